@@ -1,0 +1,49 @@
+ACLOCAL_AMFLAGS = -I m4
+
+# -iquote keeps daemon/rdma/ apart from the system's <rdma/...> headers.
+AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/include \
+	-iquote $(top_srcdir)/daemon -iquote $(top_srcdir)/client-lib -iquote $(top_srcdir)/tests \
+	$(RDMA_CFLAGS) $(EVENT_CFLAGS) $(YAML_CFLAGS) $(SODIUM_CFLAGS) $(JANSSON_CFLAGS) \
+	$(SYSTEMD_CFLAGS) $(CHECK_CFLAGS)
+AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat=2 -Wvla
+
+include_HEADERS = include/ringpost.h
+noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layout.h \
+	include/internal/window.h
+
+# Each directory's local.mk adds to these.
+bin_PROGRAMS =
+sbin_PROGRAMS =
+noinst_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+noinst_LIBRARIES = libdaemon.a
+libdaemon_a_SOURCES = daemon/path.h
+TESTS =
+EXTRA_DIST =
+CLEANFILES =
+
+DAEMON_LIBS = libdaemon.a $(RDMA_LIBS) $(EVENT_LIBS) $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
+	$(SYSTEMD_LIBS)
+
+include daemon/base/local.mk
+include daemon/wire/local.mk
+include daemon/state/local.mk
+include daemon/core/local.mk
+include daemon/rdma/local.mk
+include daemon/tcp/local.mk
+include daemon/shm/local.mk
+include daemon/store/local.mk
+include daemon/engine/local.mk
+include daemon/control/local.mk
+include daemon/main/local.mk
+include client-lib/local.mk
+include client-lib/ctl/local.mk
+include client-lib/examples/local.mk
+include tests/unit/local.mk
+include tests/sim/local.mk
+include tests/system/local.mk
+include tests/lab/local.mk
+include tests/bench/local.mk

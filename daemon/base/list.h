@@ -1,0 +1,63 @@
+/* Intrusive, circular, doubly linked lists. An unlinked node points at itself, like an empty list.
+ */
+#ifndef BASE_LIST_H
+#define BASE_LIST_H
+
+#include <stdbool.h>
+
+#include "base/util.h"
+
+struct list {
+	struct list *next, *previous;
+};
+
+static inline void list_init(struct list *list)
+{
+	list->next = list;
+	list->previous = list;
+}
+
+static inline bool list_empty(const struct list *list)
+{
+	return list->next == list;
+}
+
+static inline bool list_linked(const struct list *node)
+{
+	return !list_empty(node);
+}
+
+/* Harmless if @node is in no list. */
+static inline void list_remove(struct list *node)
+{
+	node->previous->next = node->next;
+	node->next->previous = node->previous;
+	list_init(node);
+}
+
+/* Moves @node, from whatever list holds it, to the end of @list. */
+static inline void list_append(struct list *list, struct list *node)
+{
+	list_remove(node);
+	node->next = list;
+	node->previous = list->previous;
+	list->previous->next = node;
+	list->previous = node;
+}
+
+static inline void list_prepend(struct list *list, struct list *node)
+{
+	list_remove(node);
+	list_append(list->next, node);
+}
+
+#define list_first(list, type, member) container_of((list)->next, type, member)
+
+/* Declares @node, a struct list pointer. The body may remove it, but no other node. */
+// NOLINTBEGIN(bugprone-macro-parentheses): @node is a name being declared
+#define list_for_each(node, list)                                                                  \
+	for (struct list *node = (list)->next, *node##_next = node->next; node != (list);          \
+	     node = node##_next, node##_next = node->next)
+// NOLINTEND(bugprone-macro-parentheses)
+
+#endif

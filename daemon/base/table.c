@@ -1,0 +1,107 @@
+#include "base/table.h"
+
+#include <stdlib.h>
+
+static uint64_t mix(uint64_t value)
+{
+	value = (value ^ (value >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
+	return value ^ (value >> 29);
+}
+
+static size_t bucket_index(const struct table *table, uint64_t major, uint64_t minor)
+{
+	return mix(mix(major ^ table->seed) + minor) & (table->bucket_count - 1);
+}
+
+static struct table_entry **bucket_of(struct table *table, const struct table_entry *entry)
+{
+	if (!table->buckets)
+		return &table->only_bucket;
+	return &table->buckets[bucket_index(table, entry->major, entry->minor)];
+}
+
+static void push(struct table *table, struct table_entry *entry)
+{
+	struct table_entry **bucket = bucket_of(table, entry);
+
+	entry->next = *bucket;
+	*bucket = entry;
+}
+
+static void push_chain(struct table *table, struct table_entry *entry)
+{
+	while (entry) {
+		struct table_entry *next = entry->next;
+
+		push(table, entry);
+		entry = next;
+	}
+}
+
+/* Without memory the chains only get longer. */
+static void resize(struct table *table, size_t bucket_count)
+{
+	struct table_entry **fresh = calloc(bucket_count, sizeof(struct table_entry *));
+	struct table old = *table;
+
+	if (!fresh)
+		return;
+	table->buckets = fresh;
+	table->bucket_count = bucket_count;
+	table->only_bucket = NULL;
+	push_chain(table, old.only_bucket);
+	for (size_t i = 0; i < old.bucket_count; i++)
+		push_chain(table, old.buckets[i]);
+	free(old.buckets);
+}
+
+void table_insert(struct table *table, struct table_entry *entry, uint64_t major, uint64_t minor)
+{
+	entry->major = major;
+	entry->minor = minor;
+	if (++table->count > table->bucket_count)
+		resize(table, table->bucket_count ? 2 * table->bucket_count : 16);
+	push(table, entry);
+}
+
+void table_remove(struct table *table, struct table_entry *entry)
+{
+	struct table_entry **at = bucket_of(table, entry);
+
+	while (*at != entry)
+		at = &(*at)->next;
+	*at = entry->next;
+	if (--table->count == 0) {
+		free(table->buckets);
+		table->buckets = NULL;
+		table->bucket_count = 0;
+	}
+}
+
+static struct table_entry *search(struct table_entry *entry, uint64_t major, uint64_t minor)
+{
+	while (entry && (entry->major != major || entry->minor != minor))
+		entry = entry->next;
+	return entry;
+}
+
+struct table_entry *table_find(const struct table *table, uint64_t major, uint64_t minor)
+{
+	if (!table->buckets)
+		return search(table->only_bucket, major, minor);
+	return search(table->buckets[bucket_index(table, major, minor)], major, minor);
+}
+
+struct table_entry *table_find_next(const struct table_entry *entry)
+{
+	return search(entry->next, entry->major, entry->minor);
+}
+
+uint64_t table_hash_text(const struct table *table, const char *text)
+{
+	uint64_t hash = table->seed;
+
+	for (; *text; text++)
+		hash = mix(hash + (unsigned char)*text);
+	return hash;
+}

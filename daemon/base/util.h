@@ -1,0 +1,42 @@
+/* Small helpers that every part of the daemon uses. */
+#ifndef BASE_UTIL_H
+#define BASE_UTIL_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define KIB UINT64_C(1024)
+#define MIB (1024 * KIB)
+#define GIB (1024 * MIB)
+
+#define NS_PER_US UINT64_C(1000)
+#define NS_PER_MS (1000 * NS_PER_US)
+#define NS_PER_S (1000 * NS_PER_MS)
+
+#define array_length(array) (sizeof(array) / sizeof((array)[0]))
+#define container_of(pointer, type, member)                                                        \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+static inline uint64_t min_u64(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t max_u64(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* The least power of two that holds @value, which is 2^63 at most. */
+static inline uint64_t round_up_pow2(uint64_t value)
+{
+	return value <= 1 ? 1 : UINT64_C(1) << (64 - __builtin_clzll(value - 1));
+}
+
+/* The greatest power of two within @value, or 0. */
+static inline uint64_t round_down_pow2(uint64_t value)
+{
+	return value ? UINT64_C(1) << (63 - __builtin_clzll(value)) : 0;
+}
+
+#endif

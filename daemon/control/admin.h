@@ -1,0 +1,40 @@
+/* Serves ringpostctl: connections whose first request is RP_REQUEST_ADMIN (internal/admin.h). */
+#ifndef CONTROL_ADMIN_H
+#define CONTROL_ADMIN_H
+
+#include "base/host.h"
+#include "core/client.h"
+#include "engine/settings.h"
+#include "rdma/rdma.h"
+
+struct admin;
+
+/* Everything here is borrowed. */
+struct admin_setup {
+	struct host *host;
+	struct core *core;
+	const struct settings *settings;
+	struct rdma *rdma; /* or NULL, and then @no_rdma says why */
+	const char *no_rdma;
+	const char *supervisor; /* "systemd", "supervise" or "none" */
+
+	void *context;
+	/* Hangs up on a client. */
+	void (*drop_client)(void *context, struct client *client);
+	/* Reads the configuration again, off the loop, and calls @done later. */
+	void (*reload)(void *context, void (*done)(void *caller, int err, const char *cause),
+		       void *caller);
+	/* Arranges for the installed binary to take over shortly, or says why it cannot. */
+	int (*upgrade)(void *context, struct cause *cause);
+};
+
+int admin_new(const struct admin_setup *setup, struct admin **admin);
+void admin_free(struct admin *admin);
+
+/* Takes over @fd, a non-blocking socket whose first request is still unread. */
+void admin_adopt(struct admin *admin, int fd, const struct credentials *credentials);
+
+/* Call it after each core_poll(). It costs one test unless a ping is outstanding. */
+void admin_poll(struct admin *admin);
+
+#endif

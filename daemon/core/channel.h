@@ -1,0 +1,157 @@
+/* One end of a channel: its life from the open to the moment when nobody needs it. */
+#ifndef CORE_CHANNEL_H
+#define CORE_CHANNEL_H
+
+#include "core/client.h"
+#include "core/link.h"
+#include "wire/frame.h"
+
+#define CHANNEL_TOKENS 8
+
+/* What a channel has yet to tell the other end. Each entry is built from its state when sent. */
+enum {
+	TELL_LISTING = 1,
+	TELL_OPEN = 2,
+	TELL_OPENED = 4,
+	TELL_END = 8,
+	TELL_ACK = 16,
+	TELL_GRANT = 32,
+	TELL_WANT = 64,
+	TELL_RECALL = 128,
+	TELL_RETURN = 256,
+	TELL_FINISH = 512,
+};
+
+/* A stream's use of elastic memory. */
+struct ring_usage {
+	uint64_t mark, mark_ns; /* its head at the start of the present period */
+	uint64_t seen, seen_ns; /* its head when it was last seen to have moved */
+	uint64_t retry_ns;	/* no growth before this */
+	uint64_t cap_bytes;	/* its fair share, until @cap_ns */
+	uint64_t cap_ns;
+};
+
+/* The sending half. Offsets: acked <= sent <= head <= limit; those not here are saved. */
+struct outflow {
+	uint64_t head; /* the app's, checked */
+	uint64_t sent;
+	uint64_t want_room, want_delivered, want_consumed; /* the app's */
+	uint64_t asked;	       /* the peer will acknowledge up to here unprompted */
+	uint64_t told_waiting; /* the peer knows of data up to here */
+	uint64_t peer_ring_bytes;
+	uint64_t ceiling;
+	struct wire_token tokens[CHANNEL_TOKENS]; /* in stream order */
+	uint32_t token_count;
+	struct ring_usage usage;
+	struct share *share; /* while it waits for its turn on the link */
+	struct list turn_node;
+};
+
+/* The receiving half. Offsets: consumed <= delivered <= granted <= limit. */
+struct inflow {
+	uint64_t limit, granted; /* what may be granted; what the peer has tokens for */
+	uint64_t waiting;	 /* the sender has data up to here */
+	uint64_t want_consumed;	 /* the sender's flush waits for this; 0 if none does */
+	uint64_t told_delivered, told_consumed;
+	bool recalling;
+	struct ring_usage usage;
+};
+
+/* The file of a local channel, which its two ends share. */
+struct local_file {
+	struct table_entry by_id;
+	void *file;
+	uint32_t references;
+};
+
+struct channel {
+	struct core *core;
+	struct saved_channel saved;
+	uint32_t cell; /* NO_CELL until it has a client */
+	struct link *link;
+	struct client *client; /* NULL while it waits for a listener, or if it was refused */
+	struct rp_slot *slot;  /* NULL unless an app holds it */
+	struct port *port;     /* until it is accepted */
+	struct knock *knock;
+	struct local_file *local;   /* NULL for a remote channel */
+	struct charge charge;	    /* one channel; the opener's until it is accepted */
+	struct charge local_charge; /* the floor of a local channel */
+
+	struct list node, client_node, link_node, port_node;
+	struct list hot_node, telling_node, elastic_node, parked_node;
+	struct table_entry by_slot, by_wire_name;
+	uint64_t active_ns;
+
+	/* These hold for the present path. */
+	uint32_t tell;
+	bool announced; /* the other daemon knows of it */
+	bool finish_sent, finish_heard;
+
+	struct outflow out;
+	struct inflow in;
+};
+
+/* For reports. Byte counts run from the start of each stream. */
+struct channel_report {
+	uint64_t committed, delivered,
+		consumed;		      /* this app's data: here, at the peer, read there */
+	uint64_t received, released;	      /* the other app's data */
+	uint64_t source_bytes, receive_bytes; /* the chunks that it holds */
+	bool stalled_on_peer;		      /* this app's data waits for the other end's reader */
+	bool stalled_here;		      /* the other end's data waits for this end's reader */
+};
+
+void channel_report(struct channel *channel, struct channel_report *report);
+
+/* Fails it here with the positive errno value @error; the other end gets ECONNRESET. */
+void channel_fail(struct channel *channel, int error);
+
+/* For the rest of the core. */
+
+/* Makes an end with no client. Returns NULL without memory. */
+struct channel *channel_new(struct link *link, const struct saved_channel *saved);
+/* Gives it to @client, with its floor, at the expense of whoever pays for it. Does not save it. */
+int channel_furnish(struct channel *channel, struct client *client, struct cause *cause);
+void channel_join(struct channel *channel, struct client *client);
+void channel_bind(struct channel *channel, uint32_t slot);
+void channel_save(struct channel *channel);
+void channel_tell(struct channel *channel, uint32_t what);
+/* Stops both streams, and says so to the other end. @error is 0 if nothing is being cut short. */
+void channel_finish(struct channel *channel, int error);
+/* The other daemon will touch it no more. */
+void channel_detach(struct channel *channel);
+/* No app holds it any more. */
+void channel_abandon(struct channel *channel, bool cleanly);
+/* Finishes it if the other end has let go, and nothing remains to be delivered. */
+void channel_settle(struct channel *channel);
+/* Frees it if neither an app nor the other daemon needs it. */
+bool channel_reap(struct channel *channel);
+void channel_destroy(struct channel *channel);
+/* Forgets all that held for the path that has gone. */
+void channel_lose_path(struct channel *channel);
+/* Both sides have listed their channels on a new path. */
+void channel_resume(struct channel *channel);
+
+struct channel *channel_in_slot(struct client *client, uint32_t slot);
+/* @name is as the peer sends it. */
+struct channel *channel_on_wire(struct link *link, uint64_t name);
+
+static inline bool channel_is(const struct channel *channel, uint32_t flag)
+{
+	return channel->saved.flags & flag;
+}
+
+/* Whether bytes may cross the link for it. */
+static inline bool channel_flowing(const struct channel *channel)
+{
+	return (channel->saved.flags & (CHANNEL_OPEN | CHANNEL_FINISHED)) == CHANNEL_OPEN &&
+	       !link_is_self(channel->link) && link_ready(channel->link);
+}
+
+/* Its name in the entries that this end sends. */
+static inline uint64_t channel_wire_name(const struct channel *channel)
+{
+	return wire_channel_name(channel->saved.opener_id, channel_is(channel, CHANNEL_OPENER));
+}
+
+#endif

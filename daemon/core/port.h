@@ -1,0 +1,45 @@
+/* Names that clients listen on, and the opens that wait for them. */
+#ifndef CORE_PORT_H
+#define CORE_PORT_H
+
+#include "core/client.h"
+
+struct channel;
+
+struct port {
+	struct saved_port saved;
+	uint32_t cell;
+	struct client *client;
+	struct list node;
+	struct table_entry by_slot, by_name;
+	struct charge charge;
+	struct list backlog; /* channels that wait to be accepted, oldest first */
+	uint32_t backlog_count;
+};
+
+/* An open from another end that has found no listener yet. */
+struct knock {
+	struct channel *channel;
+	struct table_entry by_name;
+	uint32_t owner_uid, group_count;
+	uint32_t groups[];
+};
+
+/* With NO_CELL, makes and saves a new port, and admits the opens that wait for it. */
+int port_new(struct client *client, uint32_t cell, const struct saved_port *saved,
+	     struct cause *cause);
+/* Resets the channels in its backlog, and frees it. */
+void port_close(struct port *port);
+void port_destroy(struct port *port);
+
+struct port *port_find(struct core *core, uint32_t owner_uid, const char *name);
+struct port *port_in_slot(struct client *client, uint32_t slot);
+
+/* Admits @channel, refuses it, or leaves it waiting for a listener. */
+void port_knock(struct channel *channel, uint32_t owner_uid, const struct credentials *opener);
+void port_enqueue(struct port *port, struct channel *channel);
+/* Takes @channel out of a backlog, or stops it waiting. Harmless if it does neither. */
+void port_withdraw(struct channel *channel);
+void port_publish(struct port *port);
+
+#endif

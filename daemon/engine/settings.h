@@ -1,0 +1,79 @@
+/* All that the configuration file says, as plain data. main/ fills it. */
+#ifndef ENGINE_SETTINGS_H
+#define ENGINE_SETTINGS_H
+
+#include "core/core.h"
+
+#define DEFAULT_PORT 7471
+#define KEY_BYTES 32
+
+enum transport {
+	TRANSPORT_AUTO,
+	TRANSPORT_RDMA,
+	TRANSPORT_TCP
+};
+
+struct endpoint {
+	char host[RP_NODE_NAME_BYTES]; /* a name or an address, without brackets; "" for any */
+	uint16_t port;
+};
+
+struct peer_setting {
+	char node[RP_NODE_NAME_BYTES];
+	struct endpoint endpoint;
+};
+
+/* A key file's contents, hashed to a fixed size. */
+struct cluster_key {
+	unsigned char bytes[KEY_BYTES];
+};
+
+struct limit_override {
+	bool is_group;
+	uint32_t id;
+	struct tenant_limits limits; /* complete: what the entry leaves out is the default */
+};
+
+struct settings {
+	struct core_settings core;
+	char socket[108];
+	struct endpoint listen;
+	enum transport transport;
+	enum log_level log_level;
+
+	/* With none, the daemon serves this node only. It proves the first, and accepts either. */
+	struct cluster_key keys[2];
+	unsigned int key_count;
+
+	struct peer_setting *peers; /* sorted by name; may include this node */
+	size_t peer_count;
+
+	char rdma_device[64]; /* "" for any */
+	uint8_t rdma_tos;
+	bool huge_pages;
+
+	bool busy_poll;
+	int cpu; /* the loop's, or -1 */
+	uint64_t drain_timeout_ns;
+
+	bool has_admin_group;
+	uint32_t admin_gid;
+	struct tenant_limits default_limits;
+	struct limit_override *overrides;
+	size_t override_count;
+};
+
+/* Finds a peer by its short or full name, in any letter case; NULL if there is none. */
+const struct peer_setting *settings_find_peer(const struct settings *settings, const char *name);
+
+/* Whether two names, each short or full, mean the same node. */
+bool settings_same_node(const char *a, const char *b);
+
+/* A user's entry comes before the first entry for one of its groups, and that before the default.
+ */
+void settings_limits_for(const struct settings *settings, const struct credentials *credentials,
+			 struct tenant_limits *limits);
+
+void settings_fini(struct settings *settings);
+
+#endif

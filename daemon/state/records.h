@@ -1,0 +1,94 @@
+/*
+ * All that a daemon hands to its successor, as plain data. Free lists, quotas, tokens and keys are
+ * rebuilt. Ids come from one counter and never repeat within an incarnation; 0 is no id.
+ */
+#ifndef STATE_RECORDS_H
+#define STATE_RECORDS_H
+
+#include "internal/control.h"
+#include "internal/window.h"
+
+#define GROUPS_MAX 256
+#define NO_SLOT UINT32_MAX
+
+struct credentials {
+	uint32_t uid, pid;
+	uint32_t group_count, reserved;
+	uint32_t groups[GROUPS_MAX]; /* the primary group first */
+};
+
+struct saved_client {
+	uint64_t id;
+	uint32_t gone; /* its process has ended; it stays for what its channels still deliver */
+	uint32_t reserved;
+	struct credentials credentials;
+};
+
+struct saved_port {
+	uint64_t id, client_id;
+	uint64_t window_bytes, max_message_bytes;
+	uint32_t slot;
+	struct rp_allow allow;
+	uint32_t reserved;
+	char name[RP_PORT_NAME_BYTES];
+};
+
+struct saved_link {
+	uint64_t id;
+	uint64_t incarnation; /* the peer's; 0 before the first path */
+	char node[RP_NODE_NAME_BYTES];
+};
+
+struct saved_slab {
+	uint64_t id, client_id;
+	uint64_t group; /* the link or channel that it is reserved for, or 0 */
+	uint64_t file_offset, chunk_bytes;
+	uint64_t kept_offset, kept_bytes; /* if not 0 bytes, all that is left of it, unregistered */
+	uint32_t chunk_count, payer_uid;
+	uint32_t elastic, reserved;
+};
+
+/* The chunks of one stream. @home is its floor, held for life; it need not be among the rings. */
+struct saved_window {
+	struct rp_window live;
+	uint64_t home;
+};
+
+enum {
+	CHANNEL_OPENER = 1, /* this end asked for it */
+	CHANNEL_OPEN = 2,   /* a listener has been found */
+	CHANNEL_NOWAIT = 4,
+	CHANNEL_FINISHED = 8,  /* this end will neither send nor take any more */
+	CHANNEL_DETACHED = 16, /* nor will the other: the link has forgotten it */
+};
+
+/* How one end has ended, in positive errno values; 0 where it has not. */
+struct ending {
+	uint64_t final;	      /* where its stream ends, once @read_error is set */
+	uint32_t read_error;  /* for the other app's receives, after that */
+	uint32_t write_error; /* for the other app's sends: this end's app has let go */
+};
+
+struct saved_channel {
+	uint64_t id, client_id, link_id;
+	uint64_t opener_id; /* names it on the wire, and names a local channel's file */
+	uint64_t port_id;   /* until it is accepted */
+	uint32_t slot;	    /* NO_SLOT before it is accepted, and after the app has let go */
+	uint32_t flags;
+	uint32_t peer_uid;
+	uint32_t error; /* why it finished early; a positive errno value */
+	uint64_t window_bytes, max_message_bytes;
+	uint64_t peer_window_bytes, peer_max_message_bytes;
+	struct ending own_end, peer_end;
+
+	struct saved_window source;
+	uint64_t limit; /* at least what the app has been told that it may write */
+	uint64_t acked, acked_consumed;
+
+	struct saved_window receive;
+	uint64_t delivered, consumed;
+
+	char port[RP_PORT_NAME_BYTES];
+};
+
+#endif

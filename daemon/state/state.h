@@ -1,0 +1,72 @@
+/*
+ * Keeps records in a block of memory that outlives the daemon, so that a kill at any instruction
+ * leaves each record whole: old or new. A cell holds two copies, and one aligned store picks one.
+ * Does no I/O: the owner maps the memory, which is sparse and starts zeroed.
+ */
+#ifndef STATE_STATE_H
+#define STATE_STATE_H
+
+#include <stddef.h>
+
+#include "base/cause.h"
+#include "state/records.h"
+
+#define STATE_VERSION 1U
+#define NO_CELL UINT32_MAX
+
+enum state_kind {
+	STATE_CLIENT,
+	STATE_PORT,
+	STATE_LINK,
+	STATE_SLAB,
+	STATE_CHANNEL,
+	STATE_KINDS
+};
+
+struct state_hooks {
+	/* Optional. These whole pages hold nothing: give them back, so that they read as zeroes. */
+	void (*discard)(void *context, void *base, size_t length);
+	/* Optional. Called just before and just after each committing store. */
+	void (*committing)(void *context);
+	void *context;
+};
+
+struct state_table {
+	char *cells;
+	size_t cell_bytes;
+	uint32_t capacity, used;
+	uint32_t first_free; /* free cells are chained through their own bodies */
+};
+
+struct state {
+	struct state_header *header;
+	struct state_table tables[STATE_KINDS];
+	struct state_hooks hooks;
+};
+
+/* How much memory holds @capacity channels, and other records in proportion. */
+size_t state_bytes(uint32_t capacity);
+
+/* Lays out zeroed, page-aligned memory. @incarnation is random and not 0. */
+void state_format(void *memory, uint32_t capacity, uint64_t incarnation);
+
+/* -EPROTONOSUPPORT for another version, -EBADMSG for anything else that is not a state. */
+int state_open(struct state *state, void *memory, size_t length, const struct state_hooks *hooks,
+	       struct cause *cause);
+
+uint64_t state_incarnation(const struct state *state);
+uint64_t state_next_id(struct state *state);
+
+/* A word for the owner, to count the restores that began and did not end. */
+_Atomic uint32_t *state_restore_attempts(struct state *state);
+
+/* Reserves a cell, which stays empty until its first save; -ENOSPC if there is none. */
+int state_allocate(struct state *state, enum state_kind kind, uint32_t *cell);
+void state_save(struct state *state, enum state_kind kind, uint32_t cell, const void *record);
+/* Empties and frees @cell. Harmless for NO_CELL. */
+void state_erase(struct state *state, enum state_kind kind, uint32_t cell);
+
+/* Copies the first record at or after *@cell, and sets *@cell to it; false if there is none. */
+bool state_load(const struct state *state, enum state_kind kind, uint32_t *cell, void *record);
+
+#endif

@@ -1,0 +1,108 @@
+/*
+ * The frames that linked daemons exchange: a header, then entries. Every field is little-endian,
+ * of a fixed width. docs/wire-protocol.md gives the layout and the rules.
+ */
+#ifndef WIRE_FRAME_H
+#define WIRE_FRAME_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "state/records.h"
+
+#define WIRE_VERSION 1U
+#define WIRE_HEADER_BYTES 8U
+
+enum wire_type {
+	WIRE_DATA = 1,
+	WIRE_ACK,
+	WIRE_TOKEN,
+	WIRE_WANT,
+	WIRE_RECALL,
+	WIRE_RETURN,
+	WIRE_OPEN,
+	WIRE_OPENED,
+	WIRE_END,
+	WIRE_FINISH,
+	WIRE_LISTING,
+	WIRE_LISTED,
+	WIRE_PING,
+	WIRE_PONG,
+	WIRE_FAREWELL,
+	WIRE_TYPES,
+};
+
+enum {
+	WIRE_ACK_NOW = 1, /* DATA, WANT */
+	WIRE_KEYLESS = 1, /* TOKEN: the chunk is not registered, so fill it through frames */
+	WIRE_NOWAIT = 1,  /* OPEN */
+};
+
+struct wire_header {
+	uint32_t received_bytes; /* stream bytes taken from this path, modulo 2^32 */
+	bool wants_receipt;
+};
+
+/* The grant of one piece of a chunk for the stream offsets from @start to @end, good once. */
+struct wire_token {
+	uint64_t start, end;
+	uint64_t address;
+	uint32_t key;
+	bool keyless;
+};
+
+/* Each type uses some of these fields; the others decode as 0. */
+struct wire_entry {
+	enum wire_type type;
+	uint8_t flags;
+	uint64_t channel;
+	uint64_t offset;  /* DATA, RETURN: sent. TOKEN: start. END: final. PING, PONG: a serial. */
+	uint64_t waiting; /* DATA, WANT: the sender has data up to here */
+	uint64_t delivered, consumed;
+	uint64_t length, address, key; /* TOKEN */
+	uint64_t window_bytes, max_message_bytes;
+	uint64_t uid, owner_uid;
+	uint64_t read_error, write_error; /* errno values here, and codes of our own on the wire */
+	/* DATA: the bytes that end at @offset. OPEN: see wire_open_tail(). Borrowed. */
+	const void *tail;
+	size_t tail_length;
+};
+
+struct wire_writer {
+	unsigned char *frame;
+	size_t length, capacity;
+};
+
+struct wire_reader {
+	const unsigned char *next, *end;
+};
+
+#define WIRE_OPEN_TAIL_BYTES (RP_PORT_NAME_BYTES + 4 * GROUPS_MAX)
+
+/* The opener's id, and in the lowest bit whether the entry comes from the opener. */
+static inline uint64_t wire_channel_name(uint64_t opener_id, bool from_opener)
+{
+	return opener_id << 1 | from_opener;
+}
+
+/* Leaves room for the header, which wire_finish() writes. */
+void wire_begin(struct wire_writer *writer, void *frame, size_t capacity);
+/* The size of an entry of @type, without its tail. */
+size_t wire_entry_bytes(enum wire_type type);
+/* Returns false, and writes nothing, if the entry does not fit. */
+bool wire_put(struct wire_writer *writer, const struct wire_entry *entry);
+void wire_finish(struct wire_writer *writer, const struct wire_header *header);
+
+/* Both give -EBADMSG for nonsense. wire_next() returns 1 for an entry, and 0 at the end. */
+int wire_open(struct wire_reader *reader, const void *frame, size_t length,
+	      struct wire_header *header);
+int wire_next(struct wire_reader *reader, struct wire_entry *entry);
+
+/* The tail of an OPEN: the port's name and the opener's groups. Returns its length. */
+size_t wire_open_tail(unsigned char tail[WIRE_OPEN_TAIL_BYTES], const char *port,
+		      const struct credentials *opener);
+int wire_parse_open_tail(const struct wire_entry *entry, char port[RP_PORT_NAME_BYTES],
+			 struct credentials *opener);
+
+#endif

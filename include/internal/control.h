@@ -1,0 +1,90 @@
+/*
+ * Requests from the library to the daemon, one to a packet on a SOCK_SEQPACKET socket.
+ *
+ * A request carries a number, which its reply repeats. The daemon removes a request from the
+ * socket only after replying, so its successor may reply again: the library drops replies that it
+ * does not await. A request that binds a slot runs only while that slot is claimed under its
+ * number; otherwise the result is -ESTALE, and a library that still waits asks afresh.
+ */
+#ifndef RP_INTERNAL_CONTROL_H
+#define RP_INTERNAL_CONTROL_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define RP_CONTROL_VERSION 1U
+#define RP_DEFAULT_SOCKET "/run/ringpost/socket"
+
+#define RP_NODE_NAME_BYTES 256
+#define RP_PORT_NAME_BYTES 64
+#define RP_CAUSE_BYTES 384
+#define RP_ALLOW_MAX 64
+#define RP_OWN_UID UINT32_MAX
+
+enum rp_request_type {
+	/* Replied to with the arena and the app's end of the wake socket, a SOCK_STREAM pair. */
+	RP_REQUEST_HELLO = 1,
+	/* Makes the client outlive the daemon. Until its reply, a hang-up means: connect again. */
+	RP_REQUEST_CONFIRM,
+	RP_REQUEST_LISTEN,
+	RP_REQUEST_UNLISTEN,
+	/* These two are replied to with the channel's file if it is local. */
+	RP_REQUEST_OPEN,
+	RP_REQUEST_ACCEPT, /* -EAGAIN if nobody waits */
+	/* The reply's cause says why @node cannot be reached. */
+	RP_REQUEST_EXPLAIN,
+	/* In place of HELLO, from ringpostctl: see admin.h. */
+	RP_REQUEST_ADMIN,
+};
+
+enum {
+	RP_REQUEST_NOWAIT = 1 /* OPEN */,
+	RP_REQUEST_FENCED = 2 /* HELLO: no membarrier here */
+};
+
+/* Who may open a port, besides its owner. The library has turned names into numbers. */
+struct rp_allow {
+	uint32_t everyone;
+	uint16_t user_count, group_count;
+	uint32_t ids[RP_ALLOW_MAX]; /* users, then groups */
+};
+
+/* The same in every version, so that a mismatch can be reported. */
+struct rp_control_header {
+	uint16_t version, type;
+	uint32_t number;
+};
+
+struct rp_request {
+	struct rp_control_header header;
+	uint32_t slot;
+	uint32_t flags;
+	uint32_t port_slot;			  /* ACCEPT */
+	uint32_t owner_uid;			  /* OPEN: whose port, or RP_OWN_UID */
+	uint64_t window_bytes, max_message_bytes; /* LISTEN, OPEN; 0 is the default */
+	char port[RP_PORT_NAME_BYTES];
+	char node[RP_NODE_NAME_BYTES]; /* "." is this node */
+	struct rp_allow allow;	       /* LISTEN */
+};
+
+/* Up to @cause, the same in every version. */
+struct rp_reply {
+	struct rp_control_header header;
+	int32_t result;		       /* 0 or a negative errno */
+	char cause[RP_CAUSE_BYTES];    /* of a failure: one sentence, with the remedy */
+	uint32_t uid;		       /* HELLO: the client's; OPEN, ACCEPT: the other end's */
+	char node[RP_NODE_NAME_BYTES]; /* HELLO: this one; OPEN, ACCEPT: the other end's */
+};
+
+/* Reads RP_PORT_NAME_BYTES at most. */
+static inline bool rp_port_name_valid(const char *name)
+{
+	size_t length = strnlen(name, RP_PORT_NAME_BYTES);
+
+	return length > 0 && length < RP_PORT_NAME_BYTES &&
+	       strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-") ==
+		       length;
+}
+
+#endif
