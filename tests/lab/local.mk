@@ -1,0 +1,1 @@
+EXTRA_DIST += tests/lab/rdma-lab tests/lab/kernel.sh tests/lab/guest-init tests/lab/guest-boot
