@@ -1,0 +1,2 @@
+libdaemon_a_SOURCES += daemon/wire/handshake.c daemon/wire/handshake.h \
+	daemon/wire/handshake_codec.c daemon/wire/handshake_codec.h
