@@ -45,7 +45,7 @@ struct settings {
 	struct cluster_key keys[2];
 	unsigned int key_count;
 
-	struct peer_setting *peers; /* sorted by name; may include this node */
+	struct peer_setting *peers; /* in strcasecmp() order; may include this node */
 	size_t peer_count;
 
 	char rdma_device[64]; /* "" for any */
@@ -69,8 +69,10 @@ const struct peer_setting *settings_find_peer(const struct settings *settings, c
 /* Whether two names, each short or full, mean the same node. */
 bool settings_same_node(const char *a, const char *b);
 
-/* A user's entry comes before the first entry for one of its groups, and that before the default.
- */
+bool settings_in_admin_group(const struct settings *settings,
+			     const struct credentials *credentials);
+
+/* The user's own entry, or else the first for one of its groups, or else the default. */
 void settings_limits_for(const struct settings *settings, const struct credentials *credentials,
 			 struct tenant_limits *limits);
 

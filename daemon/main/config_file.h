@@ -12,4 +12,10 @@
  */
 int config_load(const char *path, struct settings *settings, struct cause *cause);
 
+/*
+ * The same for text in memory, without touching the system: key files are not read, and users and
+ * groups must be numbers.
+ */
+int config_parse(const void *text, size_t length, struct settings *settings, struct cause *cause);
+
 #endif

@@ -1,0 +1,268 @@
+#include "main/config_nodes.h"
+
+#include <arpa/inet.h>
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "main/config_hostlist.h"
+#include "main/config_value.h"
+
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz" DIGITS "._-"
+#define NAME_WANTED "a name of letters, digits, '.', '_' and '-'"
+#define ADDRESS_WANTED "an address like 192.0.2.1, host:7471 or [2001:db8::1]:7471"
+
+struct listed_peer {
+	struct peer_setting setting;
+	size_t line;
+};
+
+struct peer_list {
+	struct config_reader *reader;
+	const struct config_node *entry; /* the one being read */
+	struct listed_peer *peers;	 /* has room for CONFIG_MAX_PEERS */
+	size_t count, addressed;
+};
+
+static bool only(const char *text, const char *characters)
+{
+	return *text && !text[strspn(text, characters)];
+}
+
+static bool name_valid(const char *name)
+{
+	return only(name, NAME_CHARACTERS) && strlen(name) < RP_NODE_NAME_BYTES &&
+	       isalnum((unsigned char)*name);
+}
+
+static bool is_ipv6(const char *host)
+{
+	size_t length = strcspn(host, "%");
+	char address[INET6_ADDRSTRLEN];
+	struct in6_addr parsed;
+
+	if (length >= sizeof(address) || (host[length] && !name_valid(host + length + 1)))
+		return false;
+	*(char *)mempcpy(address, host, length) = '\0';
+	return inet_pton(AF_INET6, address, &parsed) == 1;
+}
+
+/* The resolver would read "10.1" or "010.0.0.1" as an address that nobody meant. */
+static bool host_valid(const char *host)
+{
+	struct in_addr parsed;
+
+	if (only(host, DIGITS "."))
+		return inet_pton(AF_INET, host, &parsed) == 1;
+	return name_valid(host) || is_ipv6(host);
+}
+
+/* Leaves the host alone if @text is only a port, and the port if it has none. */
+static bool endpoint_parse(const char *text, struct endpoint *endpoint)
+{
+	const char *host = text, *rest = strchrnul(text, ':');
+	size_t length = (size_t)(rest - text);
+	unsigned long port;
+
+	if (*text == '[') {
+		host++;
+		length = strcspn(host, "]");
+		if (!length || !host[length])
+			return false;
+		rest = host + length + 1;
+	} else if (*rest && strchr(rest + 1, ':')) {
+		length = strlen(text);
+		rest = "";
+	} else if (only(text, DIGITS)) {
+		length = 0;
+	}
+	if (length >= sizeof(endpoint->host) || (*rest && *rest != ':'))
+		return false;
+	if (length) {
+		*(char *)mempcpy(endpoint->host, host, length) = '\0';
+		if (!host_valid(endpoint->host))
+			return false;
+		if (!*rest)
+			return true;
+	}
+
+	rest = *rest ? rest + 1 : text;
+	port = strtoul(rest, NULL, 10);
+	endpoint->port = (uint16_t)port;
+	return only(rest, DIGITS) && port >= 1 && port <= UINT16_MAX;
+}
+
+static int add_name(void *context, const char *name)
+{
+	struct peer_list *list = context;
+	struct listed_peer *peer = &list->peers[list->count];
+
+	if (list->count == CONFIG_MAX_PEERS)
+		config_fail(list->reader, list->entry->line,
+			    "this makes more than the limit of %d peers; narrow the range",
+			    CONFIG_MAX_PEERS);
+	else if (!name_valid(name))
+		config_fail(list->reader, list->entry->line,
+			    "a peer needs " NAME_WANTED
+			    ", then \": \" and any address, not \"%.60s\"",
+			    name);
+	if (list->reader->err)
+		return list->reader->err;
+
+	snprintf(peer->setting.node, sizeof(peer->setting.node), "%s", name);
+	snprintf(peer->setting.endpoint.host, sizeof(peer->setting.endpoint.host), "%s", name);
+	peer->setting.endpoint.port = DEFAULT_PORT;
+	peer->line = list->entry->line;
+	list->count++;
+	return 0;
+}
+
+static int add_address(void *context, const char *address)
+{
+	struct peer_list *list = context;
+
+	if (list->addressed == list->count)
+		return -ERANGE;
+	if (!endpoint_parse(address, &list->peers[list->addressed++].setting.endpoint))
+		return -EINVAL;
+	return 0;
+}
+
+/* Gives each of the names from list->addressed on its address, or all of them one port. */
+static void read_addresses(struct peer_list *list, const char *text)
+{
+	size_t names = list->count - list->addressed;
+	int err = 0;
+
+	if (only(text + (*text == ':'), DIGITS))
+		while (!err && list->addressed < list->count)
+			err = add_address(list, text);
+	else if (*text == '[')
+		err = add_address(list, text);
+	else
+		err = hostlist_expand(text, add_address, list);
+
+	if (err && err != -ERANGE)
+		config_refuse(list->reader, list->entry, ADDRESS_WANTED);
+	else if (err || list->addressed < list->count)
+		config_fail(
+			list->reader, list->entry->line,
+			"\"%.60s\" needs one address for each of its %zu names; give a range of that length, or no address",
+			list->entry->key, names);
+}
+
+/* @entry is "names: addresses", "names:", or names alone in a list. */
+static void read_peer(struct peer_list *list, const struct config_node *entry)
+{
+	const char *names = entry->key ? entry->key : config_text(list->reader, entry, NAME_WANTED);
+	const char *addresses;
+
+	if (!names)
+		return;
+	list->entry = entry;
+	list->addressed = list->count;
+	if (hostlist_expand(names, add_name, list) != 0)
+		config_fail(
+			list->reader, entry->line,
+			"\"%.60s\" is neither a name of up to 255 characters nor a rising range like gpu[001-128,200]",
+			names);
+	if (!entry->key || entry->kind == CONFIG_EMPTY)
+		return;
+	addresses = config_text(list->reader, entry, ADDRESS_WANTED);
+	if (addresses)
+		read_addresses(list, addresses);
+}
+
+static int compare_peers(const void *left, const void *right)
+{
+	const struct listed_peer *a = left, *b = right;
+
+	return strcasecmp(a->setting.node, b->setting.node);
+}
+
+static void refuse_duplicates(const struct peer_list *list, const struct settings *settings)
+{
+	for (size_t i = 0; i < list->count; i++) {
+		const struct listed_peer *peer = &list->peers[i], *twin = NULL;
+		struct listed_peer brief = *peer;
+
+		brief.setting.node[strcspn(brief.setting.node, ".")] = '\0';
+		if (i > 0 && compare_peers(peer, peer - 1) == 0)
+			twin = peer - 1;
+		else if (compare_peers(&brief, peer) != 0)
+			twin = bsearch(&brief, list->peers, list->count, sizeof(brief),
+				       compare_peers);
+		if (twin && settings_same_node(twin->setting.node, peer->setting.node))
+			config_fail(
+				list->reader, max_u64(peer->line, twin->line),
+				"duplicate peer \"%.60s\", first listed on line %zu; keep one of them",
+				peer->setting.node, (size_t)min_u64(peer->line, twin->line));
+		settings->peers[i] = peer->setting;
+	}
+}
+
+static void read_peers(struct config_reader *reader, const struct config_node *peers,
+		       struct settings *settings)
+{
+	struct peer_list list = { .reader = reader };
+
+	if (reader->err || !peers || peers->kind == CONFIG_EMPTY)
+		return;
+	if (peers->kind == CONFIG_SCALAR)
+		config_refuse(reader, peers, "followed by indented lines like \"b: 192.0.2.2\"");
+	list.peers = config_allocate(reader, CONFIG_MAX_PEERS, sizeof(*list.peers));
+	if (!list.peers)
+		return;
+
+	for (const struct config_node *entry = peers->children; entry; entry = entry->next) {
+		if (entry->key || entry->kind != CONFIG_MAPPING)
+			read_peer(&list, entry);
+		else if (entry->children && !entry->children->next)
+			read_peer(&list, entry->children);
+		else
+			config_refuse(reader, entry, "one name, or \"name: address\"");
+	}
+
+	qsort(list.peers, list.count, sizeof(*list.peers), compare_peers);
+	settings->peers = config_allocate(reader, list.count, sizeof(*settings->peers));
+	if (settings->peers) {
+		settings->peer_count = list.count;
+		refuse_duplicates(&list, settings);
+	}
+	free(list.peers);
+}
+
+static void read_node(struct config_reader *reader, const struct config_node *node,
+		      char name[RP_NODE_NAME_BYTES])
+{
+	const char *text = config_text(reader, node, NAME_WANTED);
+
+	if (text) {
+		if (!name_valid(text))
+			config_refuse(reader, node, NAME_WANTED);
+		snprintf(name, RP_NODE_NAME_BYTES, "%s", text);
+		return;
+	}
+	if (gethostname(name, RP_NODE_NAME_BYTES - 1) == 0)
+		name[strcspn(name, ".")] = '\0';
+	if (!name_valid(name))
+		config_fail(reader, 0,
+			    "the host name cannot serve as this node's name; set \"node\"");
+}
+
+void config_read_nodes(struct config_reader *reader, const struct config_node *top,
+		       struct settings *settings)
+{
+	const struct config_node *listen = config_child(top, "listen");
+	const char *address = config_text(reader, listen, ADDRESS_WANTED);
+
+	settings->listen.port = DEFAULT_PORT;
+	if (address && !endpoint_parse(address, &settings->listen))
+		config_refuse(reader, listen, ADDRESS_WANTED);
+	read_node(reader, config_child(top, "node"), settings->core.node);
+	read_peers(reader, config_child(top, "peers"), settings);
+}
