@@ -6,7 +6,7 @@ AM_CPPFLAGS = -include $(top_builddir)/config.h -I$(top_srcdir)/include \
 	$(RDMA_CFLAGS) $(EVENT_CFLAGS) $(YAML_CFLAGS) $(SODIUM_CFLAGS) $(JANSSON_CFLAGS) \
 	$(SYSTEMD_CFLAGS) $(CHECK_CFLAGS)
 AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat=2 -Wvla
+	-Wformat=2 -Wvla $(WERROR_CFLAGS)
 
 include_HEADERS = include/ringpost.h
 noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layout.h \
@@ -22,7 +22,7 @@ noinst_LTLIBRARIES =
 noinst_LIBRARIES = libdaemon.a
 libdaemon_a_SOURCES = daemon/path.h
 TESTS =
-EXTRA_DIST =
+EXTRA_DIST = .ci .clang-format .clang-tidy quickstart conf docs systemd tests/run tests/setup.sh
 CLEANFILES =
 
 DAEMON_LIBS = libdaemon.a $(RDMA_LIBS) $(EVENT_LIBS) $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
@@ -46,4 +46,12 @@ include tests/unit/local.mk
 include tests/sim/local.mk
 include tests/system/local.mk
 include tests/lab/local.mk
+include tests/demo/local.mk
 include tests/bench/local.mk
+
+# For .ci/run: everything that can be built, and the flags that clang-tidy needs.
+.PHONY: programs print-flags
+programs: all
+	@$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
+print-flags:
+	@echo $(DEFAULT_INCLUDES) $(AM_CPPFLAGS) $(CPPFLAGS) $(AM_CFLAGS)

@@ -9,6 +9,9 @@ AM_SILENT_RULES([yes])
 
 AC_PROG_CC
 AC_USE_SYSTEM_EXTENSIONS
+dnl The default, "cru", draws a warning from an ar that builds deterministic archives.
+: ${ARFLAGS=cr} ${AR_FLAGS=cr}
+AC_SUBST([ARFLAGS])
 AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
@@ -28,8 +31,23 @@ AS_IF([test "x$with_systemd" != xno],
 
 PKG_CHECK_MODULES([CHECK], [check], [have_check=yes], [have_check=no])
 AM_CONDITIONAL([HAVE_CHECK], [test "x$have_check" = xyes])
-PKG_CHECK_MODULES([ZMQ], [libzmq], [have_zmq=yes], [have_zmq=no])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+AS_IF([test "x$enable_werror" = xyes], [WERROR_CFLAGS=-Werror])
+AC_SUBST([WERROR_CFLAGS])
+
+dnl The benchmarks compare Ringpost with whichever of these are installed.
+AC_ARG_ENABLE([benchmarks], [AS_HELP_STRING([--disable-benchmarks], [do not build tests/bench])])
+AS_IF([test "x$enable_benchmarks" != xno],
+  [PKG_CHECK_MODULES([ZMQ], [libzmq], [have_zmq=yes], [have_zmq=no])
+   PKG_CHECK_MODULES([UCX], [ucx], [have_ucx=yes], [have_ucx=no])
+   AC_CHECK_HEADER([rdma/fabric.h], [have_fabric=yes])
+   AC_CHECK_HEADER([nng/nng.h], [have_nng=yes])])
+AM_CONDITIONAL([BENCHMARKS], [test "x$enable_benchmarks" != xno])
 AM_CONDITIONAL([HAVE_ZMQ], [test "x$have_zmq" = xyes])
+AM_CONDITIONAL([HAVE_UCX], [test "x$have_ucx" = xyes])
+AM_CONDITIONAL([HAVE_FABRIC], [test "x$have_fabric" = xyes])
+AM_CONDITIONAL([HAVE_NNG], [test "x$have_nng" = xyes])
 
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

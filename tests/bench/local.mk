@@ -1,0 +1,1 @@
+noinst_HEADERS += tests/bench/samples.h

@@ -1,0 +1,86 @@
+# shellcheck shell=bash disable=SC2034
+# Installing packages and building, for quickstart and .ci/run. Use it from the top of the tree.
+
+build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libibverbs-dev librdmacm-dev
+	ibverbs-providers libevent-dev libyaml-dev libsodium-dev libjansson-dev libsystemd-dev)
+demo_packages=("${build_packages[@]}" jq)
+test_packages=("${demo_packages[@]}" check iproute2 procps)
+lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 ibverbs-utils systemd)
+bench_packages=(python3 strace perftest libzmq3-dev libnng-dev libucx-dev libfabric-dev)
+
+as_root() {
+	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+can_install() {
+	command -v apt-get >/dev/null && { ((EUID == 0)) || command -v sudo >/dev/null; }
+}
+
+# One unreachable source should not stop an install that does not need it.
+refresh_lists() {
+	as_root apt-get -qq update || echo 'apt-get update failed; trying with the lists at hand.' >&2
+	lists_are_fresh=yes
+}
+
+# The lab downloads its kernel on first use, which stale lists would send to a file that is gone.
+refresh_lists_for_lab() {
+	[[ -s ${RDMA_LAB_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/rdma-lab}/release ]] ||
+		[[ ${lists_are_fresh-} ]] || ! can_install || refresh_lists
+}
+
+# Prints those of its arguments that no installed package is or provides.
+missing_packages() {
+	comm -23 <(printf '%s\n' "$@" | sort -u) <(
+		dpkg-query -W -f '${db:Status-Status} ${Package} ${Provides}\n' |
+			sed -n 's/^installed //p' | tr -s ' ,' '\n' | sort -u
+	)
+}
+
+install_packages() {
+	local missing
+	if ! command -v dpkg-query >/dev/null; then
+		echo "This is not Debian or Ubuntu, so nothing is installed. It needs the equivalents of: $*" >&2
+		return
+	fi
+	mapfile -t missing < <(missing_packages "$@")
+	((${#missing[@]})) || return 0
+	echo "Installing ${missing[*]}"
+	if can_install; then
+		[[ ${lists_are_fresh-} ]] || refresh_lists
+		as_root env DEBIAN_FRONTEND=noninteractive apt-get -qq -y -o DPkg::Lock::Timeout=120 \
+			-o Acquire::Retries=3 --no-install-recommends install "${missing[@]}" >/dev/null && return
+	fi
+	echo "Cannot install them. As root, run: apt-get install ${missing[*]}" >&2
+	exit 1
+}
+
+# quietly COMMAND...: shows its output only if it fails.
+quietly() {
+	local output
+	output=$("$@" 2>&1) || { echo "$output" >&2 && return 1; }
+}
+
+# configure_in DIRECTORY [ARGUMENT...]: runs each time, so that new packages are found.
+configure_in() {
+	local top=$PWD directory=$1
+	shift
+	if [[ -e config.status ]]; then
+		echo 'The source tree itself is configured; run "make distclean" first.' >&2
+		exit 1
+	fi
+	[[ -x configure && -e Makefile.in ]] || quietly autoreconf -i
+	mkdir -p "$directory"
+	(cd "$directory" && quietly "$top/configure" "$@")
+}
+
+# make_in DIRECTORY [ARGUMENT...]
+make_in() {
+	make -s --no-print-directory -j"$(nproc)" -C "$@"
+}
+
+# build_in DIRECTORY [CONFIGURE-ARGUMENT...]
+build_in() {
+	echo "Building in $1/"
+	configure_in "$@"
+	make_in "$1"
+}
