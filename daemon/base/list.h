@@ -55,8 +55,8 @@ static inline void list_prepend(struct list *list, struct list *node)
 
 /* Declares @node, a struct list pointer. The body may remove it, but no other node. */
 // NOLINTBEGIN(bugprone-macro-parentheses): @node is a name being declared
-#define list_for_each(node, list)                                                                  \
-	for (struct list *node = (list)->next, *node##_next = node->next; node != (list);          \
+#define list_for_each(node, head)                                                                  \
+	for (struct list *node = (head)->next, *node##_next = node->next; node != (head);          \
 	     node = node##_next, node##_next = node->next)
 // NOLINTEND(bugprone-macro-parentheses)
 
