@@ -1,1 +1,5 @@
 libdaemon_a_SOURCES += daemon/engine/settings.c daemon/engine/settings.h
+libdaemon_a_SOURCES += daemon/engine/dial_address.c daemon/engine/dial_address.h \
+	daemon/engine/dial_attempt.c daemon/engine/dial_choose.c daemon/engine/dial_connect.c \
+	daemon/engine/dial_hold.c daemon/engine/dial_hold.h daemon/engine/dial_internal.h \
+	daemon/engine/dial_listen.c daemon/engine/dialler.c daemon/engine/dialler.h

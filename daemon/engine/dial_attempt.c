@@ -1,0 +1,263 @@
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "engine/dial_internal.h"
+#include "wire/frame.h"
+
+_Static_assert(sizeof(struct cluster_key) == HANDSHAKE_KEY_BYTES, "keys lie end to end");
+_Static_assert(RP_NODE_NAME_BYTES == HANDSHAKE_TEXT_BYTES, "a greeting holds any name");
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	struct attempt *attempt = context;
+
+	(void)fd;
+	(void)what;
+	if (attempt->stage == ATTEMPT_RDMA_TRYING)
+		dial_choose_give_up_rdma(
+			attempt,
+			"the RDMA connection was not made in time; check the RDMA network between the nodes");
+	else if (attempt->stage == ATTEMPT_RESOLVING)
+		dial_failed(
+			attempt, FAILURE_PASSING,
+			"looking up its address took too long; check DNS, or give the address under peers");
+	else
+		dial_failed(
+			attempt, FAILURE_PASSING,
+			"%s did not answer in time; check that its node is up and that no firewall is in the way",
+			attempt->remote.text);
+}
+
+struct attempt *attempt_new(struct dialler *dialler, enum handshake_role role)
+{
+	struct attempt *attempt = calloc(1, sizeof(*attempt));
+
+	if (!attempt)
+		return NULL;
+	attempt->dialler = dialler;
+	attempt->role = role;
+	attempt->fd = -1;
+	list_init(&attempt->stranger_node);
+	evtimer_assign(&attempt->ready, dialler->host->events, NULL, NULL);
+	evtimer_assign(&attempt->deadline, dialler->host->events, on_deadline, attempt);
+	return attempt;
+}
+
+void attempt_disconnect(struct attempt *attempt)
+{
+	event_del(&attempt->ready);
+	if (attempt->fd >= 0)
+		close(attempt->fd);
+	attempt->fd = -1;
+	handshake_fini(&attempt->handshake);
+}
+
+void attempt_free(struct attempt *attempt)
+{
+	struct dial_peer *peer = attempt->peer;
+
+	if (peer && peer->current == attempt)
+		peer->current = NULL;
+	if (peer && peer->parked == attempt)
+		peer->parked = NULL;
+	dial_listen_forget(attempt);
+	if (attempt->rdma)
+		rdma_attempt_cancel(attempt->rdma);
+	dial_hold_fini(&attempt->hold);
+	attempt_disconnect(attempt);
+	event_del(&attempt->deadline);
+	free(attempt);
+}
+
+void attempt_enter(struct attempt *attempt, enum attempt_stage stage, uint64_t limit_ns)
+{
+	attempt->stage = stage;
+	dial_timer_set(&attempt->deadline, limit_ns);
+}
+
+/* A whole handshake is smaller than the least socket buffer, so a send is never short. */
+static int transmit(struct attempt *attempt)
+{
+	size_t length = attempt->handshake.output_length;
+	ssize_t sent;
+
+	if (!length)
+		return 0;
+	attempt->handshake.output_length = 0;
+	sent = send(attempt->fd, attempt->handshake.output, length, MSG_DONTWAIT | MSG_NOSIGNAL);
+	if (sent < 0)
+		return -errno;
+	return (size_t)sent == length ? 0 : -ENOBUFS;
+}
+
+/* Ends the attempt if @err is an error of its socket. */
+static bool survives(struct attempt *attempt, int err)
+{
+	if (err)
+		dial_failed(
+			attempt, FAILURE_PASSING,
+			"the connection with %s ended during the handshake (%s); see the log of the daemon there",
+			attempt->remote.text, strerror(-err));
+	return !err;
+}
+
+bool attempt_send(struct attempt *attempt, const struct handshake_note *note)
+{
+	handshake_send(&attempt->handshake, note);
+	return survives(attempt, transmit(attempt));
+}
+
+static void reject(struct attempt *attempt, int err)
+{
+	const struct handshake *handshake = &attempt->handshake;
+
+	if (err == -EKEYREJECTED)
+		dial_failed(
+			attempt, FAILURE_REFUSED,
+			"node %s (%s) and node %s do not hold the same cluster key; give every node the same key_file",
+			handshake->peer.node, attempt->remote.text, handshake->self.node);
+	else if (err == -EADDRNOTAVAIL)
+		dial_failed(
+			attempt, FAILURE_REFUSED,
+			"node %s sees a connection between %s and %s, but node %s one between %s and %s; link them without address translation or a proxy",
+			handshake->peer.node, dial_address_text(&handshake->peer.local).text,
+			dial_address_text(&handshake->peer.remote).text, handshake->self.node,
+			attempt->remote.text, dial_address_text(&handshake->self.local).text);
+	else
+		dial_failed(
+			attempt, FAILURE_PASSING,
+			"%s does not speak Ringpost's handshake; check the addresses and ports under peers",
+			attempt->remote.text);
+}
+
+static void authenticated(struct attempt *attempt)
+{
+	dial_listen_forget(attempt);
+	if (!dial_choose_vet(attempt))
+		return;
+	if (attempt->role == HANDSHAKE_CONNECTOR)
+		attempt_enter(attempt, ATTEMPT_AWAIT_CHOICE, DIAL_STAGE_NS);
+	else if (dial_admit(attempt))
+		dial_choose_offer(attempt);
+}
+
+/* Reads no further than the message in hand: what follows the last one belongs to the path. */
+static bool receive(struct attempt *attempt)
+{
+	unsigned char bytes[HANDSHAKE_MESSAGE_BYTES];
+	struct handshake_note note;
+	int event, err;
+	ssize_t got;
+
+	got = recv(attempt->fd, bytes, handshake_wanted(&attempt->handshake), MSG_DONTWAIT);
+	if (got < 0 && (errno == EAGAIN || errno == EINTR))
+		return false;
+	if (got <= 0)
+		return survives(attempt, got ? -errno : -ECONNRESET);
+
+	event = handshake_feed(&attempt->handshake, bytes, (size_t)got, &note);
+	err = transmit(attempt);
+	if (event < 0)
+		reject(attempt, event);
+	else if (!survives(attempt, err))
+		return false;
+	else if (event == HANDSHAKE_AUTHENTICATED)
+		authenticated(attempt);
+	else if (event == HANDSHAKE_NOTE)
+		dial_choose_hear(attempt, &note);
+	return event == HANDSHAKE_MORE;
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+	struct attempt *attempt = context;
+
+	(void)fd;
+	(void)what;
+	if (attempt->stage == ATTEMPT_CONNECTING) {
+		dial_connect_finish(attempt);
+		return;
+	}
+	/* Two messages at most pass without an event. */
+	while (receive(attempt))
+		;
+}
+
+bool attempt_watch(struct attempt *attempt, short what)
+{
+	event_del(&attempt->ready);
+	event_assign(&attempt->ready, attempt->dialler->host->events, attempt->fd,
+		     (short)(what | EV_PERSIST), on_ready, attempt);
+	return survives(attempt, event_add(&attempt->ready, NULL) < 0 ? -ENOMEM : 0);
+}
+
+static void describe_transport(const struct dialler *dialler, struct handshake_hello *hello)
+{
+	static const uint8_t wishes[] = {
+		[TRANSPORT_AUTO] = HANDSHAKE_WISH_AUTO,
+		[TRANSPORT_RDMA] = HANDSHAKE_WISH_RDMA,
+		[TRANSPORT_TCP] = HANDSHAKE_WISH_TCP,
+	};
+
+	hello->wish = wishes[dialler->settings->transport];
+	if (!dialler->rdma)
+		snprintf(hello->no_rdma, sizeof(hello->no_rdma), "%.255s", dialler->no_rdma.text);
+	else if (hello->wish != HANDSHAKE_WISH_TCP)
+		hello->flags |= HANDSHAKE_HAS_RDMA;
+}
+
+static void describe_purpose(const struct attempt *attempt, struct handshake_hello *hello)
+{
+	const struct link *link = attempt->peer->link;
+
+	memcpy(hello->dialled, link->saved.node, sizeof(hello->dialled));
+	if (attempt->upgrade)
+		hello->flags |= HANDSHAKE_UPGRADE;
+	else if (attempt->peer->had_rdma && link->error.text[0])
+		hello->flags |= HANDSHAKE_RDMA_FAILED;
+}
+
+static int describe_connection(struct attempt *attempt, struct handshake_hello *hello)
+{
+	struct sockaddr_storage local = { 0 }, remote = { 0 };
+	socklen_t local_bytes = sizeof(local), remote_bytes = sizeof(remote);
+
+	if (getsockname(attempt->fd, (struct sockaddr *)&local, &local_bytes) < 0 ||
+	    getpeername(attempt->fd, (struct sockaddr *)&remote, &remote_bytes) < 0 ||
+	    setsockopt(attempt->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) < 0)
+		return -errno;
+	hello->local = dial_address_pack(&local);
+	hello->remote = dial_address_pack(&remote);
+	attempt->local = dial_address_unpack(&hello->local, &local);
+	return 0;
+}
+
+void attempt_greet(struct attempt *attempt)
+{
+	const struct dialler *dialler = attempt->dialler;
+	const struct settings *settings = dialler->settings;
+	struct handshake_hello hello = {
+		.version_min = WIRE_VERSION,
+		.version_max = WIRE_VERSION,
+		.incarnation = state_incarnation(dialler->core->state),
+	};
+
+	attempt_enter(attempt, ATTEMPT_GREETING, DIAL_STAGE_NS);
+	if (!survives(attempt,
+		      settings->key_count ? describe_connection(attempt, &hello) : -ENOKEY))
+		return;
+	randombytes_buf(hello.nonce, sizeof(hello.nonce));
+	memcpy(hello.node, dialler->core->settings.node, sizeof(hello.node));
+	describe_transport(dialler, &hello);
+	if (attempt->role == HANDSHAKE_CONNECTOR)
+		describe_purpose(attempt, &hello);
+
+	handshake_init(&attempt->handshake, attempt->role, &hello, settings->keys,
+		       settings->key_count);
+	if (attempt_watch(attempt, EV_READ))
+		survives(attempt, transmit(attempt));
+}

@@ -1,0 +1,163 @@
+/*
+ * What the dialler's files share. docs/handshake.md explains the protocol and the tie-break.
+ *
+ *   dialler.c       for each peer: which attempt goes on, what the core is told, when to retry RDMA
+ *   dial_listen.c   accepts connections, and bounds those of strangers
+ *   dial_connect.c  finds a peer's addresses, and connects to them in turn
+ *   dial_attempt.c  runs the handshake on one connection
+ *   dial_choose.c   agrees on RDMA or TCP, and makes the path
+ *
+ * A function that takes an attempt and returns nothing may have freed it. One that returns a bool
+ * says whether the attempt is still there.
+ */
+#ifndef ENGINE_DIAL_INTERNAL_H
+#define ENGINE_DIAL_INTERNAL_H
+
+#include <event2/event.h>
+#include <event2/event_struct.h>
+
+#include "engine/dial_address.h"
+#include "engine/dial_hold.h"
+#include "engine/dialler.h"
+
+/* How long the other side may take over its part of any one stage. */
+#define DIAL_STAGE_NS (10 * NS_PER_S)
+
+struct dialler {
+	struct host *host;
+	struct core *core;
+	const struct settings *settings;
+	struct rdma *rdma;
+	struct cause no_rdma;
+
+	struct list peers;
+	struct table peers_by_link;
+	struct event orphans; /* ends the dials for which there was no memory */
+
+	int listener;
+	struct event incoming, resume;
+	struct list strangers; /* accepted and not authenticated, the oldest first */
+	size_t stranger_count;
+	struct table sources;
+};
+
+/* Made on first use, and lives as long as the dialler. */
+struct dial_peer {
+	struct dialler *dialler;
+	struct link *link;
+	struct list node;
+	struct table_entry by_link;
+
+	struct attempt *current;
+	struct attempt *parked; /* the peer's own, which lost the tie-break to @current */
+	struct dial_lookup *lookup;
+	bool owed; /* the core waits for the end of a dial */
+	struct event advance;
+
+	bool had_rdma; /* the latest path was RDMA */
+	uint64_t attached_ns;
+	struct event upgrade;
+	uint64_t upgrade_delay_ns;
+};
+
+enum attempt_stage {
+	ATTEMPT_RESOLVING,
+	ATTEMPT_CONNECTING,
+	ATTEMPT_GREETING,
+	ATTEMPT_PARKED,
+	ATTEMPT_AWAIT_CHOICE, /* connector */
+	ATTEMPT_AWAIT_ECHO,   /* acceptor, of USE_TCP */
+	ATTEMPT_RDMA_TRYING,
+	ATTEMPT_RDMA_TOLD, /* this side has sent its result */
+};
+
+enum attempt_failure {
+	FAILURE_PASSING,  /* trying again may help */
+	FAILURE_REFUSED,  /* it will not */
+	FAILURE_MISTAKEN, /* the connector wanted another node */
+};
+
+/* One try at a path: one TCP connection, or for the connector one after another. */
+struct attempt {
+	struct dialler *dialler;
+	struct dial_peer *peer; /* NULL for a stranger */
+	enum handshake_role role;
+	enum attempt_stage stage;
+	bool upgrade;
+
+	int fd;
+	struct event ready, deadline;
+	struct sockaddr_storage local;
+	struct dial_address_text remote;
+	struct handshake handshake;
+
+	struct list stranger_node;
+	struct dial_source *source;
+
+	struct dial_addresses addresses;
+	size_t addresses_tried;
+	struct cause refusal; /* by an earlier address */
+
+	struct rdma_attempt *rdma;
+	struct dial_hold hold;
+	bool peer_told, peer_rdma_up;
+	struct cause why_tcp;
+};
+
+static inline void dial_timer_set(struct event *timer, uint64_t delay_ns)
+{
+	const struct timeval delay = { .tv_sec = (time_t)(delay_ns / NS_PER_S),
+				       .tv_usec = (suseconds_t)(delay_ns % NS_PER_S / NS_PER_US) };
+
+	event_add(timer, &delay);
+}
+
+/* dialler.c */
+
+/* An accepted connection has proved the key, and nothing speaks against it. */
+bool dial_admit(struct attempt *attempt);
+/* Both free @attempt. */
+void dial_succeeded(struct attempt *attempt, struct path *path);
+__attribute__((format(printf, 3, 4))) void
+dial_failed(struct attempt *attempt, enum attempt_failure failure, const char *format, ...);
+
+/* dial_listen.c */
+
+int dial_listen_start(struct dialler *dialler);
+void dial_listen_stop(struct dialler *dialler);
+/* Harmless if @attempt is no stranger. */
+void dial_listen_forget(struct attempt *attempt);
+/* Drops one stranger, to free its descriptor; false if there is none. */
+bool dial_listen_evict(struct dialler *dialler);
+
+/* dial_connect.c */
+
+void dial_connect_start(struct attempt *attempt);
+/* Goes on to the next address; there must be one. */
+void dial_connect_next(struct attempt *attempt);
+/* The socket has become writable. */
+void dial_connect_finish(struct attempt *attempt);
+void dial_connect_abandon_lookup(struct dial_peer *peer);
+
+/* dial_attempt.c */
+
+struct attempt *attempt_new(struct dialler *dialler, enum handshake_role role);
+void attempt_free(struct attempt *attempt);
+void attempt_disconnect(struct attempt *attempt);
+void attempt_enter(struct attempt *attempt, enum attempt_stage stage, uint64_t limit_ns);
+bool attempt_watch(struct attempt *attempt, short what);
+/* Begins the handshake on the connected socket. */
+void attempt_greet(struct attempt *attempt);
+bool attempt_send(struct attempt *attempt, const struct handshake_note *note);
+
+/* dial_choose.c */
+
+/* Applies the rules that both sides know to the two authenticated greetings. */
+bool dial_choose_vet(struct attempt *attempt);
+/* The acceptor makes its choice. */
+void dial_choose_offer(struct attempt *attempt);
+void dial_choose_decline(struct attempt *attempt, const char *reason);
+void dial_choose_hear(struct attempt *attempt, const struct handshake_note *note);
+void dial_choose_give_up_rdma(struct attempt *attempt, const char *cause);
+
+#endif

@@ -1,0 +1,368 @@
+#include "engine/dialler.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/dial_internal.h"
+
+#define UPGRADE_FIRST_NS (2 * NS_PER_S)
+#define UPGRADE_LONGEST_NS (60 * NS_PER_S)
+/* An RDMA path that dies younger than this counts as one more failure to get RDMA. */
+#define RDMA_PROVEN_NS (20 * NS_PER_S)
+
+#define NO_MEMORY "there is no memory to dial; free some on this node"
+
+static bool has_path(const struct link *link)
+{
+	return link->path && !link->broken;
+}
+
+static bool is_on_tcp(const struct link *link)
+{
+	return has_path(link) && link->path->kind == PATH_TCP;
+}
+
+static void tell_core(struct dial_peer *peer, bool refused, const char *cause)
+{
+	peer->owed = false;
+	link_dial_failed(peer->link, refused, cause);
+}
+
+static void start_attempt(struct dial_peer *peer, bool upgrade)
+{
+	struct attempt *attempt = attempt_new(peer->dialler, HANDSHAKE_CONNECTOR);
+
+	if (!attempt) {
+		if (!upgrade)
+			tell_core(peer, false, NO_MEMORY);
+		return;
+	}
+	attempt->peer = peer;
+	attempt->upgrade = upgrade;
+	peer->current = attempt;
+	dial_connect_start(attempt);
+}
+
+static void advance_soon(struct dial_peer *peer)
+{
+	event_active(&peer->advance, EV_TIMEOUT, 0);
+}
+
+static void on_advance(evutil_socket_t fd, short what, void *context)
+{
+	struct dial_peer *peer = context;
+	struct attempt *current = peer->current;
+
+	(void)fd;
+	(void)what;
+	/*
+	 * The TCP path has gone from under an upgrade. Once our result is out, that may be because
+	 * the peer has moved to RDMA; before that, waiting would only delay a new TCP path.
+	 */
+	if (peer->owed && current && current->upgrade && current->stage != ATTEMPT_RDMA_TOLD)
+		attempt_free(current);
+	if (peer->current)
+		return;
+	if (peer->parked) {
+		peer->current = peer->parked;
+		peer->parked = NULL;
+		dial_choose_offer(peer->current);
+	} else if (peer->owed) {
+		start_attempt(peer, false);
+	}
+}
+
+/* Called as an upgrade begins, on either side. If it succeeds, the timer finds nothing to do. */
+static void postpone_upgrade(struct dial_peer *peer)
+{
+	peer->upgrade_delay_ns = min_u64(2 * peer->upgrade_delay_ns, UPGRADE_LONGEST_NS);
+	dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+}
+
+static void on_upgrade(evutil_socket_t fd, short what, void *context)
+{
+	struct dial_peer *peer = context;
+	const struct link *link = peer->link;
+
+	(void)fd;
+	(void)what;
+	if (!is_on_tcp(link) || !settings_find_peer(peer->dialler->settings, link->saved.node))
+		return;
+	if (peer->current || peer->parked || !link->channel_count) {
+		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+		return;
+	}
+	postpone_upgrade(peer);
+	start_attempt(peer, true);
+}
+
+static struct dial_peer *peer_find(const struct dialler *dialler, const struct link *link)
+{
+	struct table_entry *entry = table_find(&dialler->peers_by_link, (uintptr_t)link, 0);
+
+	return entry ? container_of(entry, struct dial_peer, by_link) : NULL;
+}
+
+/* NULL without memory, also if that is why @link is NULL. */
+static struct dial_peer *peer_get(struct dialler *dialler, struct link *link)
+{
+	struct dial_peer *peer = peer_find(dialler, link);
+
+	if (peer || !link)
+		return peer;
+	peer = calloc(1, sizeof(*peer));
+	if (!peer)
+		return NULL;
+	peer->dialler = dialler;
+	peer->link = link;
+	peer->upgrade_delay_ns = UPGRADE_FIRST_NS;
+	evtimer_assign(&peer->advance, dialler->host->events, on_advance, peer);
+	evtimer_assign(&peer->upgrade, dialler->host->events, on_upgrade, peer);
+	list_init(&peer->node);
+	list_append(&dialler->peers, &peer->node);
+	table_insert(&dialler->peers_by_link, &peer->by_link, (uintptr_t)link, 0);
+	return peer;
+}
+
+/* The peer that an accepted connection names. Only one that has proved the key can add a name. */
+static struct dial_peer *peer_named_by(const struct attempt *attempt)
+{
+	struct dialler *dialler = attempt->dialler;
+	const char *name = attempt->handshake.peer.node;
+	const struct peer_setting *setting;
+
+	if (!name[0] || settings_same_node(name, dialler->core->settings.node))
+		return NULL;
+	setting = settings_find_peer(dialler->settings, name);
+	if (!setting && attempt->handshake.stage != HANDSHAKE_SEALED)
+		return NULL;
+	return peer_get(dialler, link_get(dialler->core, setting ? setting->node : name));
+}
+
+static void peer_free(struct dial_peer *peer)
+{
+	if (peer->current)
+		attempt_free(peer->current);
+	if (peer->parked)
+		attempt_free(peer->parked);
+	dial_connect_abandon_lookup(peer);
+	event_del(&peer->advance);
+	event_del(&peer->upgrade);
+	table_remove(&peer->dialler->peers_by_link, &peer->by_link);
+	free(peer);
+}
+
+/*
+ * The tie-break. Our own attempt counts only once it has sent its proof: until then the peer cannot
+ * have acted on it, and it may be stuck where the peer's is not.
+ */
+static bool prevails(const struct attempt *own, const struct attempt *incoming)
+{
+	const struct handshake *handshake = &own->handshake;
+
+	if (own->role != HANDSHAKE_CONNECTOR || handshake->stage == HANDSHAKE_AWAIT_HELLO ||
+	    handshake->peer.incarnation != incoming->handshake.peer.incarnation ||
+	    own->upgrade != incoming->upgrade)
+		return false;
+	return strcmp(handshake->self.node, incoming->handshake.peer.node) < 0;
+}
+
+bool dial_admit(struct attempt *attempt)
+{
+	struct dial_peer *peer = peer_named_by(attempt);
+
+	attempt->upgrade = attempt->handshake.peer.flags & HANDSHAKE_UPGRADE;
+	if (!peer) {
+		dial_choose_decline(attempt, "the accepting daemon has no memory for another link");
+		return false;
+	}
+	if (attempt->upgrade &&
+	    (!is_on_tcp(peer->link) || (peer->current && !peer->current->upgrade))) {
+		dial_choose_decline(attempt, "the TCP path has changed meanwhile");
+		return false;
+	}
+	if (attempt->upgrade && !peer->current)
+		postpone_upgrade(peer);
+
+	attempt->peer = peer;
+	if (peer->parked)
+		attempt_free(peer->parked);
+	if (peer->current && prevails(peer->current, attempt)) {
+		peer->parked = attempt;
+		attempt_enter(attempt, ATTEMPT_PARKED, DIAL_STAGE_NS);
+		return false;
+	}
+	if (peer->current)
+		attempt_free(peer->current);
+	peer->current = attempt;
+	return true;
+}
+
+static void plan_upgrade(struct dial_peer *peer, const struct attempt *attempt, bool on_rdma)
+{
+	uint64_t now_ns = peer->dialler->host->now_ns;
+	bool flapping = peer->had_rdma && now_ns - peer->attached_ns < RDMA_PROVEN_NS;
+
+	if (!on_rdma && !flapping)
+		peer->upgrade_delay_ns = UPGRADE_FIRST_NS;
+	peer->had_rdma = on_rdma;
+	peer->attached_ns = now_ns;
+	if (!on_rdma &&
+	    (attempt->handshake.self.flags & attempt->handshake.peer.flags & HANDSHAKE_HAS_RDMA))
+		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+	else
+		event_del(&peer->upgrade);
+}
+
+void dial_succeeded(struct attempt *attempt, struct path *path)
+{
+	struct dial_peer *peer = attempt->peer;
+
+	peer->owed = false;
+	plan_upgrade(peer, attempt, path->kind == PATH_RDMA);
+	link_attach(peer->link, path, attempt->handshake.peer.incarnation);
+	if (attempt->hold.path)
+		dial_hold_replay(&attempt->hold);
+	attempt_free(attempt);
+	advance_soon(peer);
+}
+
+/* What an accepted connection says may be recorded, but only a key holder may fail opens. */
+static void unadmitted_failed(struct attempt *attempt, enum attempt_failure failure,
+			      const char *cause)
+{
+	bool trusted = attempt->handshake.stage == HANDSHAKE_SEALED;
+	struct dial_peer *peer = NULL;
+
+	if (failure == FAILURE_PASSING) {
+		log_debug(attempt->dialler->host->log, "handshake-failed", "%s", cause);
+	} else {
+		log_warning(attempt->dialler->host->log, "handshake-refused", "%s", cause);
+		peer = peer_named_by(attempt);
+	}
+	attempt_free(attempt);
+	if (peer && !peer->link->path && !peer->owed && !peer->current && !peer->parked)
+		tell_core(peer, trusted && failure == FAILURE_REFUSED, cause);
+}
+
+static void current_failed(struct attempt *attempt, bool refused, const char *cause)
+{
+	struct dial_peer *peer = attempt->peer;
+	struct log *log = peer->dialler->host->log;
+	bool upgrade = attempt->upgrade;
+
+	attempt_free(attempt);
+	if (upgrade)
+		log_info(log, "rdma-retry-failed", "the link to %s stays on TCP: %s",
+			 peer->link->saved.node, cause);
+	else if (refused)
+		log_warning(log, "link-refused", "cannot link to %s: %s", peer->link->saved.node,
+			    cause);
+
+	if (upgrade || peer->parked)
+		advance_soon(peer);
+	else if (peer->owed || !peer->link->path)
+		tell_core(peer, refused, cause);
+}
+
+void dial_failed(struct attempt *attempt, enum attempt_failure failure, const char *format, ...)
+{
+	struct cause cause;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(cause.text, sizeof(cause.text), format, arguments);
+	va_end(arguments);
+
+	if (!attempt->peer) {
+		unadmitted_failed(attempt, failure, cause.text);
+		return;
+	}
+	if (attempt->stage == ATTEMPT_PARKED) {
+		attempt_free(attempt);
+		return;
+	}
+	if (attempt->stage <= ATTEMPT_GREETING) {
+		/* A refusal by one address says more than the silence of the next. */
+		if (failure != FAILURE_PASSING)
+			attempt->refusal = cause;
+		if (attempt->addresses_tried < attempt->addresses.count) {
+			dial_connect_next(attempt);
+			return;
+		}
+		if (attempt->refusal.text[0]) {
+			cause = attempt->refusal;
+			failure = FAILURE_REFUSED;
+		}
+	}
+	current_failed(attempt, failure != FAILURE_PASSING, cause.text);
+}
+
+static void on_orphans(evutil_socket_t fd, short what, void *context)
+{
+	struct dialler *dialler = context;
+
+	(void)fd;
+	(void)what;
+	list_for_each(node, &dialler->core->links) {
+		struct link *link = container_of(node, struct link, node);
+		const struct dial_peer *peer = peer_find(dialler, link);
+
+		if (link->dialling && !(peer && peer->owed))
+			link_dial_failed(link, false, NO_MEMORY);
+	}
+}
+
+void dialler_dial(struct dialler *dialler, struct link *link)
+{
+	struct dial_peer *peer = peer_get(dialler, link);
+
+	if (!peer) {
+		event_active(&dialler->orphans, EV_TIMEOUT, 0);
+		return;
+	}
+	peer->owed = true;
+	advance_soon(peer);
+}
+
+int dialler_new(struct host *host, struct core *core, const struct settings *settings, int listener,
+		struct rdma *rdma, const char *no_rdma, struct dialler **dialler)
+{
+	struct dialler *fresh;
+	int err;
+
+	if (sodium_init() < 0)
+		return -EIO;
+	fresh = calloc(1, sizeof(*fresh));
+	if (!fresh)
+		return -ENOMEM;
+	fresh->host = host;
+	fresh->core = core;
+	fresh->settings = settings;
+	fresh->listener = listener;
+	fresh->rdma = rdma;
+	cause_set(&fresh->no_rdma, 0, "%s", no_rdma ? no_rdma : "");
+	list_init(&fresh->peers);
+	evtimer_assign(&fresh->orphans, host->events, on_orphans, fresh);
+	err = dial_listen_start(fresh);
+	if (err) {
+		free(fresh);
+		return err;
+	}
+	*dialler = fresh;
+	return 0;
+}
+
+void dialler_free(struct dialler *dialler)
+{
+	if (!dialler)
+		return;
+	dial_listen_stop(dialler);
+	list_for_each(node, &dialler->peers)
+		peer_free(container_of(node, struct dial_peer, node));
+	event_del(&dialler->orphans);
+	free(dialler);
+}
