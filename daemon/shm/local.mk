@@ -1,0 +1,1 @@
+libdaemon_a_SOURCES += daemon/shm/local.c daemon/shm/local.h

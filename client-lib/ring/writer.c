@@ -1,0 +1,266 @@
+#include "ring/writer.h"
+
+#include "ring/room.h"
+
+#include <errno.h>
+
+/* Small enough that the reader copies one fragment while the next is written. */
+#define FRAGMENT_MAX_PAYLOAD (UINT64_C(128) << 10)
+/* Less room than this is not worth a fragment. */
+#define FRAGMENT_MIN_BYTES 512
+/* No address space holds more, and sums with it cannot overflow. */
+#define MESSAGE_MAX_BYTES (UINT64_C(1) << 62)
+
+struct outgoing {
+	uint32_t tag;
+	const unsigned char *data;
+	size_t length, done;
+};
+
+void rp_writer_init(struct rp_writer *writer, const struct rp_end *end)
+{
+	*writer = (struct rp_writer){ .end = end,
+				      .stream = rp_end_out(end),
+				      .head = RP_STREAM_ORIGIN,
+				      .complete = RP_STREAM_ORIGIN };
+	rp_room_init(writer);
+}
+
+void rp_writer_fini(struct rp_writer *writer)
+{
+	rp_buffer_fini(&writer->stage);
+}
+
+/* The stream bytes that the rest of a message takes, if it is written at once. */
+static uint64_t footprint(uint64_t length, uint64_t done)
+{
+	uint64_t rest = rp_min(length - done, MESSAGE_MAX_BYTES);
+	uint64_t headers = (rest + FRAGMENT_MAX_PAYLOAD - 1) / FRAGMENT_MAX_PAYLOAD + !done;
+
+	if (!done && length <= RP_RECORD_MAX_PAYLOAD)
+		return rp_record_size(length);
+	return headers * RP_WORD_BYTES + rp_record_pad(rest);
+}
+
+/* Sets the cursor and the run. */
+static void aim(struct rp_writer *writer)
+{
+	struct rp_extent extent;
+
+	writer->run = 0;
+	if (!rp_view_locate(&writer->view, writer->head, &extent))
+		return;
+	writer->cursor = extent.data;
+	writer->run = rp_min(rp_min(extent.length, rp_room_bytes(writer)), RP_RECORD_MAX_BYTES);
+}
+
+/* Copies to the head and moves it, privately, to the next word. The room has been claimed. */
+static void put(struct rp_writer *writer, const void *data, uint64_t length)
+{
+	const unsigned char *from = data;
+	struct rp_extent extent;
+
+	while (length && rp_view_locate(&writer->view, writer->head, &extent)) {
+		uint64_t piece = rp_min(length, extent.length);
+
+		memcpy(extent.data, from, piece);
+		memset(extent.data + piece, 0, rp_record_pad(piece) - piece);
+		writer->head += rp_record_pad(piece);
+		from += piece;
+		length -= piece;
+	}
+}
+
+static void put_header(struct rp_writer *writer, uint32_t tag, uint32_t flags, uint64_t length)
+{
+	uint64_t header = rp_record_encode((struct rp_record){
+		.length = length, .kind = RP_KIND_MESSAGE, .flags = flags, .tag = tag });
+
+	put(writer, &header, sizeof(header));
+}
+
+/* Returns false if there is no room for one. */
+static bool put_fragment(struct rp_writer *writer, struct outgoing *message)
+{
+	uint64_t overhead = message->done ? RP_WORD_BYTES : 2 * RP_WORD_BYTES;
+	uint64_t piece = rp_min(message->length - message->done, FRAGMENT_MAX_PAYLOAD);
+	uint64_t total = htole64(message->length);
+
+	if (rp_room_bytes(writer) <= overhead)
+		return false;
+	piece = rp_min(piece, rp_room_bytes(writer) - overhead);
+	if (message->done) {
+		put_header(writer, message->tag, RP_RECORD_MORE, piece);
+	} else {
+		put_header(writer, message->tag, RP_RECORD_FIRST, sizeof(total) + piece);
+		put(writer, &total, sizeof(total));
+	}
+	put(writer, message->data + message->done, piece);
+	message->done += piece;
+	return true;
+}
+
+/* Writes what the claimed room holds, and ends the claim. Returns whether that was all. */
+static bool put_message(struct rp_writer *writer, struct outgoing *message)
+{
+	if (!message->done && message->length <= RP_RECORD_MAX_PAYLOAD &&
+	    rp_record_size(message->length) <= rp_room_bytes(writer)) {
+		put_header(writer, message->tag, 0, message->length);
+		put(writer, message->data, message->length);
+		message->done = message->length;
+	}
+	while (message->done < message->length && put_fragment(writer, message))
+		rp_writer_publish(writer, RP_HEAD_WRITING);
+	rp_writer_publish(writer, 0);
+
+	if (message->done < message->length) {
+		writer->part_length = message->length;
+		writer->part_done = message->done;
+		return false;
+	}
+	writer->part_done = 0;
+	writer->complete = writer->head;
+	aim(writer);
+	return true;
+}
+
+/* The least room with which a message of @wanted stream bytes goes ahead. */
+static uint64_t needed_room(const struct rp_writer *writer, uint64_t wanted, bool divisible,
+			    bool begun)
+{
+	if (!divisible || (!begun && wanted <= rp_min(writer->ring_bytes, writer->ceiling)))
+		return wanted;
+	return rp_min(wanted, FRAGMENT_MIN_BYTES);
+}
+
+/* Claims room, or asks for it. A refusal leaves the head alone, so the daemon can swap rings. */
+static int secure(struct rp_writer *writer, uint64_t wanted, bool divisible, bool begun)
+{
+	struct rp_extent extent;
+
+	writer->run = 0;
+	for (int attempt = 0; attempt < RP_RING_ATTEMPTS; attempt++) {
+		int err = rp_room_survey(writer, wanted);
+		uint64_t needed = needed_room(writer, wanted, divisible, begun);
+
+		if (err)
+			return err;
+		if (rp_room_bytes(writer) >= needed) {
+			if (!rp_writer_claim(writer))
+				continue;
+			return rp_view_locate(&writer->view, writer->head, &extent) ? 0 : -EPROTO;
+		}
+		if (!divisible && wanted > rp_max(writer->ceiling, writer->ring_bytes)) {
+			rp_room_withdraw(writer);
+			return -EMSGSIZE;
+		}
+		rp_room_ask(writer, wanted, needed);
+		break;
+	}
+	return -EAGAIN;
+}
+
+void rp_writer_cancel(struct rp_writer *writer)
+{
+	if (writer->reservation != RP_RESERVED_NOTHING)
+		atomic_store_explicit(writer->claim, writer->head, memory_order_release);
+	writer->reservation = RP_RESERVED_NOTHING;
+	writer->part_done = 0;
+}
+
+static int write_message(struct rp_writer *writer, struct outgoing *message, bool divisible)
+{
+	uint64_t wanted = footprint(message->length, message->done);
+	int err;
+
+	if (!message->done)
+		rp_writer_cancel(writer);
+	err = secure(writer, wanted, divisible, message->done);
+	if (err)
+		return err;
+	if (put_message(writer, message)) {
+		rp_room_withdraw(writer);
+		return 0;
+	}
+	wanted = footprint(message->length, message->done);
+	rp_room_ask(writer, wanted, needed_room(writer, wanted, true, true));
+	return -EAGAIN;
+}
+
+int rp_writer_send(struct rp_writer *writer, uint32_t tag, const void *data, size_t length)
+{
+	struct outgoing message = { .tag = tag, .data = data, .length = length };
+
+	return rp_writer_try(writer, tag, data, length) ? 0
+							: write_message(writer, &message, false);
+}
+
+int rp_writer_send_part(struct rp_writer *writer, uint32_t tag, const void *data, size_t length,
+			size_t *done)
+{
+	struct outgoing message = { .tag = tag, .data = data, .length = length, .done = *done };
+	int err;
+
+	if (*done && (*done != writer->part_done || length != writer->part_length))
+		return -EINVAL;
+	if (rp_writer_try(writer, tag, data, length)) {
+		*done = length;
+		return 0;
+	}
+	err = write_message(writer, &message, true);
+	*done = message.done;
+	return err;
+}
+
+int rp_writer_reserve(struct rp_writer *writer, size_t length, void **data)
+{
+	int err;
+
+	if (!rp_writer_fits(writer, length) || !rp_writer_claim(writer)) {
+		rp_writer_cancel(writer);
+		err = secure(writer, footprint(length, 0), false, false);
+		if (err)
+			return err;
+		rp_room_withdraw(writer);
+		rp_buffer_trim(&writer->stage, writer->head);
+		aim(writer);
+	}
+	writer->reserved_bytes = length;
+	writer->reservation =
+		rp_writer_fits(writer, length) ? RP_RESERVED_IN_PLACE : RP_RESERVED_STAGED;
+	writer->reserved_run = writer->run;
+	writer->run = 0;
+	if (writer->reservation == RP_RESERVED_IN_PLACE) {
+		*data = writer->cursor + RP_WORD_BYTES;
+		return 0;
+	}
+	err = rp_buffer_fit(&writer->stage, length, length, writer->head);
+	if (err) {
+		rp_writer_cancel(writer);
+		return err;
+	}
+	*data = writer->stage.data;
+	return 0;
+}
+
+int rp_writer_commit(struct rp_writer *writer, uint32_t tag, size_t length)
+{
+	enum rp_reservation reservation = writer->reservation;
+
+	if (reservation == RP_RESERVED_NOTHING || length > writer->reserved_bytes)
+		return -EINVAL;
+	writer->reservation = RP_RESERVED_NOTHING;
+	if (reservation == RP_RESERVED_STAGED) {
+		struct outgoing message = { .tag = tag,
+					    .data = writer->stage.data,
+					    .length = length };
+
+		put_message(writer, &message);
+		return 0;
+	}
+	if (length % RP_WORD_BYTES)
+		memset(writer->cursor + RP_WORD_BYTES + length, 0, rp_record_pad(length) - length);
+	writer->run = writer->reserved_run;
+	rp_writer_seal(writer, tag, length);
+	return 0;
+}
