@@ -6,7 +6,7 @@ build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libibver
 demo_packages=("${build_packages[@]}" jq)
 test_packages=("${demo_packages[@]}" check iproute2 procps)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 ibverbs-utils systemd)
-bench_packages=(python3 strace perftest libzmq3-dev libnng-dev libucx-dev libfabric-dev)
+bench_packages=(python3 perftest libzmq3-dev libnng-dev libucx-dev libfabric-dev)
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
