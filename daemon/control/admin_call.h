@@ -1,0 +1,51 @@
+/* One admin request and its answer, apart from the connection that carries them. */
+#ifndef CONTROL_ADMIN_CALL_H
+#define CONTROL_ADMIN_CALL_H
+
+#include <jansson.h>
+#include <time.h>
+
+#include "control/admin.h"
+#include "internal/admin.h"
+
+struct admin_call {
+	const struct admin_setup *setup;
+	uint64_t started_ns; /* of this daemon */
+	uint32_t uid;
+	bool privileged;
+	struct rp_admin_request request;
+
+	json_t *answer; /* owned; NULL after a success means that memory ran out */
+	uint64_t next;
+	struct cause cause;
+};
+
+/* Each returns 0 and sets @answer, or a negative errno and sets @cause. */
+int admin_status(struct admin_call *call);
+int admin_memory(struct admin_call *call);
+int admin_peers(struct admin_call *call);
+int admin_clients(struct admin_call *call);
+int admin_channels(struct admin_call *call);
+int admin_tenants(struct admin_call *call);
+int admin_close(struct admin_call *call);
+int admin_drop(struct admin_call *call);
+
+/* The link that the request's node stands for, made if need be; or NULL, and @cause. */
+struct link *admin_link_named(struct admin_call *call);
+json_t *admin_describe_ping(const struct link *link);
+
+/* Finer than host->now_ns, which stands still within a turn of the loop. */
+static inline uint64_t admin_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+static inline bool admin_may_see(const struct admin_call *call, uint32_t uid)
+{
+	return call->privileged || uid == call->uid;
+}
+
+#endif

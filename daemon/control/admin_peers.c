@@ -1,0 +1,160 @@
+/* Peers and their links. */
+#include <errno.h>
+
+#include "control/admin_json.h"
+#include "control/admin_page.h"
+#include "core/link.h"
+
+/* Configured peers are keyed by their places, and come before the links of unlisted nodes. */
+#define UNLISTED_KEYS (UINT64_C(1) << 32)
+
+static json_t *describe_transport(const struct link *link)
+{
+	enum path_kind kind = link->path ? link->path->kind : link->last_kind;
+
+	if (!link->path && !link->counters.paths)
+		return json_null();
+	return admin_text(kind == PATH_RDMA ? "rdma" : "tcp");
+}
+
+static json_t *describe_link_counters(const struct link_counters *counters)
+{
+	struct admin_field fields[] = {
+		{ "sent_bytes", admin_number(counters->sent_bytes) },
+		{ "received_bytes", admin_number(counters->received_bytes) },
+		{ "copied_bytes", admin_number(counters->copied_bytes) },
+		{ "sent_frames", admin_number(counters->sent_frames) },
+		{ "received_frames", admin_number(counters->received_frames) },
+		{ "paths", admin_number(counters->paths) },
+	};
+
+	return admin_object(fields, array_length(fields));
+}
+
+static json_t *describe_path_counters(const struct path_counters *counters)
+{
+	struct admin_field fields[] = {
+		{ "work_requests", admin_number(counters->work_requests) },
+		{ "doorbells", admin_number(counters->doorbells) },
+		{ "completions", admin_number(counters->completions) },
+	};
+
+	return admin_object(fields, array_length(fields));
+}
+
+static json_t *describe_link(const char *name, const struct endpoint *endpoint,
+			     const struct link *link, enum link_state state)
+{
+	static const char *const states[] = { [LINK_IDLE] = "idle",
+					      [LINK_CONNECTING] = "connecting",
+					      [LINK_UP] = "up",
+					      [LINK_DOWN] = "down" };
+	const struct path *path = link->path;
+	struct admin_field fields[] = {
+		{ "node", admin_text(name) },
+		{ "address", admin_endpoint(endpoint) },
+		{ "state", admin_text(states[state]) },
+		{ "transport", describe_transport(link) },
+		{ "reason", admin_text(path ? path->description : NULL) },
+		{ "error", admin_text(link->error.text) },
+		{ "last_error", admin_text(link->last_error.text) },
+		{ "incarnation", admin_incarnation(link->saved.incarnation) },
+		{ "round_trip_ns", admin_number_if(link->ping_answered, link->round_trip_ns) },
+		{ "channels", admin_number(link->channel_count) },
+		{ "inflight_bytes",
+		  admin_number(path ? link->path_sent_bytes - link->path_acked_bytes : 0) },
+		{ "reconnects", admin_number(max_u64(link->counters.paths, 1) - 1) },
+		{ "counters", describe_link_counters(&link->counters) },
+		{ "path_counters", path ? describe_path_counters(&path->counters) : json_null() },
+	};
+
+	return admin_object(fields, array_length(fields));
+}
+
+static json_t *describe_peer(const struct admin_item *item)
+{
+	static const struct link never_used;
+	const struct admin_setup *setup = item->object;
+	const struct link *link = item->object;
+	const struct peer_setting *peer;
+
+	if (item->key > UNLISTED_KEYS)
+		return describe_link(link->saved.node, NULL, link, link_state(link));
+	peer = &setup->settings->peers[item->key - 1];
+	link = link_find(setup->core, peer->node);
+	return describe_link(peer->node, &peer->endpoint, link ? link : &never_used,
+			     link ? link_state(link) : LINK_IDLE);
+}
+
+static bool is_this_node(const struct admin_setup *setup, const char *name)
+{
+	return strcmp(name, ".") == 0 || settings_same_node(name, setup->core->settings.node);
+}
+
+static void refuse_node(struct admin_call *call)
+{
+	cause_set(
+		&call->cause, -ENXIO,
+		"there is no node \"%.100s\"; check the name, or add it under \"peers\" in the configuration",
+		call->request.node);
+}
+
+int admin_peers(struct admin_call *call)
+{
+	const struct admin_setup *setup = call->setup;
+	const struct settings *settings = setup->settings;
+	const struct peer_setting *self = settings_find_peer(settings, setup->core->settings.node);
+	const char *wanted = call->request.node;
+	struct admin_page page = { .call = call };
+
+	for (size_t i = 0; i < settings->peer_count; i++)
+		if (&settings->peers[i] != self &&
+		    (!*wanted || settings_same_node(wanted, settings->peers[i].node)))
+			admin_page_offer(&page, i + 1, (void *)setup);
+	list_for_each(node, &setup->core->links) {
+		struct link *link = container_of(node, struct link, node);
+		const struct peer_setting *peer = settings_find_peer(settings, link->saved.node);
+
+		if ((!peer || strcmp(peer->node, link->saved.node) != 0) &&
+		    (!*wanted || settings_same_node(wanted, link->saved.node)))
+			admin_page_offer(&page, UNLISTED_KEYS + link->saved.id, link);
+	}
+
+	if (page.count || !*wanted)
+		return admin_page_answer(&page, describe_peer);
+	if (is_this_node(setup, wanted))
+		return cause_set(&call->cause, -ENXIO,
+				 "\"%.100s\" is this node, not a peer; see \"ringpostctl status\"",
+				 wanted);
+	refuse_node(call);
+	return -ENXIO;
+}
+
+struct link *admin_link_named(struct admin_call *call)
+{
+	const struct admin_setup *setup = call->setup;
+	const char *name = call->request.node;
+	const struct peer_setting *peer = settings_find_peer(setup->settings, name);
+	struct link *link;
+
+	if (is_this_node(setup, name))
+		return setup->core->self;
+	link = peer ? link_get(setup->core, peer->node) : link_find(setup->core, name);
+	if (!link && peer)
+		cause_set(&call->cause, -ENOMEM, "the daemon has no room for another link");
+	else if (!link)
+		refuse_node(call);
+	return link;
+}
+
+json_t *admin_describe_ping(const struct link *link)
+{
+	bool self = link_is_self(link);
+	struct admin_field fields[] = {
+		{ "node", admin_text(self ? link->core->settings.node : link->saved.node) },
+		{ "transport", self ? admin_text("local") : describe_transport(link) },
+		{ "round_trip_ns", admin_number(link->round_trip_ns) },
+	};
+
+	return admin_object(fields, array_length(fields));
+}

@@ -1,0 +1,159 @@
+/* The node as a whole: its status, its memory and its tenants. */
+#include <unistd.h>
+
+#include "control/admin_json.h"
+#include "control/admin_page.h"
+#include "core/link.h"
+
+static uint64_t count_nodes(const struct list *list)
+{
+	uint64_t count = 0;
+
+	for (const struct list *node = list->next; node != list; node = node->next)
+		count++;
+	return count;
+}
+
+static uint64_t count_links_up(const struct core *core)
+{
+	uint64_t count = 0;
+
+	list_for_each(node, &core->links)
+		count += link_state(container_of(node, struct link, node)) == LINK_UP;
+	return count;
+}
+
+static uint64_t count_peers(const struct settings *settings)
+{
+	return settings->peer_count - (settings_find_peer(settings, settings->core.node) != NULL);
+}
+
+static struct rdma_report report_rdma(const struct admin_setup *setup)
+{
+	struct rdma_report report = { .pin_limit_bytes = UINT64_MAX };
+
+	if (setup->rdma)
+		rdma_report(setup->rdma, &report);
+	return report;
+}
+
+static json_t *describe_counters(const struct core_counters *counters)
+{
+	struct admin_field fields[] = {
+		{ "channels_opened", admin_number(counters->channels_opened) },
+		{ "quota_refusals", admin_number(counters->quota_refusals) },
+		{ "violations", admin_number(counters->violations) },
+		{ "rings_grown", admin_number(counters->rings_grown) },
+		{ "rings_shrunk", admin_number(counters->rings_shrunk) },
+	};
+
+	return admin_object(fields, array_length(fields));
+}
+
+int admin_status(struct admin_call *call)
+{
+	static const char *const transports[] = {
+		[TRANSPORT_AUTO] = "auto", [TRANSPORT_RDMA] = "rdma", [TRANSPORT_TCP] = "tcp"
+	};
+	const struct admin_setup *setup = call->setup;
+	const struct settings *settings = setup->settings;
+	const struct core *core = setup->core;
+	struct rdma_report rdma = report_rdma(setup);
+	struct admin_field fields[] = {
+		{ "node", admin_text(core->settings.node) },
+		{ "version", admin_text(PACKAGE_VERSION) },
+		{ "pid", admin_number((uint64_t)getpid()) },
+		{ "incarnation", admin_incarnation(state_incarnation(core->state)) },
+		{ "started_ns", admin_number(call->started_ns) },
+		{ "uptime_s",
+		  admin_number((admin_clock_ns(CLOCK_MONOTONIC) - call->started_ns) / NS_PER_S) },
+		{ "supervisor", admin_text(setup->supervisor) },
+		{ "socket", admin_text(settings->socket) },
+		{ "listen", admin_endpoint(settings->key_count ? &settings->listen : NULL) },
+		{ "transport", admin_text(transports[settings->transport]) },
+		{ "rdma_devices", admin_text(rdma.devices) },
+		{ "rdma_error", admin_text(setup->rdma ? NULL : setup->no_rdma) },
+		{ "admin", json_boolean(call->privileged) },
+		{ "peers", admin_number(count_peers(settings)) },
+		{ "links", admin_number(count_nodes(&core->links)) },
+		{ "links_up", admin_number(count_links_up(core)) },
+		{ "clients", admin_number(count_nodes(&core->clients)) },
+		{ "ports", admin_number(core->ports_by_name.count) },
+		{ "channels", admin_number(count_nodes(&core->channels)) },
+		{ "tenants", admin_number(count_nodes(&core->tenants)) },
+		{ "memory_used_bytes", admin_number(core->memory.used) },
+		{ "memory_budget_bytes", admin_number(core->settings.memory_bytes) },
+		{ "counters", describe_counters(&core->counters) },
+	};
+
+	call->answer = admin_object(fields, array_length(fields));
+	return 0;
+}
+
+int admin_memory(struct admin_call *call)
+{
+	const struct core *core = call->setup->core;
+	struct rdma_report rdma = report_rdma(call->setup);
+	struct admin_field fields[] = {
+		{ "budget_bytes", admin_number(core->settings.memory_bytes) },
+		{ "used_bytes", admin_number(core->memory.used) },
+		{ "elastic_bytes", admin_number(core->memory.elastic) },
+		{ "slabs", admin_number(core->slab_count) },
+		{ "pinned_bytes", admin_number(rdma.pinned_bytes) },
+		{ "pin_limit_bytes",
+		  admin_number_if(rdma.pin_limit_bytes != UINT64_MAX, rdma.pin_limit_bytes) },
+		{ "link_bytes", admin_number(rdma.link_bytes) },
+		{ "regions", admin_number(rdma.regions) },
+		{ "domains", admin_number(rdma.domains) },
+		{ "queue_pairs", admin_number(rdma.queue_pairs) },
+	};
+
+	call->answer = admin_object(fields, array_length(fields));
+	return 0;
+}
+
+static json_t *describe_limits(const struct tenant_limits *limits)
+{
+	struct admin_field fields[] = {
+		{ "memory_bytes", admin_number(limits->most[RESOURCE_MEMORY]) },
+		{ "channels", admin_number(limits->most[RESOURCE_CHANNELS]) },
+		{ "ports", admin_number(limits->most[RESOURCE_PORTS]) },
+		{ "clients", admin_number(limits->most[RESOURCE_CLIENTS]) },
+		{ "weight", admin_number(limits->weight) },
+		{ "rate_bytes_per_s",
+		  admin_number_if(limits->rate_bytes_per_s, limits->rate_bytes_per_s) },
+	};
+
+	return admin_object(fields, array_length(fields));
+}
+
+static json_t *describe_tenant(const struct admin_item *item)
+{
+	const struct tenant *tenant = item->object;
+	struct admin_field fields[] = {
+		{ "uid", admin_number(tenant->uid) },
+		{ "memory_bytes", admin_number(tenant->quotas[RESOURCE_MEMORY].used) },
+		{ "elastic_bytes", admin_number(tenant->quotas[RESOURCE_MEMORY].elastic) },
+		{ "channels", admin_number(tenant->quotas[RESOURCE_CHANNELS].used) },
+		{ "ports", admin_number(tenant->quotas[RESOURCE_PORTS].used) },
+		{ "clients", admin_number(tenant->quotas[RESOURCE_CLIENTS].used) },
+		{ "sent_bytes", admin_number(tenant->sent_bytes) },
+		{ "received_bytes", admin_number(tenant->received_bytes) },
+		{ "limits", describe_limits(&tenant->limits) },
+	};
+
+	return admin_object(fields, array_length(fields));
+}
+
+int admin_tenants(struct admin_call *call)
+{
+	struct admin_page page = { .call = call };
+
+	list_for_each(node, &call->setup->core->tenants) {
+		struct tenant *tenant = container_of(node, struct tenant, node);
+
+		if (admin_may_see(call, tenant->uid))
+			admin_page_offer(&page, (uint64_t)tenant->uid + 1, tenant);
+	}
+	return admin_page_answer(&page, describe_tenant);
+}
