@@ -6,8 +6,8 @@
  * placed. Nothing else is promised: writes may land in any order, and their sources may be read at
  * any time until the peer has answered a later frame, or the path is closed.
  *
- * No operation calls an event before it returns, and no event calls an operation. A failure
- * inside an operation is reported later, through failed().
+ * No operation calls an event before it returns, and no event calls an operation but pin() and
+ * pin_budget(). A failure inside an operation is reported later, through failed().
  */
 #ifndef PATH_H
 #define PATH_H

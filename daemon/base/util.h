@@ -2,6 +2,7 @@
 #ifndef BASE_UTIL_H
 #define BASE_UTIL_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -37,6 +38,18 @@ static inline uint64_t round_up_pow2(uint64_t value)
 static inline uint64_t round_down_pow2(uint64_t value)
 {
 	return value ? UINT64_C(1) << (63 - __builtin_clzll(value)) : 0;
+}
+
+/* ThreadSanitizer does not model fences, and the compiler refuses them under it. */
+static inline void full_fence(void)
+{
+#ifdef __SANITIZE_THREAD__
+	_Atomic int word = 0;
+
+	atomic_fetch_add(&word, 1);
+#else
+	atomic_thread_fence(memory_order_seq_cst);
+#endif
 }
 
 #endif

@@ -7,10 +7,13 @@
 #include "wire/frame.h"
 
 #define CHANNEL_TOKENS 8
+/* No stream gets this far in a lifetime, and sums of offsets below it cannot overflow. */
+#define STREAM_OFFSET_MAX (UINT64_C(1) << 62)
+#define SOURCE_FLOOR_BYTES (8 * KIB)
+#define RECEIVE_FLOOR_BYTES (4 * KIB)
 
 /* What a channel has yet to tell the other end. Each entry is built from its state when sent. */
 enum {
-	TELL_LISTING = 1,
 	TELL_OPEN = 2,
 	TELL_OPENED = 4,
 	TELL_END = 8,
@@ -25,34 +28,39 @@ enum {
 /* A stream's use of elastic memory. */
 struct ring_usage {
 	uint64_t mark, mark_ns; /* its head at the start of the present period */
-	uint64_t seen, seen_ns; /* its head when it was last seen to have moved */
 	uint64_t retry_ns;	/* no growth before this */
+	uint64_t denied_ns;	/* since when it has been refused what it needs, or 0 */
 	uint64_t cap_bytes;	/* its fair share, until @cap_ns */
 	uint64_t cap_ns;
 };
 
-/* The sending half. Offsets: acked <= sent <= head <= limit; those not here are saved. */
+/* The sending half. Offsets: acked <= sent <= head <= limit; see also the saved ones. */
 struct outflow {
 	uint64_t head; /* the app's, checked */
 	uint64_t sent;
 	uint64_t want_room, want_delivered, want_consumed; /* the app's */
 	uint64_t asked;	       /* the peer will acknowledge up to here unprompted */
 	uint64_t told_waiting; /* the peer knows of data up to here */
+	uint64_t fence; /* the path may read its chunks until the link has this many bytes acked */
+	bool want_lapsed; /* @want_room is older than the last shrinking */
 	uint64_t peer_ring_bytes;
-	uint64_t ceiling;
+	uint64_t told_consumed; /* the peer knows that a flush waits for this */
+	bool capped;		/* it has been refused memory for so long that the app is told */
+	bool shrink_when_acked;
 	struct wire_token tokens[CHANNEL_TOKENS]; /* in stream order */
 	uint32_t token_count;
 	struct ring_usage usage;
-	struct share *share; /* while it waits for its turn on the link */
+	struct share *share; /* NULL for a local channel */
 	struct list turn_node;
 };
 
 /* The receiving half. Offsets: consumed <= delivered <= granted <= limit. */
 struct inflow {
-	uint64_t limit, granted; /* what may be granted; what the peer has tokens for */
-	uint64_t waiting;	 /* the sender has data up to here */
-	uint64_t want_consumed;	 /* the sender's flush waits for this; 0 if none does */
+	uint64_t granted;	/* the peer has tokens up to here */
+	uint64_t waiting;	/* the sender has data up to here */
+	uint64_t want_consumed; /* the sender's flush waits for this; 0 if none does */
 	uint64_t told_delivered, told_consumed;
+	bool starved; /* the sender ran out of tokens, when it last spoke */
 	bool recalling;
 	struct ring_usage usage;
 };
@@ -80,7 +88,9 @@ struct channel {
 	struct list node, client_node, link_node, port_node;
 	struct list hot_node, telling_node, elastic_node, parked_node;
 	struct table_entry by_slot, by_wire_name;
-	uint64_t active_ns;
+	uint64_t active_ns; /* when anything last happened to it */
+	uint64_t moved_ns;  /* when bytes last did */
+	bool armed;	    /* its bells are set, so it need not be polled */
 
 	/* These hold for the present path. */
 	uint32_t tell;
@@ -108,24 +118,30 @@ void channel_fail(struct channel *channel, int error);
 
 /* For the rest of the core. */
 
+/* Fills in what every new end starts with. */
+void channel_draft(struct saved_channel *saved, uint64_t id, const struct link *link);
 /* Makes an end with no client. Returns NULL without memory. */
 struct channel *channel_new(struct link *link, const struct saved_channel *saved);
-/* Gives it to @client, with its floor, at the expense of whoever pays for it. Does not save it. */
-int channel_furnish(struct channel *channel, struct client *client, struct cause *cause);
-void channel_join(struct channel *channel, struct client *client);
-void channel_bind(struct channel *channel, uint32_t slot);
 void channel_save(struct channel *channel);
 void channel_tell(struct channel *channel, uint32_t what);
 /* Stops both streams, and says so to the other end. @error is 0 if nothing is being cut short. */
 void channel_finish(struct channel *channel, int error);
 /* The other daemon will touch it no more. */
 void channel_detach(struct channel *channel);
+/* Resets it, and takes it out of a backlog if it is in one. */
+void channel_evict(struct channel *channel);
 /* No app holds it any more. */
 void channel_abandon(struct channel *channel, bool cleanly);
 /* Finishes it if the other end has let go, and nothing remains to be delivered. */
 void channel_settle(struct channel *channel);
-/* Frees it if neither an app nor the other daemon needs it. */
+/* Detaches it if both ends have said their last, and the path is done with its chunks. */
+void channel_conclude(struct channel *channel);
+/* Frees it if neither an app nor the other daemon needs it. Only the hot list's turn does this. */
 bool channel_reap(struct channel *channel);
+/* Has it polled until it is quiet again. */
+void channel_warm(struct channel *channel);
+/* Warms it after @delay_ns at the latest. */
+void channel_park(struct channel *channel, uint64_t delay_ns);
 void channel_destroy(struct channel *channel);
 /* Forgets all that held for the path that has gone. */
 void channel_lose_path(struct channel *channel);

@@ -50,6 +50,10 @@ void client_destroy(struct client *client);
 void client_reap(struct client *client);
 /* Asks for client_reap() in the next turn. */
 void client_lightened(struct client *client);
+/* Has its doorbells polled until it is quiet again. */
+void client_warm(struct client *client);
+/* Frees the ports and lets go of the channels of a client that has gone. */
+void client_vacate(struct client *client);
 bool client_poll(struct client *client);
 bool client_arm(struct client *client);
 /* Rings @bell in @slot, after news has been stored. */

@@ -26,6 +26,7 @@ struct core_settings {
 	uint64_t inflight_bytes;   /* for each link */
 	bool domain_per_peer;	   /* no slab serves two links */
 	bool region_per_channel;   /* no slab serves two channels */
+	bool busy_poll;		   /* the owner never sleeps, so no app need wake it */
 	uint64_t hash_seed;
 };
 
@@ -117,6 +118,7 @@ struct core {
 	struct list parked_channels; /* wait for a registration or a rate cap, until @unpark_ns */
 	struct list spent_clients;   /* may be ready to be freed */
 	uint64_t cool_ns, tick_ns, unpark_ns, redial_ns, relieve_ns, relieved_ns;
+	bool starved; /* a stream or a new channel lacks the least memory that it needs */
 	bool stopping;
 
 	unsigned char frame[PATH_FRAME_MAX_BYTES]; /* the one being built */
@@ -155,5 +157,12 @@ void core_stop(struct core *core);
 
 /* Asks tenant_limits() again for each tenant that has a client. */
 void core_reload_limits(struct core *core);
+
+/* For the rest of the core. */
+
+/* Something has to be looked at from time to time. */
+void core_need_tick(struct core *core);
+/* Fills @cause, and returns the error. */
+int core_out_of_memory(struct cause *cause);
 
 #endif

@@ -11,6 +11,9 @@ enum link_state {
 	LINK_DOWN
 };
 
+/* How long a stream waits before it asks again whether a region has been registered. */
+#define PIN_WAIT_NS (500 * NS_PER_US)
+
 struct link_counters {
 	uint64_t sent_bytes, received_bytes; /* of streams */
 	uint64_t copied_bytes; /* of those sent, the ones that travelled inside frames */
@@ -35,24 +38,28 @@ struct link {
 	bool dialling;
 	uint64_t redial_ns, backoff_ns;
 	uint64_t heard_ns; /* when the peer last spoke, or the wait for it began */
-	uint64_t used_ns;  /* when it last had a channel or a ping */
+	uint64_t attached_ns;
+	uint64_t used_ns; /* when it last had a channel or a ping */
 
 	struct list channels; /* all that are not detached */
 	uint32_t channel_count;
-	struct list telling; /* channels with control entries to send */
-	struct list shares;  /* tenants with data to send, in their turns */
+	struct list telling;	/* channels with control entries to send */
+	struct list concluding; /* finished channels that wait for a receipt */
+	struct list shares;	/* tenants with data to send, in their turns */
 
 	/* On a new path each side lists its channels before it says anything else about them. */
 	bool listed, peer_listed;
 
 	uint64_t path_sent_bytes, path_acked_bytes; /* their difference is in flight */
 	uint64_t path_asked_bytes; /* how much had been sent at the last request for a receipt */
-	uint64_t path_received_bytes;
+	uint32_t path_received_bytes;
+	bool needs_receipt;
 	bool owe_receipt, owe_farewell, leaving;
 
 	uint64_t ping_wanted, ping_sent, ping_answered; /* serial numbers */
 	uint64_t ping_sent_ns, round_trip_ns;
 	uint64_t pong_owed;
+	bool ping_awaited; /* somebody asked for it, so it is worth dialling for */
 
 	struct link_counters counters;
 };
@@ -93,11 +100,15 @@ void link_kick(struct link *link);
 void link_need(struct link *link);
 /* Has the path closed in the next turn. */
 void link_break(struct link *link, const char *cause);
+/* The same, for a peer that has sent nonsense. */
+void link_reject(struct link *link);
 bool link_turn(struct link *link);
 /* Heartbeats and time-outs. Returns whether it needs further ticks. */
 bool link_tick(struct link *link, uint64_t stalled_ns);
 void link_redial(struct link *link);
-/* The peer has listed all its channels. */
+/* Starts over, on a path that is new. */
+void link_begin(struct link *link);
+/* Both sides have listed all their channels. */
 void link_resume(struct link *link);
 
 static inline bool link_is_self(const struct link *link)

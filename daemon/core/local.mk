@@ -1,0 +1,10 @@
+libdaemon_a_SOURCES += daemon/core/channel.c daemon/core/channel.h daemon/core/client.c \
+	daemon/core/client.h daemon/core/core.c daemon/core/core.h daemon/core/elastic.c \
+	daemon/core/elastic.h daemon/core/holdings.c daemon/core/holdings.h daemon/core/inflow.c \
+	daemon/core/inflow.h daemon/core/link.c daemon/core/link.h daemon/core/outflow.c \
+	daemon/core/outflow.h daemon/core/pool.c daemon/core/pool.h daemon/core/port.c \
+	daemon/core/port.h daemon/core/quota.c daemon/core/quota.h daemon/core/receive.c \
+	daemon/core/receive.h daemon/core/report.c daemon/core/request.c daemon/core/request.h \
+	daemon/core/restore.c daemon/core/share.c daemon/core/share.h daemon/core/slot.c \
+	daemon/core/slot.h daemon/core/transmit.c daemon/core/transmit.h daemon/core/window.c \
+	daemon/core/window.h

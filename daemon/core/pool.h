@@ -17,12 +17,12 @@ struct slab {
 	struct table_entry by_offset;
 	struct charge charge;
 	uint64_t taken, dirty; /* a bit for each chunk: in use; may hold old bytes */
-	bool releasing;
+	bool releasing, dying; /* a region_release() is outstanding; and that keeps nothing */
 };
 
 struct pool {
-	struct list slabs, open_slabs;
-	uint64_t bytes[2]; /* by enum region_use */
+	struct list slabs[2], open_slabs; /* @slabs and @bytes are by enum region_use */
+	uint64_t bytes[2];		  /* of the arena's address range */
 	uint32_t slab_count;
 };
 
@@ -43,6 +43,12 @@ void pool_region_released(struct region *region);
 void pool_init(struct pool *pool);
 void pool_destroy(struct pool *pool);
 
+/* Elastic chunks leave a quarter of each budget to the floors of new channels. */
+static inline uint64_t pool_elastic_part(uint64_t budget)
+{
+	return budget - budget / 4;
+}
+
 /* Gives a zeroed chunk, or -EDQUOT or -ENOMEM. */
 int pool_take(struct client *client, const struct chunk_request *request, uint64_t *place,
 	      struct cause *cause);
@@ -53,6 +59,8 @@ void pool_give(struct client *client, uint64_t place);
 /* Gives back what it can of a chunk that will only be read, and only within this file range. */
 void pool_trim(struct client *client, uint64_t place, uint64_t file_offset, uint64_t length);
 struct slab *pool_slab_of(struct client *client, uint64_t place);
+/* Where the daemon sees @file_offset, which lies in @slab. */
+void *slab_address(const struct slab *slab, uint64_t file_offset);
 /* Makes the client's own tenant pay for @slab. Checks no limit. */
 void pool_adopt(struct slab *slab);
 

@@ -31,6 +31,7 @@ int port_new(struct client *client, uint32_t cell, const struct saved_port *save
 /* Resets the channels in its backlog, and frees it. */
 void port_close(struct port *port);
 void port_destroy(struct port *port);
+bool port_is_sound(const struct saved_port *saved);
 
 struct port *port_find(struct core *core, uint32_t owner_uid, const char *name);
 struct port *port_in_slot(struct client *client, uint32_t slot);

@@ -27,8 +27,7 @@ struct tenant_limits {
 };
 
 struct quota {
-	uint64_t used;	  /* above the limit only if that was lowered */
-	uint64_t elastic; /* the part of it that rings have grown by */
+	uint64_t used; /* above the limit only if that was lowered */
 };
 
 struct tenant {
@@ -39,10 +38,9 @@ struct tenant {
 	struct tenant_limits limits;
 	struct quota quotas[RESOURCES];
 	uint64_t sent_bytes, received_bytes;
-	int64_t rate_credit_bytes;
+	double rate_credit_bytes;
 	uint64_t rate_refill_ns;
 	uint64_t elastic_rings; /* counted while memory is being rebalanced */
-	bool starved;		/* was refused memory since the last rebalancing */
 };
 
 struct charge {

@@ -82,7 +82,6 @@ struct saved_channel {
 	struct ending own_end, peer_end;
 
 	struct saved_window source;
-	uint64_t limit; /* at least what the app has been told that it may write */
 	uint64_t acked, acked_consumed;
 
 	struct saved_window receive;

@@ -34,13 +34,16 @@ enum wire_type {
 };
 
 enum {
-	WIRE_ACK_NOW = 1, /* DATA, WANT */
-	WIRE_KEYLESS = 1, /* TOKEN: the chunk is not registered, so fill it through frames */
-	WIRE_NOWAIT = 1,  /* OPEN */
+	WIRE_ACK_NOW = 1,   /* DATA, WANT */
+	WIRE_STARVED = 2,   /* DATA, WANT: data waits, and the tokens are spent */
+	WIRE_CONTINUES = 2, /* TOKEN: it lies right behind the one before, in the same chunk */
+	WIRE_KEYLESS = 1,   /* TOKEN: the chunk is not registered, so fill it through frames */
+	WIRE_NOWAIT = 1,    /* OPEN */
 };
 
 struct wire_header {
-	uint32_t received_bytes; /* stream bytes taken from this path, modulo 2^32 */
+	uint32_t sent_bytes;	 /* stream bytes on this path, up to this frame; modulo 2^32 */
+	uint32_t received_bytes; /* the latest @sent_bytes from the peer */
 	bool wants_receipt;
 };
 

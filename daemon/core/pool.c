@@ -1,0 +1,484 @@
+#include "core/pool.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "core/client.h"
+#include "core/elastic.h"
+
+#define PAGE_BYTES (4 * KIB)
+#define SLAB_CHUNKS_MAX 64
+/*
+ * One chunk in use keeps its whole slab, so slabs stop doubling early. Rings come and go more than
+ * floors do, and a ring that has a slab to itself can be trimmed.
+ */
+#define FLOOR_SLAB_MAX_BYTES (512 * KIB)
+#define ELASTIC_SLAB_MAX_BYTES (256 * KIB)
+
+static uint64_t area_of(enum region_use use)
+{
+	return use == REGION_SOURCE ? RP_SOURCE_AREA : RP_RECEIVE_AREA;
+}
+
+static uint64_t slab_bytes(const struct saved_slab *saved)
+{
+	return saved->chunk_bytes * saved->chunk_count;
+}
+
+static uint64_t slab_end(const struct slab *slab)
+{
+	return slab->saved.file_offset + slab->region.length;
+}
+
+static uint64_t chunk_bit(const struct slab *slab, uint64_t place)
+{
+	return UINT64_C(1) << ((rp_place_offset(place) - slab->saved.file_offset) /
+			       slab->saved.chunk_bytes);
+}
+
+static void slab_save(struct slab *slab)
+{
+	state_save(slab->client->core->state, STATE_SLAB, slab->cell, &slab->saved);
+}
+
+static void slab_charge(struct slab *slab, struct tenant *payer, uint64_t bytes)
+{
+	slab->client->core->memory.used += bytes - slab->charge.amount;
+	charge_set(&slab->charge, payer, RESOURCE_MEMORY, bytes);
+}
+
+static void slab_relist(struct slab *slab)
+{
+	if (slab->releasing || slab->saved.kept_bytes ||
+	    (uint32_t)__builtin_popcountll(slab->taken) == slab->saved.chunk_count)
+		list_remove(&slab->open_node);
+	else if (!list_linked(&slab->open_node))
+		list_append(&slab->client->pool.open_slabs, &slab->open_node);
+}
+
+/* The list node of the last slab that starts below @file_offset, or the list itself. */
+static struct list *slab_before(struct list *slabs, uint64_t file_offset)
+{
+	struct list *at = slabs->previous;
+
+	while (at != slabs && container_of(at, struct slab, node)->saved.file_offset >= file_offset)
+		at = at->previous;
+	return at;
+}
+
+static struct slab *slab_new(struct client *client, uint32_t cell, const struct saved_slab *saved,
+			     struct tenant *payer)
+{
+	enum region_use use = saved->file_offset < RP_RECEIVE_AREA ? REGION_SOURCE : REGION_RECEIVE;
+	struct slab *slab = calloc(1, sizeof(*slab));
+	struct pool *pool = &client->pool;
+
+	if (!slab)
+		return NULL;
+	slab->saved = *saved;
+	slab->cell = cell;
+	slab->client = client;
+	slab->region.length = slab_bytes(saved);
+	slab->region.use = use;
+	list_init(&slab->node);
+	list_init(&slab->open_node);
+	list_prepend(slab_before(&pool->slabs[use], saved->file_offset), &slab->node);
+	table_insert(&client->core->slabs, &slab->by_offset, client->saved.id, saved->file_offset);
+	slab_charge(slab, payer, slab->region.length);
+	pool->bytes[use] += slab->region.length;
+	pool->slab_count++;
+	client->core->slab_count++;
+	return slab;
+}
+
+static void slab_destroy(struct slab *slab)
+{
+	struct client *client = slab->client;
+
+	client->core->memory.used -= slab->charge.amount;
+	charge_release(&slab->charge);
+	client->pool.bytes[slab->region.use] -= slab->region.length;
+	client->pool.slab_count--;
+	client->core->slab_count--;
+	table_remove(&client->core->slabs, &slab->by_offset);
+	list_remove(&slab->open_node);
+	list_remove(&slab->node);
+	free(slab);
+}
+
+static void slab_discard(struct slab *slab)
+{
+	state_erase(slab->client->core->state, STATE_SLAB, slab->cell);
+	slab_destroy(slab);
+}
+
+/* The record stays until the pages are gone, so that a successor finishes the job. */
+static void slab_release(struct slab *slab)
+{
+	struct core *core = slab->client->core;
+
+	slab->releasing = true;
+	slab->dying = !slab->taken;
+	slab_relist(slab);
+	core->ops->region_release(core->context, slab->client, &slab->region,
+				  slab->saved.file_offset,
+				  slab->dying ? 0 : slab->saved.kept_offset,
+				  slab->dying ? 0 : slab->saved.kept_bytes);
+}
+
+void pool_region_released(struct region *region)
+{
+	struct slab *slab = container_of(region, struct slab, region);
+
+	slab->releasing = false;
+	if (slab->dying) {
+		client_lightened(slab->client);
+		slab_discard(slab);
+		return;
+	}
+	slab_charge(slab, slab->charge.tenant, slab->saved.kept_bytes);
+	if (!slab->taken)
+		slab_release(slab);
+}
+
+void pool_init(struct pool *pool)
+{
+	list_init(&pool->slabs[REGION_SOURCE]);
+	list_init(&pool->slabs[REGION_RECEIVE]);
+	list_init(&pool->open_slabs);
+}
+
+void pool_destroy(struct pool *pool)
+{
+	for (size_t use = 0; use < array_length(pool->slabs); use++)
+		list_for_each(node, &pool->slabs[use])
+			slab_destroy(container_of(node, struct slab, node));
+}
+
+static uint64_t room_in(uint64_t limit, uint64_t used, bool elastic)
+{
+	limit = elastic ? pool_elastic_part(limit) : limit;
+	return limit > used ? limit - used : 0;
+}
+
+static uint64_t node_room(const struct core *core, bool elastic)
+{
+	return room_in(core->settings.memory_bytes, core->memory.used, elastic);
+}
+
+static uint64_t pin_room(struct path *path, bool elastic)
+{
+	uint64_t used = 0, limit = UINT64_MAX;
+
+	if (path)
+		path->ops->pin_budget(path, &used, &limit);
+	return room_in(limit, used, elastic);
+}
+
+static uint64_t room_for(struct tenant *payer, struct path *path, bool elastic)
+{
+	uint64_t own = room_in(payer->limits.most[RESOURCE_MEMORY],
+			       payer->quotas[RESOURCE_MEMORY].used, elastic);
+
+	return min_u64(own, min_u64(node_room(payer->core, elastic), pin_room(path, elastic)));
+}
+
+uint64_t pool_headroom(struct tenant *payer, struct path *path)
+{
+	return round_down_pow2(min_u64(room_for(payer, path, true), RP_PANE_BYTES));
+}
+
+static bool slab_matches(const struct slab *slab, const struct chunk_request *request)
+{
+	return slab->region.use == request->use && slab->saved.chunk_bytes == request->bytes &&
+	       slab->saved.group == request->group && !slab->saved.elastic == !request->elastic;
+}
+
+static bool slab_pin(struct slab *slab, struct path *path)
+{
+	struct region_key key;
+	int err = path ? path->ops->pin(path, &slab->region, &key) : 0;
+
+	return !err || err == -EINPROGRESS;
+}
+
+/* Anybody may fill what the client has paid for already, but nobody what a stranger has. */
+static struct slab *find_open_slab(struct client *client, const struct chunk_request *request)
+{
+	list_for_each(node, &client->pool.open_slabs) {
+		struct slab *slab = container_of(node, struct slab, open_node);
+		const struct tenant *payer = slab->charge.tenant;
+
+		if (slab_matches(slab, request) &&
+		    (payer == client->tenant || payer == request->payer) &&
+		    slab_pin(slab, request->path))
+			return slab;
+	}
+	return NULL;
+}
+
+/* A new slab doubles what the client has of its kind. */
+static uint32_t plan_chunk_count(struct client *client, const struct chunk_request *request,
+				 uint64_t room)
+{
+	uint64_t most = request->elastic ? ELASTIC_SLAB_MAX_BYTES : FLOOR_SLAB_MAX_BYTES;
+	uint64_t count = 0;
+
+	if (client->core->settings.region_per_channel)
+		return 1;
+	most = min_u64(min_u64(most, room) / request->bytes, SLAB_CHUNKS_MAX);
+	list_for_each(node, &client->pool.slabs[request->use]) {
+		const struct slab *slab = container_of(node, struct slab, node);
+
+		if (count >= most)
+			break;
+		if (slab_matches(slab, request) && !slab->dying)
+			count += slab->saved.chunk_count;
+	}
+	return (uint32_t)max_u64(round_down_pow2(min_u64(count, most)), 1);
+}
+
+static uint64_t align_up(uint64_t offset, uint64_t pow2)
+{
+	return (offset + pow2 - 1) & ~(pow2 - 1);
+}
+
+/* The lowest free range that is aligned to its size, which keeps it within a pane; 0 if none. */
+static uint64_t find_range(struct pool *pool, enum region_use use, uint64_t bytes)
+{
+	struct list *slabs = &pool->slabs[use];
+	uint64_t at = area_of(use);
+
+	if (!list_empty(slabs) &&
+	    slab_end(container_of(slabs->previous, struct slab, node)) == at + pool->bytes[use]) {
+		at = align_up(at + pool->bytes[use], bytes); /* no gaps */
+	} else {
+		list_for_each(node, slabs) {
+			const struct slab *slab = container_of(node, struct slab, node);
+
+			if (at + bytes <= slab->saved.file_offset)
+				break;
+			at = max_u64(at, align_up(slab_end(slab), bytes));
+		}
+	}
+	return at + bytes <= area_of(use) + RP_AREA_BYTES ? at : 0;
+}
+
+static int refuse_floor(struct core *core, const struct chunk_request *request, struct cause *cause)
+{
+	int err = quota_check(request->payer, RESOURCE_MEMORY, request->bytes, cause);
+	struct cause why;
+
+	if (err)
+		return err;
+	if (node_room(core, false) < request->bytes)
+		cause_set(&why, 0,
+			  "node %s has used %" PRIu64 " of its %" PRIu64
+			  " bytes of channel memory; close channels, or raise \"memory: budget\"",
+			  core->settings.node, core->memory.used, core->settings.memory_bytes);
+	else
+		cause_set(&why, 0,
+			  "node %s cannot pin %" PRIu64 " more bytes; close channels, or raise the "
+			  "daemon's memlock limit (LimitMEMLOCK=, ulimit -l)",
+			  core->settings.node, request->bytes);
+	core->counters.quota_refusals++;
+	log_warning(core->log, "memory-exhausted", "%s", why.text);
+	return cause_set(cause, -EDQUOT, "%s", why.text);
+}
+
+static int add_slab(struct client *client, const struct chunk_request *request, uint64_t room,
+		    struct slab **added)
+{
+	struct core *core = client->core;
+	struct saved_slab saved = {
+		.id = state_next_id(core->state),
+		.client_id = client->saved.id,
+		.group = request->group,
+		.chunk_bytes = request->bytes,
+		.chunk_count = plan_chunk_count(client, request, room),
+		.payer_uid = request->payer->uid,
+		.elastic = request->elastic,
+	};
+	struct slab *slab;
+	uint32_t cell;
+	int err;
+
+	saved.file_offset = find_range(&client->pool, request->use, slab_bytes(&saved));
+	if (!saved.file_offset || state_allocate(core->state, STATE_SLAB, &cell))
+		return -ENOSPC;
+	slab = slab_new(client, cell, &saved, request->payer);
+	if (!slab) {
+		state_erase(core->state, STATE_SLAB, cell);
+		return -ENOMEM;
+	}
+	slab_save(slab);
+	err = core->ops->region_map(core->context, client, &slab->region, saved.file_offset, true);
+	if (err) {
+		slab_discard(slab);
+		return err;
+	}
+	/* This reserves its share of the limit. Should it fail, the bytes travel in frames. */
+	slab_pin(slab, request->path);
+	*added = slab;
+	return 0;
+}
+
+int pool_take(struct client *client, const struct chunk_request *request, uint64_t *place,
+	      struct cause *cause)
+{
+	struct slab *slab = find_open_slab(client, request);
+	struct core *core = client->core;
+	uint64_t file_offset, bit;
+
+	if (!slab) {
+		uint64_t room = room_for(request->payer, request->path, request->elastic);
+		int err;
+
+		/* Floors that reach into the reserve make rings give way before it is spent. */
+		if (!request->elastic &&
+		    room_for(request->payer, request->path, true) < request->bytes)
+			elastic_press(core, true);
+		if (room < request->bytes)
+			return request->elastic ? -EDQUOT : refuse_floor(core, request, cause);
+		err = add_slab(client, request, room, &slab);
+		if (err)
+			return cause_set(
+				cause, -EDQUOT,
+				"node %s has no memory for another channel (%s); close some",
+				core->settings.node, strerror(-err));
+	}
+
+	file_offset = slab->saved.file_offset + request->bytes * __builtin_ctzll(~slab->taken);
+	*place = rp_place(file_offset, request->bytes);
+	bit = chunk_bit(slab, *place);
+	if (slab->dirty & bit)
+		memset(slab_address(slab, file_offset), 0, request->bytes);
+	slab->taken |= bit;
+	slab->dirty |= bit;
+	slab_relist(slab);
+	return 0;
+}
+
+/* A slab is aligned to its size, so few offsets can be its start. */
+struct slab *pool_slab_of(struct client *client, uint64_t place)
+{
+	uint64_t file_offset = rp_place_offset(place);
+
+	for (uint64_t bytes = rp_place_size(place); bytes <= RP_PANE_BYTES; bytes *= 2) {
+		struct table_entry *entry = table_find(&client->core->slabs, client->saved.id,
+						       file_offset & ~(bytes - 1));
+
+		if (entry) {
+			struct slab *slab = container_of(entry, struct slab, by_offset);
+
+			return file_offset < slab_end(slab) ? slab : NULL;
+		}
+	}
+	return NULL;
+}
+
+void *slab_address(const struct slab *slab, uint64_t file_offset)
+{
+	return (char *)slab->region.base + (file_offset - slab->saved.file_offset);
+}
+
+void pool_give(struct client *client, uint64_t place)
+{
+	struct slab *slab = pool_slab_of(client, place);
+
+	slab->taken &= ~chunk_bit(slab, place);
+	slab_relist(slab);
+	if (!slab->taken && !slab->releasing)
+		slab_release(slab);
+}
+
+void pool_trim(struct client *client, uint64_t place, uint64_t file_offset, uint64_t length)
+{
+	struct slab *slab = pool_slab_of(client, place);
+	uint64_t first = (file_offset - slab->saved.file_offset) & ~(PAGE_BYTES - 1);
+	uint64_t end = align_up(file_offset + length - slab->saved.file_offset, PAGE_BYTES);
+
+	if (slab->saved.chunk_count != 1 || slab->saved.kept_bytes ||
+	    end - first > slab->region.length / 2)
+		return;
+	slab->saved.kept_offset = first;
+	slab->saved.kept_bytes = end - first;
+	slab_save(slab);
+	slab_release(slab);
+}
+
+void pool_adopt(struct slab *slab)
+{
+	if (slab->charge.tenant == slab->client->tenant)
+		return;
+	slab->saved.payer_uid = slab->client->tenant->uid;
+	slab_save(slab);
+	slab_charge(slab, slab->client->tenant, slab->charge.amount);
+}
+
+static bool is_pow2_within(uint64_t value, uint64_t least, uint64_t most)
+{
+	return value >= least && value <= most && !(value & (value - 1));
+}
+
+static bool slab_is_sound(struct client *client, const struct saved_slab *saved)
+{
+	uint64_t bytes = slab_bytes(saved), end = saved->file_offset + bytes;
+	struct list *slabs = &client->pool.slabs[saved->file_offset >= RP_RECEIVE_AREA];
+	struct list *before = slab_before(slabs, end);
+
+	return is_pow2_within(saved->chunk_bytes, PAGE_BYTES, RP_PANE_BYTES) &&
+	       is_pow2_within(saved->chunk_count, 1, SLAB_CHUNKS_MAX) && bytes <= RP_PANE_BYTES &&
+	       saved->file_offset >= RP_SOURCE_AREA && saved->file_offset < RP_ARENA_BYTES &&
+	       saved->file_offset % bytes == 0 && saved->kept_bytes <= bytes &&
+	       saved->kept_offset <= bytes - saved->kept_bytes &&
+	       (before == slabs ||
+		slab_end(container_of(before, struct slab, node)) <= saved->file_offset);
+}
+
+int pool_restore_slab(struct client *client, uint32_t cell, const struct saved_slab *saved,
+		      struct tenant *payer)
+{
+	struct core *core = client->core;
+	struct slab *slab;
+	int err;
+
+	if (!slab_is_sound(client, saved))
+		return -EBADMSG;
+	slab = slab_new(client, cell, saved, payer);
+	if (!slab)
+		return -ENOMEM;
+	slab->dirty = UINT64_MAX;
+	err = core->ops->region_map(core->context, client, &slab->region, saved->file_offset,
+				    false);
+	if (err)
+		slab_destroy(slab);
+	return err;
+}
+
+bool pool_restore_chunk(struct client *client, uint64_t place)
+{
+	struct slab *slab = pool_slab_of(client, place);
+
+	if (!slab || slab->saved.chunk_bytes != rp_place_size(place) ||
+	    rp_place_offset(place) % slab->saved.chunk_bytes ||
+	    slab->taken & chunk_bit(slab, place))
+		return false;
+	slab->taken |= chunk_bit(slab, place);
+	return true;
+}
+
+void pool_restore_end(struct client *client)
+{
+	for (size_t use = 0; use < array_length(client->pool.slabs); use++) {
+		list_for_each(node, &client->pool.slabs[use]) {
+			struct slab *slab = container_of(node, struct slab, node);
+
+			if (!slab->taken || slab->saved.kept_bytes)
+				slab_release(slab);
+			else
+				slab_relist(slab);
+		}
+	}
+}

@@ -1,0 +1,54 @@
+/* What admins are told about a channel. */
+#include "core/holdings.h"
+#include "core/slot.h"
+#include "core/window.h"
+
+/* The daemon does not know how large a local ring is, but its writer blocks only beyond this. */
+#define LOCAL_STALL_BYTES (64 * KIB)
+
+static uint64_t from_origin(uint64_t offset)
+{
+	return offset > RP_STREAM_ORIGIN ? offset - RP_STREAM_ORIGIN : 0;
+}
+
+static void report_local(struct channel *channel, struct channel_report *report)
+{
+	unsigned int own = !channel_is(channel, CHANNEL_OPENER);
+	struct local_offsets offsets;
+
+	if (!holdings_inspect_local(channel, &offsets))
+		return;
+	report->committed = report->delivered = from_origin(offsets.head[own]);
+	report->consumed = min_u64(from_origin(offsets.tail[own]), report->committed);
+	report->received = from_origin(offsets.head[!own]);
+	report->released = min_u64(from_origin(offsets.tail[!own]), report->received);
+	report->source_bytes = channel->local_charge.amount;
+	report->stalled_on_peer = report->committed - report->consumed >= LOCAL_STALL_BYTES;
+	report->stalled_here = report->received - report->released >= LOCAL_STALL_BYTES;
+}
+
+void channel_report(struct channel *channel, struct channel_report *report)
+{
+	const struct saved_channel *saved = &channel->saved;
+	const struct outflow *out = &channel->out;
+
+	*report = (struct channel_report){ 0 };
+	if (link_is_self(channel->link)) {
+		report_local(channel, report);
+		return;
+	}
+	if (slot_sample(channel))
+		channel_warm(channel);
+	report->committed = from_origin(out->head);
+	report->delivered = from_origin(saved->acked);
+	report->consumed = from_origin(saved->acked_consumed);
+	report->received = from_origin(saved->delivered);
+	report->released = from_origin(saved->consumed);
+	report->source_bytes = window_held_bytes(&saved->source);
+	report->receive_bytes = window_held_bytes(&saved->receive);
+	if (!channel_flowing(channel))
+		return;
+	report->stalled_on_peer = out->head > out->sent && !out->token_count;
+	report->stalled_here =
+		channel->in.waiting > channel->in.granted && saved->consumed < saved->delivered;
+}

@@ -1,0 +1,198 @@
+#include "wire/frame.h"
+
+#include <endian.h>
+#include <errno.h>
+
+#include "base/util.h"
+
+/* The type, the flags, and the length of the tail. */
+#define ENTRY_HEAD_BYTES 4U
+#define FIELDS_MAX 6
+/* A field of this width is an error code. */
+#define ERROR_WIDTH 1
+
+struct field {
+	uint8_t offset, width;
+};
+
+#define FIELD(name, width)                                                                         \
+	{                                                                                          \
+		offsetof(struct wire_entry, name), width                                           \
+	}
+
+static const struct field layouts[WIRE_TYPES][FIELDS_MAX + 1] = {
+	[WIRE_DATA] = { FIELD(channel, 8), FIELD(offset, 8), FIELD(waiting, 8) },
+	[WIRE_ACK] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8) },
+	[WIRE_TOKEN] = { FIELD(channel, 8), FIELD(offset, 8), FIELD(length, 8), FIELD(address, 8),
+			 FIELD(key, 4), FIELD(window_bytes, 8) },
+	[WIRE_WANT] = { FIELD(channel, 8), FIELD(waiting, 8), FIELD(consumed, 8) },
+	[WIRE_RECALL] = { FIELD(channel, 8) },
+	[WIRE_RETURN] = { FIELD(channel, 8), FIELD(offset, 8) },
+	[WIRE_OPEN] = { FIELD(channel, 8), FIELD(uid, 4), FIELD(owner_uid, 4),
+			FIELD(window_bytes, 8), FIELD(max_message_bytes, 8) },
+	[WIRE_OPENED] = { FIELD(channel, 8), FIELD(window_bytes, 8), FIELD(max_message_bytes, 8) },
+	[WIRE_END] = { FIELD(channel, 8), FIELD(offset, 8), FIELD(delivered, 8), FIELD(consumed, 8),
+		       FIELD(read_error, ERROR_WIDTH), FIELD(write_error, ERROR_WIDTH) },
+	[WIRE_FINISH] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8),
+			  FIELD(read_error, ERROR_WIDTH) },
+	[WIRE_LISTING] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8) },
+	[WIRE_PING] = { FIELD(offset, 8) },
+	[WIRE_PONG] = { FIELD(offset, 8) },
+};
+
+/* An error's code is its index here: errno values differ between architectures. */
+static const uint64_t errors[] = { 0,	   ECONNRESET, ESHUTDOWN, EPIPE, ECONNREFUSED,
+				   EACCES, EDQUOT,     EPROTO };
+
+static uint64_t error_encode(uint64_t error)
+{
+	for (size_t code = 0; code < array_length(errors); code++)
+		if (errors[code] == error)
+			return code;
+	return 1;
+}
+
+static uint64_t error_decode(uint64_t code)
+{
+	return code < array_length(errors) ? errors[code] : ECONNRESET;
+}
+
+/* Each width has its own call, so that the compiler makes a plain move of it. */
+static void store(unsigned char *at, uint64_t value, size_t width)
+{
+	uint64_t little = htole64(value);
+
+	if (width == sizeof(little))
+		memcpy(at, &little, sizeof(little));
+	else
+		memcpy(at, &little, width);
+}
+
+static uint64_t load(const unsigned char *at, size_t width)
+{
+	uint64_t little = 0;
+
+	if (width == sizeof(little))
+		memcpy(&little, at, sizeof(little));
+	else
+		memcpy(&little, at, width);
+	return le64toh(little);
+}
+
+void wire_begin(struct wire_writer *writer, void *frame, size_t capacity)
+{
+	*writer = (struct wire_writer){ frame, WIRE_HEADER_BYTES, capacity };
+}
+
+size_t wire_entry_bytes(enum wire_type type)
+{
+	size_t bytes = ENTRY_HEAD_BYTES;
+
+	for (const struct field *field = layouts[type]; field->width; field++)
+		bytes += field->width;
+	return bytes;
+}
+
+bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
+{
+	size_t bytes = wire_entry_bytes(entry->type) + entry->tail_length;
+	unsigned char *at = writer->frame + writer->length;
+
+	if (bytes > writer->capacity - writer->length)
+		return false;
+	at[0] = (unsigned char)entry->type;
+	at[1] = entry->flags;
+	store(at + 2, entry->tail_length, 2);
+	at += ENTRY_HEAD_BYTES;
+	for (const struct field *field = layouts[entry->type]; field->width; field++) {
+		uint64_t value;
+
+		memcpy(&value, (const char *)entry + field->offset, sizeof(value));
+		store(at, field->width == ERROR_WIDTH ? error_encode(value) : value, field->width);
+		at += field->width;
+	}
+	if (entry->tail_length)
+		memcpy(at, entry->tail, entry->tail_length);
+	writer->length += bytes;
+	return true;
+}
+
+/* Byte counts are multiples of 8, which leaves their low bits for flags. */
+void wire_finish(struct wire_writer *writer, const struct wire_header *header)
+{
+	store(writer->frame, header->sent_bytes | header->wants_receipt, 4);
+	store(writer->frame + 4, header->received_bytes, 4);
+}
+
+int wire_open(struct wire_reader *reader, const void *frame, size_t length,
+	      struct wire_header *header)
+{
+	const unsigned char *at = frame;
+
+	if (length < WIRE_HEADER_BYTES)
+		return -EBADMSG;
+	header->sent_bytes = (uint32_t)load(at, 4) & ~7U;
+	header->wants_receipt = at[0] & 1;
+	header->received_bytes = (uint32_t)load(at + 4, 4) & ~7U;
+	*reader = (struct wire_reader){ at + WIRE_HEADER_BYTES, at + length };
+	return 0;
+}
+
+int wire_next(struct wire_reader *reader, struct wire_entry *entry)
+{
+	size_t left = (size_t)(reader->end - reader->next);
+	const unsigned char *at = reader->next;
+
+	if (left == 0)
+		return 0;
+	if (left < ENTRY_HEAD_BYTES || at[0] == 0 || at[0] >= WIRE_TYPES)
+		return -EBADMSG;
+	*entry = (struct wire_entry){ .type = at[0],
+				      .flags = at[1],
+				      .tail_length = load(at + 2, 2) };
+	if (left < wire_entry_bytes(entry->type) + entry->tail_length)
+		return -EBADMSG;
+
+	at += ENTRY_HEAD_BYTES;
+	for (const struct field *field = layouts[entry->type]; field->width; field++) {
+		uint64_t value = load(at, field->width);
+
+		if (field->width == ERROR_WIDTH)
+			value = error_decode(value);
+		memcpy((char *)entry + field->offset, &value, sizeof(value));
+		at += field->width;
+	}
+	entry->tail = at;
+	reader->next = at + entry->tail_length;
+	return 1;
+}
+
+size_t wire_open_tail(unsigned char tail[WIRE_OPEN_TAIL_BYTES], const char *port,
+		      const struct credentials *opener)
+{
+	size_t length = strlen(port) + 1;
+
+	memcpy(tail, port, length);
+	for (uint32_t i = 0; i < opener->group_count; i++, length += 4)
+		store(tail + length, opener->groups[i], 4);
+	return length;
+}
+
+int wire_parse_open_tail(const struct wire_entry *entry, char port[RP_PORT_NAME_BYTES],
+			 struct credentials *opener)
+{
+	const unsigned char *tail = entry->tail;
+	size_t name_bytes = strnlen(entry->tail, entry->tail_length) + 1;
+	size_t group_bytes = entry->tail_length - name_bytes;
+
+	if (name_bytes > entry->tail_length || !rp_port_name_valid(entry->tail) ||
+	    group_bytes % 4 || group_bytes / 4 > GROUPS_MAX)
+		return -EBADMSG;
+	memset(port, 0, RP_PORT_NAME_BYTES);
+	memcpy(port, tail, name_bytes);
+	*opener = (struct credentials){ .uid = (uint32_t)entry->uid,
+					.group_count = (uint32_t)(group_bytes / 4) };
+	for (size_t i = 0; i < opener->group_count; i++)
+		opener->groups[i] = (uint32_t)load(tail + name_bytes + 4 * i, 4);
+	return 0;
+}
