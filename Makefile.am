@@ -44,6 +44,7 @@ include client-lib/ctl/local.mk
 include client-lib/examples/local.mk
 include tests/unit/local.mk
 include tests/sim/local.mk
+include tests/fuzz/local.mk
 include tests/system/local.mk
 include tests/lab/local.mk
 include tests/demo/local.mk

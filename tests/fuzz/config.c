@@ -1,0 +1,38 @@
+/* The configuration file. Parsing from memory opens no file and looks up no name. */
+#include "fuzz/fuzz.h"
+#include "main/config_file.h"
+
+void fuzz_make_seeds(const char *directory)
+{
+	static const char cluster[] = "node: a\n"
+				      "socket: /run/ringpost/socket\n"
+				      "listen: '[::1]:7471'\n"
+				      "transport: auto\n"
+				      "key_file: /etc/ringpost/cluster.key\n"
+				      "peer_timeout_s: 0.5\n"
+				      "link_inflight: 2MiB\n"
+				      "rdma: {device: mlx5_0, tos: 96}\n"
+				      "peers:\n"
+				      "  a: 127.0.0.1:7471\n"
+				      "  b.example: 127.0.0.2\n"
+				      "  gpu[001-008,12]:\n";
+
+	seed_write(directory, "cluster", cluster, sizeof(cluster) - 1);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct settings settings;
+	struct cause cause = { "" };
+
+	if (config_parse(data, size, &settings, &cause)) {
+		expect(cause.text[0] && !strchr(cause.text, '\n'));
+		return 0;
+	}
+	expect(settings.core.node[0] && settings.socket[0] && settings.core.peer_timeout_ns);
+	expect(round_up_pow2(settings.core.max_window_bytes) == settings.core.max_window_bytes);
+	for (size_t i = 0; i < settings.peer_count; i += 1 + settings.peer_count / 16)
+		expect(settings_find_peer(&settings, settings.peers[i].node));
+	settings_fini(&settings);
+	return 0;
+}
