@@ -12,7 +12,9 @@
 
 static inline const struct rp_ring *window_last(const struct saved_window *window)
 {
-	return &window->live.rings[rp_window_count(&window->live) - 1];
+	unsigned int count = rp_window_count(&window->live);
+
+	return &window->live.rings[count ? count - 1 : 0];
 }
 
 /* The size of the newest ring. */
