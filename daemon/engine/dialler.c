@@ -230,38 +230,39 @@ void dial_succeeded(struct attempt *attempt, struct path *path)
 	advance_soon(peer);
 }
 
+/* Whether the link neither has a path nor is after one, so that a report cannot get in its way. */
+static bool is_at_rest(const struct dial_peer *peer)
+{
+	return !peer->link->path && peer->link->redial_ns == UINT64_MAX && !peer->owed &&
+	       !peer->current && !peer->parked;
+}
+
 /* What an accepted connection says may be recorded, but only a key holder may fail opens. */
 static void unadmitted_failed(struct attempt *attempt, enum attempt_failure failure,
 			      const char *cause)
 {
+	struct dial_peer *peer = failure == FAILURE_PASSING ? NULL : peer_named_by(attempt);
 	bool trusted = attempt->handshake.stage == HANDSHAKE_SEALED;
-	struct dial_peer *peer = NULL;
+	struct log *log = attempt->dialler->host->log;
 
-	if (failure == FAILURE_PASSING) {
-		log_debug(attempt->dialler->host->log, "handshake-failed", "%s", cause);
-	} else {
-		log_warning(attempt->dialler->host->log, "handshake-refused", "%s", cause);
-		peer = peer_named_by(attempt);
-	}
 	attempt_free(attempt);
-	if (peer && !peer->link->path && !peer->owed && !peer->current && !peer->parked)
+	if (failure == FAILURE_PASSING)
+		log_debug(log, "handshake-failed", "%s", cause);
+	else if (peer && is_at_rest(peer))
 		tell_core(peer, trusted && failure == FAILURE_REFUSED, cause);
+	else
+		log_warning(log, "handshake-refused", "%s", cause);
 }
 
 static void current_failed(struct attempt *attempt, bool refused, const char *cause)
 {
 	struct dial_peer *peer = attempt->peer;
-	struct log *log = peer->dialler->host->log;
 	bool upgrade = attempt->upgrade;
 
 	attempt_free(attempt);
 	if (upgrade)
-		log_info(log, "rdma-retry-failed", "the link to %s stays on TCP: %s",
+		log_info(peer->dialler->host->log, "rdma-retry-failed", "node %s stays on TCP: %s",
 			 peer->link->saved.node, cause);
-	else if (refused)
-		log_warning(log, "link-refused", "cannot link to %s: %s", peer->link->saved.node,
-			    cause);
-
 	if (upgrade || peer->parked)
 		advance_soon(peer);
 	else if (peer->owed || !peer->link->path)
