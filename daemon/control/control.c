@@ -1,0 +1,153 @@
+#include "control/control.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+#include "control/connection.h"
+#include "control/serve.h"
+#include "control/socket.h"
+#include "store/descriptor.h"
+
+#define ACCEPTS_PER_TURN 16
+#define SILENT_MAX 512
+#define SILENT_USER_SHARE 8
+#define PAUSE_US 100000
+
+/*
+ * Silent connections are charged to no quota, so their number is bounded: the oldest makes room.
+ * It gets one last look first, and a library that is hung up on connects again.
+ */
+static void make_room(struct control *control, uint32_t uid)
+{
+	uint64_t most = min_u64(SILENT_MAX, descriptor_reserve() / 2), all = 0, own = 0;
+	struct connection *oldest = NULL;
+
+	list_for_each(node, &control->silent) {
+		struct connection *connection = container_of(node, struct connection, node);
+
+		all++;
+		if (connection->credentials.uid == uid && !own++)
+			oldest = connection;
+	}
+	if (!all || (all < most && own <= most / SILENT_USER_SHARE))
+		return;
+	if (!oldest)
+		oldest = list_first(&control->silent, struct connection, node);
+	if (serve_next(oldest) == -EAGAIN)
+		connection_drop(oldest);
+}
+
+static void admit(struct control *control, int fd)
+{
+	struct credentials credentials;
+
+	if (socket_credentials(fd, &credentials)) {
+		descriptor_close(fd);
+	} else if (remnants_excessive(&control->remnants, credentials.uid)) {
+		log_warning(
+			control->setup.host->log, "connection-refused",
+			"uid %u has abandoned too many connections; it can connect again once its processes close them",
+			credentials.uid);
+		descriptor_close(fd);
+	} else {
+		make_room(control, credentials.uid);
+		connection_accept(control, fd, &credentials);
+	}
+}
+
+static void on_listener(evutil_socket_t listener, short what, void *context)
+{
+	struct control *control = context;
+
+	(void)what;
+	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+		int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+
+		if (fd >= 0) {
+			admit(control, fd);
+			continue;
+		}
+		if (errno == EAGAIN || errno == ECONNABORTED || errno == EINTR)
+			return;
+		/* The listener stays readable, so the loop would spin. */
+		log_warning(control->setup.host->log, "accept-failed",
+			    "cannot admit a client: %s; raise the daemon's limit on open files",
+			    strerror(errno));
+		event_del(control->accepting);
+		evtimer_add(control->pause, &(struct timeval){ .tv_usec = PAUSE_US });
+		return;
+	}
+}
+
+static void on_pause_end(evutil_socket_t fd, short what, void *context)
+{
+	struct control *control = context;
+
+	(void)fd;
+	(void)what;
+	event_add(control->accepting, NULL);
+}
+
+int control_new(const struct control_setup *setup, struct control **result)
+{
+	struct control *control = calloc(1, sizeof(*control));
+
+	if (!control)
+		return -ENOMEM;
+	control->setup = *setup;
+	list_init(&control->silent);
+	list_init(&control->known);
+	control->accepting = event_new(setup->host->events, setup->listener, EV_READ | EV_PERSIST,
+				       on_listener, control);
+	control->pause = evtimer_new(setup->host->events, on_pause_end, control);
+	if (remnants_init(&control->remnants, setup->host) || !control->accepting ||
+	    !control->pause) {
+		control_free(control);
+		return -ENOMEM;
+	}
+	*result = control;
+	return 0;
+}
+
+int control_start(struct control *control)
+{
+	list_for_each(node, &control->known) {
+		struct connection *connection = container_of(node, struct connection, node);
+
+		if (connection->socket < 0 || connection_watch(connection))
+			connection_drop(connection);
+	}
+	return event_add(control->accepting, NULL) ? -ENOMEM : 0;
+}
+
+void control_pause(struct control *control)
+{
+	event_del(control->accepting);
+	event_del(control->pause);
+}
+
+static void for_each_connection(struct control *control, void (*visit)(struct connection *))
+{
+	list_for_each(node, &control->silent)
+		visit(container_of(node, struct connection, node));
+	list_for_each(node, &control->known)
+		visit(container_of(node, struct connection, node));
+}
+
+void control_hang_up_all(struct control *control)
+{
+	for_each_connection(control, connection_drop);
+}
+
+void control_free(struct control *control)
+{
+	for_each_connection(control, connection_free);
+	remnants_fini(&control->remnants);
+	if (control->accepting)
+		event_free(control->accepting);
+	if (control->pause)
+		event_free(control->pause);
+	free(control);
+}

@@ -1,0 +1,218 @@
+#include "control/serve.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#include "control/socket.h"
+#include "core/request.h"
+#include "engine/locals.h"
+#include "store/descriptor.h"
+
+struct answer {
+	struct rp_reply reply;
+	struct cause cause;
+	int fds[DESCRIPTORS_PER_PACKET];
+	size_t fd_count;
+	int app_wake; /* the one among @fds that is not borrowed, or -1 */
+};
+
+static void answer_who(struct answer *answer, uint32_t uid, const char *node)
+{
+	answer->reply.uid = uid;
+	snprintf(answer->reply.node, sizeof(answer->reply.node), "%s", node);
+}
+
+static int serve_hello(struct connection *connection, const struct rp_request *request,
+		       struct answer *answer)
+{
+	int err = connection_greet(connection, request->flags & RP_REQUEST_FENCED,
+				   &answer->app_wake, &answer->cause);
+
+	if (err)
+		return err;
+	answer->fds[answer->fd_count++] = connection->arena.fd;
+	answer->fds[answer->fd_count++] = answer->app_wake;
+	answer_who(answer, connection->credentials.uid, connection->client->core->settings.node);
+	return 0;
+}
+
+/* Returns the name under which the core knows the node @name, or NULL and the remedy. */
+static const char *resolve_node(const struct control_setup *setup, const char *name,
+				struct cause *cause)
+{
+	const char *own = setup->core->settings.node;
+	const struct peer_setting *peer;
+	const struct link *link;
+
+	if (!strcmp(name, ".") || settings_same_node(name, own))
+		return own;
+	if (!setup->settings->key_count) {
+		cause_set(
+			cause, -ENXIO,
+			"node %.64s is out of reach, because the daemon on %.64s has no cluster key; make one with `ringpostctl keygen`, and set key_file and peers",
+			name, own);
+		return NULL;
+	}
+	peer = settings_find_peer(setup->settings, name);
+	if (peer)
+		return peer->node;
+	link = link_find(setup->core, name);
+	if (link)
+		return link->saved.node;
+	cause_set(
+		cause, -ENXIO,
+		"there is no node %.64s; check the name, or add it to peers in the configuration of %.64s",
+		name, own);
+	return NULL;
+}
+
+static void answer_channel(struct answer *answer, const struct channel *channel)
+{
+	answer_who(answer, channel->saved.peer_uid,
+		   link_is_self(channel->link) ? channel->core->settings.node
+					       : channel->link->saved.node);
+	if (channel->local)
+		answer->fds[answer->fd_count++] = ((struct local *)channel->local->file)->fd;
+}
+
+static int serve_open(struct connection *connection, const struct rp_request *request,
+		      struct answer *answer)
+{
+	const struct quota *quotas = connection->client->tenant->quotas;
+	struct control *control = connection->control;
+	struct cause unknown;
+	const char *node = resolve_node(&control->setup, request->node, &unknown);
+	struct channel *channel;
+	int err;
+
+	/* Each local channel has two ends, and one descriptor. */
+	control->requester_holds = quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
+				   quotas[RESOURCE_CHANNELS].used / 2;
+	err = request_open(connection->client, request, node, &channel, &answer->cause);
+	control->requester_holds = 0;
+	if (err == -ENXIO && !node)
+		answer->cause = unknown;
+	if (!err)
+		answer_channel(answer, channel);
+	return err;
+}
+
+static int serve_accept(struct connection *connection, const struct rp_request *request,
+			struct answer *answer)
+{
+	struct channel *channel;
+	int err = request_accept(connection->client, request, &channel, &answer->cause);
+
+	if (!err)
+		answer_channel(answer, channel);
+	return err;
+}
+
+static int serve_listen(struct connection *connection, const struct rp_request *request,
+			struct answer *answer)
+{
+	struct client *holder = request_port_holder(connection->client, request);
+
+	if (holder && holder != connection->client && connection_dead(holder->host))
+		connection_drop(holder->host);
+	return request_listen(connection->client, request, &answer->cause);
+}
+
+static int serve_explain(struct connection *connection, const struct rp_request *request,
+			 struct answer *answer)
+{
+	const struct control_setup *setup = &connection->control->setup;
+	const char *node = resolve_node(setup, request->node, &answer->cause);
+	const struct link *link = node ? link_find(setup->core, node) : NULL;
+
+	if (link)
+		answer->cause = link->error.text[0] ? link->error : link->last_error;
+	return 0;
+}
+
+static int serve_request(struct connection *connection, const struct rp_request *request,
+			 struct answer *answer)
+{
+	switch (request->header.type) {
+	case RP_REQUEST_HELLO:
+		return serve_hello(connection, request, answer);
+	case RP_REQUEST_CONFIRM:
+		return connection_confirm(connection, &answer->cause);
+	case RP_REQUEST_LISTEN:
+		return serve_listen(connection, request, answer);
+	case RP_REQUEST_UNLISTEN:
+		return request_unlisten(connection->client, request, &answer->cause);
+	case RP_REQUEST_OPEN:
+		return serve_open(connection, request, answer);
+	case RP_REQUEST_ACCEPT:
+		return serve_accept(connection, request, answer);
+	default:
+		return serve_explain(connection, request, answer);
+	}
+}
+
+static int answer_send(struct answer *answer, int socket, const struct rp_request *request)
+{
+	int err;
+
+	answer->reply.header = request->header;
+	answer->reply.header.version = RP_CONTROL_VERSION;
+	snprintf(answer->reply.cause, sizeof(answer->reply.cause), "%s", answer->cause.text);
+	err = descriptor_send(socket, &answer->reply, sizeof(answer->reply), answer->fds,
+			      answer->fd_count, MSG_DONTWAIT);
+	descriptor_close(answer->app_wake);
+	return err;
+}
+
+static void drop_for(struct connection *connection, const char *why)
+{
+	log_warning(connection->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",
+		    connection->credentials.pid, connection->credentials.uid, why);
+	connection_drop(connection);
+}
+
+static void serve_packet(struct connection *connection, const void *packet, size_t length)
+{
+	struct answer answer = { .app_wake = -1 };
+	struct rp_request request;
+	int fault = request_decode(packet, length, connection->stage, &request, &answer.cause);
+	int err;
+
+	if (!fault && request.header.type == RP_REQUEST_ADMIN) {
+		connection_pass_to_admin(connection);
+		return;
+	}
+	answer.reply.result = fault ? fault : serve_request(connection, &request, &answer);
+	err = answer_send(&answer, connection->socket, &request);
+
+	/* The request stays where it is and runs again, as it would after a restart. */
+	if (err == -EAGAIN && !fault && connection->stage == STAGE_CONFIRMED) {
+		connection_await_room(connection);
+		return;
+	}
+	recv(connection->socket, &request, sizeof(request.header), MSG_DONTWAIT);
+
+	if (fault)
+		drop_for(connection, answer.cause.text);
+	else if (err && err != -EPIPE && err != -ECONNRESET)
+		drop_for(connection, strerror(-err));
+	else if (err || (answer.reply.result && connection->stage != STAGE_CONFIRMED))
+		connection_drop(connection);
+}
+
+int serve_next(struct connection *connection)
+{
+	struct rp_request packet;
+	ssize_t length = socket_peek(connection->socket, &packet, sizeof(packet));
+
+	if (length == -EAGAIN)
+		return -EAGAIN;
+	if (length == -EBADMSG)
+		drop_for(connection, "it sent descriptors, which no request takes");
+	else if (length <= 0 || (connection->client && connection->client->saved.gone))
+		connection_drop(connection);
+	else
+		serve_packet(connection, &packet, (size_t)length);
+	return 0;
+}

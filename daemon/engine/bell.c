@@ -1,0 +1,25 @@
+#include "engine/bell.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void bell_wake(_Atomic uint32_t *bell)
+{
+	syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+bool bell_barrier_reaches_apps(void)
+{
+	return !syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);
+}
+
+void bell_barrier(bool reaches_apps)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	/* It can run out of memory; the slow kind needs none. */
+	if (reaches_apps && !bell_barrier_reaches_apps())
+		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+}

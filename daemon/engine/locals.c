@@ -1,0 +1,97 @@
+#include "engine/locals.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "shm/local.h"
+#include "store/descriptor.h"
+
+void locals_init(struct locals *locals, struct host *host, struct store *store)
+{
+	*locals = (struct locals){ .host = host, .store = store };
+	list_init(&locals->files);
+}
+
+static void close_run(struct job *job)
+{
+	close(container_of(job, struct local, job)->fd);
+}
+
+static void close_done(struct job *job)
+{
+	free(container_of(job, struct local, job));
+}
+
+void locals_fini(struct locals *locals)
+{
+	list_for_each(node, &locals->files) {
+		struct local *local = container_of(node, struct local, node);
+
+		list_remove(node);
+		close(local->fd);
+		free(local);
+	}
+}
+
+/* Takes over the stored descriptor @fd, even on failure. */
+static int local_new(struct locals *locals, uint64_t id, int fd, void **file)
+{
+	struct local *local = malloc(sizeof(*local));
+
+	if (!local) {
+		store_remove(locals->store, STORED_LOCAL, id);
+		close(fd);
+		return -ENOMEM;
+	}
+	*local = (struct local){ .job = { .run = close_run, .done = close_done }, .fd = fd };
+	list_init(&local->node);
+	list_append(&locals->files, &local->node);
+	*file = local;
+	return 0;
+}
+
+int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t held,
+		 void **file, struct cause *cause)
+{
+	int fd = local_file_create(window_bytes);
+	int err;
+
+	if (fd == -EMFILE || (fd >= 0 && !descriptor_affordable(fd, held))) {
+		descriptor_close(fd);
+		return cause_set(
+			cause, -EDQUOT,
+			"the daemon has no descriptor left for a local channel; close some, or raise its limit on open files");
+	}
+	if (fd < 0)
+		return cause_set(
+			cause, fd,
+			"the daemon cannot make the memory of a local channel: %s; free some, or ask for a smaller window",
+			strerror(-fd));
+	err = store_add(locals->store, STORED_LOCAL, id, fd, cause);
+	if (err) {
+		close(fd);
+		return err;
+	}
+	if (local_new(locals, id, fd, file))
+		return cause_set(cause, -ENOMEM, "the daemon is out of memory; try again later");
+	return 0;
+}
+
+int local_restore(struct locals *locals, uint64_t id, void **file)
+{
+	int fd = store_claim(locals->store, STORED_LOCAL, id);
+
+	if (fd < 0)
+		return fd;
+	local_file_recover(fd);
+	return local_new(locals, id, fd, file);
+}
+
+/* The last close frees the rings, which can be large. */
+void local_release(struct locals *locals, uint64_t id, struct local *local)
+{
+	store_remove(locals->store, STORED_LOCAL, id);
+	list_remove(&local->node);
+	locals->host->submit(locals->host, JOB_MEMORY, &local->job);
+}

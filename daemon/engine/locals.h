@@ -1,0 +1,33 @@
+/* The files of local channels: one descriptor each, which is also in the store. */
+#ifndef ENGINE_LOCALS_H
+#define ENGINE_LOCALS_H
+
+#include "base/host.h"
+#include "store/store.h"
+
+struct locals {
+	struct host *host;
+	struct store *store;
+	struct list files;
+};
+
+struct local {
+	struct list node;
+	struct job job;
+	int fd;
+};
+
+void locals_init(struct locals *locals, struct host *host, struct store *store);
+/* Closes the files that are left, which stay stored. */
+void locals_fini(struct locals *locals);
+
+/*
+ * These serve the core_ops of the same names; *@file is a struct local. @held is about how many
+ * descriptors the opener's tenant has.
+ */
+int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t held,
+		 void **file, struct cause *cause);
+int local_restore(struct locals *locals, uint64_t id, void **file);
+void local_release(struct locals *locals, uint64_t id, struct local *local);
+
+#endif

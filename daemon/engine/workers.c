@@ -1,0 +1,244 @@
+#include "engine/workers.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#define LOOKUP_THREADS_MAX 64
+#define LOOKUP_PATIENCE_NS (50 * NS_PER_MS)
+
+/* A lane keeps one thread; the others end when they find nothing to do. */
+struct lane {
+	struct workers *workers;
+	struct list queue;
+	pthread_cond_t queued;
+	unsigned int threads, threads_max;
+	unsigned int jobs; /* queued or running */
+};
+
+struct workers {
+	pthread_mutex_t lock;
+	pthread_cond_t progress;
+	struct lane lanes[2];
+	struct list finished;
+	bool closing;
+	unsigned int references; /* the owner's, and one for each thread */
+
+	cpu_set_t cpus; /* those from before the loop was pinned */
+	int signal_fd;
+	struct event *signal;
+};
+
+int thread_start(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *), void *argument)
+{
+	sigset_t blocked, before;
+	int err;
+
+	sigfillset(&blocked);
+	sigdelset(&blocked, SIGSEGV);
+	sigdelset(&blocked, SIGBUS);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	err = pthread_create(thread, NULL, run, argument);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!err && cpus)
+		pthread_setaffinity_np(*thread, sizeof(*cpus), cpus);
+	return -err;
+}
+
+struct timespec thread_deadline(clockid_t clock, uint64_t after_ns)
+{
+	struct timespec end;
+
+	clock_gettime(clock, &end);
+	after_ns += (uint64_t)end.tv_nsec;
+	end.tv_sec += (time_t)(after_ns / NS_PER_S);
+	end.tv_nsec = (long)(after_ns % NS_PER_S);
+	return end;
+}
+
+static void workers_unlock_and_put(struct workers *workers)
+{
+	bool last = !--workers->references;
+
+	pthread_mutex_unlock(&workers->lock);
+	if (last)
+		free(workers);
+}
+
+static void lane_run_one(struct lane *lane)
+{
+	struct workers *workers = lane->workers;
+	struct job *job = list_first(&lane->queue, struct job, node);
+
+	list_remove(&job->node);
+	pthread_mutex_unlock(&workers->lock);
+	job->run(job);
+	pthread_mutex_lock(&workers->lock);
+
+	if (!workers->closing && list_empty(&workers->finished))
+		eventfd_write(workers->signal_fd, 1);
+	list_append(&workers->finished, &job->node);
+	lane->jobs--;
+	pthread_cond_signal(&workers->progress);
+}
+
+static void *lane_main(void *argument)
+{
+	struct lane *lane = argument;
+	struct workers *workers = lane->workers;
+
+	pthread_mutex_lock(&workers->lock);
+	while (!workers->closing) {
+		if (!list_empty(&lane->queue))
+			lane_run_one(lane);
+		else if (lane->threads > 1)
+			break;
+		else
+			pthread_cond_wait(&lane->queued, &workers->lock);
+	}
+	lane->threads--;
+	workers_unlock_and_put(workers);
+	return NULL;
+}
+
+/* With the lock held. */
+static int lane_grow(struct lane *lane)
+{
+	pthread_t thread;
+	int err = thread_start(&thread, &lane->workers->cpus, lane_main, lane);
+
+	if (err)
+		return err;
+	pthread_detach(thread);
+	lane->threads++;
+	lane->workers->references++;
+	return 0;
+}
+
+void workers_submit(struct workers *workers, enum job_lane which, struct job *job)
+{
+	struct lane *lane = &workers->lanes[which];
+
+	list_init(&job->node);
+	pthread_mutex_lock(&workers->lock);
+	list_append(&lane->queue, &job->node);
+	lane->jobs++;
+	/* If no thread can be had, the job waits for one of the others. */
+	if (lane->jobs > lane->threads && lane->threads < lane->threads_max)
+		lane_grow(lane);
+	pthread_cond_signal(&lane->queued);
+	pthread_mutex_unlock(&workers->lock);
+}
+
+/* Returns whether any job had finished. */
+static bool workers_collect(struct workers *workers)
+{
+	struct list batch;
+	bool any;
+
+	list_init(&batch);
+	pthread_mutex_lock(&workers->lock);
+	list_for_each(node, &workers->finished)
+		list_append(&batch, node);
+	pthread_mutex_unlock(&workers->lock);
+
+	any = !list_empty(&batch);
+	list_for_each(node, &batch) {
+		struct job *job = container_of(node, struct job, node);
+
+		list_remove(node);
+		job->done(job);
+	}
+	return any;
+}
+
+static void on_signal(evutil_socket_t fd, short what, void *context)
+{
+	eventfd_t count;
+
+	(void)what;
+	eventfd_read(fd, &count);
+	workers_collect(context);
+}
+
+void workers_settle(struct workers *workers)
+{
+	const struct timespec end = thread_deadline(CLOCK_MONOTONIC, LOOKUP_PATIENCE_NS);
+
+	do {
+		pthread_mutex_lock(&workers->lock);
+		while (workers->lanes[JOB_MEMORY].jobs)
+			pthread_cond_wait(&workers->progress, &workers->lock);
+		while (workers->lanes[JOB_LOOKUP].jobs &&
+		       !pthread_cond_clockwait(&workers->progress, &workers->lock, CLOCK_MONOTONIC,
+					       &end))
+			continue;
+		pthread_mutex_unlock(&workers->lock);
+	} while (workers_collect(workers));
+}
+
+static int lane_init(struct workers *workers, enum job_lane which, unsigned int threads_max)
+{
+	struct lane *lane = &workers->lanes[which];
+	int err;
+
+	lane->workers = workers;
+	lane->threads_max = threads_max;
+	list_init(&lane->queue);
+	pthread_mutex_lock(&workers->lock);
+	err = lane_grow(lane);
+	pthread_mutex_unlock(&workers->lock);
+	return err;
+}
+
+int workers_new(struct event_base *events, struct workers **result)
+{
+	struct workers *workers = malloc(sizeof(*workers));
+	int err;
+
+	if (!workers)
+		return -ENOMEM;
+	*workers = (struct workers){
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.progress = PTHREAD_COND_INITIALIZER,
+		.lanes = { { .queued = PTHREAD_COND_INITIALIZER },
+			   { .queued = PTHREAD_COND_INITIALIZER } },
+		.references = 1,
+		.signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+	};
+	err = workers->signal_fd < 0 ? -errno : 0;
+	list_init(&workers->finished);
+	sched_getaffinity(0, sizeof(workers->cpus), &workers->cpus);
+
+	workers->signal =
+		event_new(events, workers->signal_fd, EV_READ | EV_PERSIST, on_signal, workers);
+	if (!err && (!workers->signal || event_add(workers->signal, NULL)))
+		err = -ENOMEM;
+	if (!err)
+		err = lane_init(workers, JOB_MEMORY, 1);
+	if (!err)
+		err = lane_init(workers, JOB_LOOKUP, LOOKUP_THREADS_MAX);
+	if (err) {
+		workers_free(workers);
+		return err;
+	}
+	*result = workers;
+	return 0;
+}
+
+void workers_free(struct workers *workers)
+{
+	if (workers->signal)
+		event_free(workers->signal);
+	pthread_mutex_lock(&workers->lock);
+	workers->closing = true;
+	if (workers->signal_fd >= 0)
+		close(workers->signal_fd);
+	for (size_t i = 0; i < array_length(workers->lanes); i++)
+		pthread_cond_broadcast(&workers->lanes[i].queued);
+	workers_unlock_and_put(workers);
+}

@@ -1,0 +1,27 @@
+/* The threads behind host->submit(). */
+#ifndef ENGINE_WORKERS_H
+#define ENGINE_WORKERS_H
+
+#include <pthread.h>
+#include <sched.h>
+
+#include "base/host.h"
+
+struct workers;
+
+int workers_new(struct event_base *events, struct workers **workers);
+void workers_submit(struct workers *workers, enum job_lane lane, struct job *job);
+
+/* Waits for every JOB_MEMORY job, and briefly for look-ups, and calls their done(). */
+void workers_settle(struct workers *workers);
+
+/* Look-ups that still hang are abandoned: their done() is never called. */
+void workers_free(struct workers *workers);
+
+/* Starts a thread that takes no signal but for its own faults. @cpus may be NULL. */
+int thread_start(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *), void *argument);
+
+/* The end of a timed wait. */
+struct timespec thread_deadline(clockid_t clock, uint64_t after_ns);
+
+#endif

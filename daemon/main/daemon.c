@@ -1,0 +1,232 @@
+#include "main/daemon.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "control/connection.h"
+#include "engine/bell.h"
+#include "main/crash_guard.h"
+#include "main/listeners.h"
+#include "main/ops.h"
+#include "main/recovery.h"
+#include "main/reload.h"
+#include "main/upgrade.h"
+#include "store/descriptor.h"
+#include "store/systemd.h"
+
+/* Between attempts to start that leave clients waiting for an admin's remedy. */
+#define RETRY_PAUSE_S 1
+
+static void raise_memlock_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_MEMLOCK, &limit))
+		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+static int start_rdma(struct daemon *daemon, struct cause *cause)
+{
+	const struct settings *settings = &daemon->settings;
+	const struct rdma_settings wanted = { .device = settings->rdma_device,
+					      .tos = settings->rdma_tos,
+					      .domain_per_peer = settings->core.domain_per_peer };
+	int err;
+
+	if (settings->transport == TRANSPORT_TCP)
+		return cause_set(&daemon->no_rdma, 0, "the configuration says transport: tcp");
+	if (settings->transport == TRANSPORT_AUTO && !settings->key_count)
+		return cause_set(&daemon->no_rdma, 0, "without key_file, there are no peers");
+	raise_memlock_limit();
+	err = rdma_new(&daemon->loop.host, &wanted, &daemon->rdma, &daemon->no_rdma);
+	if (err && settings->transport == TRANSPORT_RDMA)
+		return cause_set(cause, err, "%s", daemon->no_rdma.text);
+	if (err)
+		log_warning(daemon->log, "no-rdma", "links will use TCP: %s", daemon->no_rdma.text);
+	return 0;
+}
+
+static void adopt_admin(void *context, int fd, const struct credentials *credentials)
+{
+	struct daemon *daemon = context;
+
+	admin_adopt(daemon->admin, fd, credentials);
+}
+
+static void drop_client(void *context, struct client *client)
+{
+	(void)context;
+	connection_drop(client->host);
+}
+
+static int start_control(struct daemon *daemon)
+{
+	const struct control_setup control = { .host = &daemon->loop.host,
+					       .core = daemon->core,
+					       .settings = &daemon->settings,
+					       .store = daemon->store,
+					       .listener = daemon->client_listener,
+					       .fenced = !daemon->barrier_reaches_apps,
+					       .adopt_admin = adopt_admin,
+					       .context = daemon };
+	const struct admin_setup admin = { .host = &daemon->loop.host,
+					   .core = daemon->core,
+					   .settings = &daemon->settings,
+					   .rdma = daemon->rdma,
+					   .no_rdma = daemon->no_rdma.text,
+					   .supervisor = store_keeper_name(daemon->store),
+					   .context = daemon,
+					   .drop_client = drop_client,
+					   .reload = reload_begin };
+	int err = control_new(&control, &daemon->control);
+
+	return err ? err : admin_new(&admin, &daemon->admin);
+}
+
+static int short_of_resources(int err, struct cause *cause)
+{
+	return cause_set(cause, err, "%s; check the daemon's limits on memory and open files",
+			 strerror(-err));
+}
+
+static int start_core(struct daemon *daemon, struct cause *cause)
+{
+	struct host *host = &daemon->loop.host;
+	int err;
+
+	daemon->barrier_reaches_apps = bell_barrier_reaches_apps();
+	regions_init(&daemon->regions, host, daemon->rdma, daemon->settings.huge_pages,
+		     pool_region_released);
+	randombytes_buf(&daemon->settings.core.hash_seed, sizeof(daemon->settings.core.hash_seed));
+	loop_update_time(&daemon->loop);
+
+	err = core_new(&daemon->settings.core, &daemon_core_ops, daemon, &daemon->state.state,
+		       daemon->log, host->now_ns, &daemon->core);
+	if (!err)
+		err = dialler_new(host, daemon->core, &daemon->settings, daemon->peer_listener,
+				  daemon->rdma, daemon->no_rdma.text, &daemon->dialler);
+	if (!err)
+		err = start_control(daemon);
+	if (!err)
+		err = lifecycle_init(daemon);
+	if (err)
+		return short_of_resources(err, cause);
+
+	err = recovery_restore(daemon, cause);
+	if (err)
+		return err;
+	err = control_start(daemon->control);
+	return err ? short_of_resources(err, cause) : 0;
+}
+
+static int daemon_start(struct daemon *daemon, struct cause *cause)
+{
+	int err = loop_init(&daemon->loop, daemon->log, &daemon_loop_ops, daemon, cause);
+
+	daemon->loop.busy_poll = daemon->settings.busy_poll;
+	if (!err && daemon->settings.cpu >= 0)
+		err = loop_pin(&daemon->loop, daemon->settings.cpu, cause);
+	if (!err)
+		err = start_rdma(daemon, cause);
+	if (!err)
+		err = listeners_open(daemon, cause);
+	if (!err)
+		err = recovery_begin(daemon, cause);
+	return err ? err : start_core(daemon, cause);
+}
+
+static void unpin(void *context, struct region *region)
+{
+	rdma_unpin(context, region);
+}
+
+static void daemon_settle(struct daemon *daemon)
+{
+	if (daemon->loop.workers)
+		workers_settle(daemon->loop.workers);
+}
+
+/* Changes nothing that a successor needs. */
+static void daemon_free_parts(struct daemon *daemon)
+{
+	crash_guard_end(daemon->guard);
+	if (daemon->admin)
+		admin_free(daemon->admin);
+	daemon->admin = NULL;
+	if (daemon->dialler)
+		dialler_free(daemon->dialler);
+	daemon_settle(daemon);
+	if (daemon->core) {
+		if (daemon->rdma)
+			core_for_each_region(daemon->core, unpin, daemon->rdma);
+		core_free(daemon->core);
+	}
+	daemon->core = NULL;
+	daemon_settle(daemon);
+
+	if (daemon->rdma)
+		rdma_free(daemon->rdma);
+	if (daemon->control)
+		control_free(daemon->control);
+	locals_fini(&daemon->locals);
+	state_file_close(&daemon->state);
+	descriptor_close(daemon->client_listener);
+	descriptor_close(daemon->peer_listener);
+	lifecycle_fini(&daemon->lifecycle);
+	loop_fini(&daemon->loop);
+}
+
+static void daemon_announce(struct daemon *daemon)
+{
+	const struct settings *settings = &daemon->settings;
+	const char *reach = daemon->rdma ? "its peers over RDMA" : "its peers over TCP";
+
+	log_info(daemon->log, "ready", "ringpostd %s, pid %d, is node %s on %s, and reaches %s%s",
+		 PACKAGE_VERSION, getpid(), settings->core.node,
+		 daemon->socket_activated ? "the socket from systemd" : settings->socket,
+		 settings->key_count ? reach : "no other node, as it has no key_file",
+		 daemon->has_state ? "; it carries on from the saved state" : "");
+	systemd_tell("READY=1");
+}
+
+static int start_failed(struct daemon *daemon, const struct cause *cause)
+{
+	log_error(daemon->log, "cannot-start", "%s", cause->text);
+	if (!daemon->has_state)
+		return EXIT_CANNOT_START;
+	log_error(
+		daemon->log, "state-kept",
+		"apps wait, with their channels intact; correct that, or stop the service to let them go");
+	sleep(RETRY_PAUSE_S);
+	return EXIT_FAILURE;
+}
+
+int daemon_run(const struct invocation *invocation, struct store *store, struct log *log)
+{
+	struct daemon daemon = { .invocation = invocation,
+				 .log = log,
+				 .store = store,
+				 .has_state = store_offers(store, STORED_STATE, 0),
+				 .lifecycle.signal_fd = -1,
+				 .client_listener = -1,
+				 .peer_listener = -1 };
+	struct cause cause = { 0 };
+	int err = invocation_load(invocation, &daemon.settings, &cause);
+
+	if (err)
+		return start_failed(&daemon, &cause);
+	log->level = daemon.settings.log_level;
+	locals_init(&daemon.locals, &daemon.loop.host, store);
+
+	err = daemon_start(&daemon, &cause);
+	if (!err) {
+		daemon_announce(&daemon);
+		loop_run(&daemon.loop);
+	}
+	daemon_free_parts(&daemon);
+	settings_fini(&daemon.settings);
+	return err ? start_failed(&daemon, &cause) : daemon.lifecycle.status;
+}

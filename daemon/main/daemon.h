@@ -1,0 +1,45 @@
+/* All the parts of one running daemon. */
+#ifndef MAIN_DAEMON_H
+#define MAIN_DAEMON_H
+
+#include "control/admin.h"
+#include "control/control.h"
+#include "engine/dialler.h"
+#include "engine/locals.h"
+#include "engine/loop.h"
+#include "engine/regions.h"
+#include "main/invocation.h"
+#include "main/lifecycle.h"
+#include "shm/state_file.h"
+
+struct daemon {
+	const struct invocation *invocation;
+	struct log *log;
+	struct store *store;
+	struct settings settings;
+	bool has_state; /* in the store, where a successor would find it */
+	bool barrier_reaches_apps;
+
+	struct loop loop;
+	struct lifecycle lifecycle;
+	struct rdma *rdma;
+	struct cause no_rdma;
+	int client_listener, peer_listener;
+	bool socket_activated;
+
+	struct state_file state;
+	struct crash_guard *guard; /* until the restored state has had its first turn */
+	struct regions regions;
+	struct locals locals;
+	struct core *core;
+	struct control *control;
+	struct dialler *dialler;
+	struct admin *admin;
+
+	uint64_t reloads_begun, reload_applied; /* serial numbers */
+};
+
+/* Returns the exit status. invocation_signals() must be blocked. */
+int daemon_run(const struct invocation *invocation, struct store *store, struct log *log);
+
+#endif

@@ -1,0 +1,182 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "main/config_file.h"
+#include "main/daemon.h"
+#include "main/journal.h"
+#include "main/supervisor.h"
+#include "store/descriptor.h"
+#include "store/handover.h"
+
+#define EXIT_USAGE 2
+#define CARRY_ON (-1)
+
+static const char usage[] =
+	"Usage: ringpostd [-c FILE] [--check] [--supervise]\n"
+	"\n"
+	"Carries messages between the apps of this node and those of others.\n"
+	"Runs in the foreground, logs to standard error, and ends on SIGTERM.\n"
+	"\n"
+	"  -c, --config FILE      read FILE instead of " CONFIG_DEFAULT_PATH "\n"
+	"      --check            only check the configuration\n"
+	"      --state-version N  with --check: also check that saved state of version N\n"
+	"                         can be taken over\n"
+	"      --supervise        restart the daemon whenever it dies, and keep its\n"
+	"                         clients and channels meanwhile\n"
+	"  -h, --help             show this text\n"
+	"  -V, --version          show the version\n";
+
+struct options {
+	struct invocation invocation;
+	bool check, supervise;
+	const char *state_version;
+};
+
+static int misuse(const char *fault, const char *argument)
+{
+	fprintf(stderr, "ringpostd: %s %s; see ringpostd --help\n", fault, argument);
+	return EXIT_USAGE;
+}
+
+/* Returns an exit status, or CARRY_ON. */
+static int options_parse(struct options *options, int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "check", no_argument, NULL, 'k' },
+		{ "state-version", required_argument, NULL, 't' },
+		{ "supervise", no_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ "version", no_argument, NULL, 'V' },
+		{ 0 },
+	};
+
+	for (;;) {
+		const char *argument = argv[optind];
+
+		switch (getopt_long(argc, argv, "+:c:hV", known, NULL)) {
+		case 'c':
+			options->invocation.config_path = optarg;
+			break;
+		case 'k':
+			options->check = true;
+			break;
+		case 't':
+			options->state_version = optarg;
+			break;
+		case 's':
+			options->supervise = true;
+			break;
+		case 'h':
+			return fputs(usage, stdout) < 0;
+		case 'V':
+			return puts("ringpostd " PACKAGE_VERSION) < 0;
+		case ':':
+			return misuse("a value must follow", argument);
+		case -1:
+			if (options->state_version && !options->check)
+				return misuse("--state-version goes with", "--check");
+			return optind < argc ? misuse("unexpected argument", argv[optind])
+					     : CARRY_ON;
+		default:
+			return misuse("unknown option", argument);
+		}
+	}
+}
+
+static int complain(int status, const char *text)
+{
+	fprintf(stderr, "ringpostd: %s\n", text);
+	return status;
+}
+
+static int check(const struct options *options)
+{
+	struct settings settings;
+	struct cause cause;
+	char version[16];
+
+	snprintf(version, sizeof(version), "%u", STATE_VERSION);
+	if (options->state_version && strcmp(options->state_version, version) != 0) {
+		cause_set(
+			&cause, 0,
+			"this release reads saved state of version %s, not %.16s; stop the daemon and start it again, which ends its channels",
+			version, options->state_version);
+		return complain(EXIT_FAILURE, cause.text);
+	}
+	if (invocation_load(&options->invocation, &settings, &cause))
+		return complain(EXIT_FAILURE, cause.text);
+	printf("The configuration of node %s is valid.\n", settings.core.node);
+	settings_fini(&settings);
+	return EXIT_SUCCESS;
+}
+
+/* As it was given to exec(): a symbolic link may point to a new release by the next time. */
+static const char *installed_path(const char *name)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel passes it */
+	const char *path = (const char *)getauxval(AT_EXECFN);
+
+	return path && !handover_offered() ? path : name;
+}
+
+static void prepare_process(void)
+{
+	sigset_t signals;
+	int fd;
+
+	/* A closed standard stream would give its number, and the log, to a client's socket. */
+	while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	descriptor_close(fd);
+	descriptor_raise_limit();
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	invocation_signals(&signals);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+static int run(const struct options *options, struct store *store)
+{
+	struct log log = { .level = LOG_LEVEL_INFO };
+	struct journal journal;
+	int status;
+
+	if (journal_start(&journal, &log))
+		return complain(EXIT_FAILURE,
+				"cannot start a thread; check the limits on threads and memory");
+	status = store ? daemon_run(&options->invocation, store, &log)
+		       : supervisor_run(&options->invocation, &log);
+	journal_stop(&journal);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	struct options options = { .invocation.program = installed_path(argv[0]) };
+	int status = options_parse(&options, argc, argv);
+	struct cause cause;
+	struct store store;
+
+	if (status != CARRY_ON)
+		return status;
+	if (sodium_init() < 0)
+		return complain(EXIT_FAILURE, "libsodium cannot start; check /dev/urandom");
+	if (options.check)
+		return check(&options);
+
+	prepare_process();
+	if (options.supervise)
+		return run(&options, NULL);
+	status = store_init(&store, &cause) ? complain(EXIT_FAILURE, cause.text)
+					    : run(&options, &store);
+	store_fini(&store);
+	return status;
+}

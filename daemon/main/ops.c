@@ -1,0 +1,165 @@
+#include "main/ops.h"
+
+#include "control/connection.h"
+#include "engine/bell.h"
+#include "main/daemon.h"
+#include "main/recovery.h"
+#include "shm/local.h"
+
+static struct daemon *daemon_of(void *context)
+{
+	return context;
+}
+
+static struct arena *arena_of(struct client *client)
+{
+	return &((struct connection *)client->host)->arena;
+}
+
+static int fd_of(void *file)
+{
+	return ((struct local *)file)->fd;
+}
+
+static void op_tenant_limits(void *context, const struct credentials *credentials,
+			     struct tenant_limits *limits)
+{
+	settings_limits_for(&daemon_of(context)->settings, credentials, limits);
+}
+
+static int op_client_restore(void *context, struct client *client)
+{
+	return connection_restore(daemon_of(context)->control, client);
+}
+
+static void op_client_wake(void *context, struct client *client)
+{
+	(void)context;
+	connection_wake(client->host);
+}
+
+static void op_client_release(void *context, struct client *client)
+{
+	(void)context;
+	connection_release(client->host);
+}
+
+static void op_futex_wake(void *context, _Atomic uint32_t *bell)
+{
+	(void)context;
+	bell_wake(bell);
+}
+
+static void op_barrier(void *context)
+{
+	bell_barrier(daemon_of(context)->barrier_reaches_apps);
+}
+
+static int op_region_map(void *context, struct client *client, struct region *region,
+			 uint64_t file_offset, bool fresh)
+{
+	return region_map(&daemon_of(context)->regions, arena_of(client), region, file_offset,
+			  fresh);
+}
+
+static void op_region_release(void *context, struct client *client, struct region *region,
+			      uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes)
+{
+	region_release(&daemon_of(context)->regions, arena_of(client), region, file_offset,
+		       kept_offset, kept_bytes);
+}
+
+static int op_local_create(void *context, uint64_t id, uint64_t window_bytes, void **file,
+			   struct cause *cause)
+{
+	struct daemon *daemon = context;
+
+	return local_create(&daemon->locals, id, window_bytes, daemon->control->requester_holds,
+			    file, cause);
+}
+
+static int op_local_restore(void *context, uint64_t id, void **file)
+{
+	return local_restore(&daemon_of(context)->locals, id, file);
+}
+
+static void op_local_release(void *context, uint64_t id, void *file)
+{
+	local_release(&daemon_of(context)->locals, id, file);
+}
+
+static void op_local_wake(void *context, void *file)
+{
+	(void)context;
+	local_file_wake(fd_of(file));
+}
+
+static void op_local_inspect(void *context, void *file, struct local_offsets *offsets)
+{
+	(void)context;
+	local_file_inspect(fd_of(file), offsets);
+}
+
+static bool op_local_reclaim(void *context, void *file)
+{
+	return local_file_reclaim(fd_of(file), op_barrier, context);
+}
+
+static void op_dial(void *context, struct link *link)
+{
+	dialler_dial(daemon_of(context)->dialler, link);
+}
+
+const struct core_ops daemon_core_ops = {
+	.tenant_limits = op_tenant_limits,
+	.client_restore = op_client_restore,
+	.client_wake = op_client_wake,
+	.client_release = op_client_release,
+	.futex_wake = op_futex_wake,
+	.barrier = op_barrier,
+	.region_map = op_region_map,
+	.region_release = op_region_release,
+	.local_create = op_local_create,
+	.local_restore = op_local_restore,
+	.local_release = op_local_release,
+	.local_wake = op_local_wake,
+	.local_inspect = op_local_inspect,
+	.local_reclaim = op_local_reclaim,
+	.dial = op_dial,
+};
+
+static void op_set_time(void *context, uint64_t now_ns)
+{
+	struct daemon *daemon = context;
+
+	if (daemon->core)
+		daemon->core->now_ns = now_ns;
+}
+
+static bool op_poll(void *context)
+{
+	struct daemon *daemon = context;
+	bool worked = core_poll(daemon->core);
+
+	admin_poll(daemon->admin);
+	if (daemon->guard)
+		recovery_end(daemon);
+	return worked;
+}
+
+static bool op_arm(void *context)
+{
+	return core_arm(daemon_of(context)->core);
+}
+
+static uint64_t op_deadline_ns(void *context)
+{
+	return core_deadline_ns(daemon_of(context)->core);
+}
+
+const struct loop_ops daemon_loop_ops = {
+	.set_time = op_set_time,
+	.poll = op_poll,
+	.arm = op_arm,
+	.deadline_ns = op_deadline_ns,
+};

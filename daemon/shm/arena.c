@@ -1,0 +1,142 @@
+#include "shm/arena.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <linux/mempolicy.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "shm/memfd.h"
+
+#define HUGE_PAGE_BYTES (2 * MIB)
+#define NUMA_NODES_MAX 1024
+#define LONG_BITS (sizeof(long) * CHAR_BIT)
+
+struct pane {
+	struct list node;
+	uint64_t index, ranges;
+	char *base;
+};
+
+int arena_create(struct arena *arena)
+{
+	int fd = memfd_new("ringpost-arena", RP_ARENA_BYTES);
+	int err = fd < 0 ? fd : arena_open(arena, fd);
+
+	if (err)
+		return err;
+	err = memfd_populate(fd, 0, arena->control, offsetof(struct rp_control_area, doorbells));
+	if (err)
+		arena_fini(arena);
+	return err;
+}
+
+int arena_open(struct arena *arena, int fd)
+{
+	struct rp_control_area *control = NULL;
+	struct stat status;
+	int err = -EBADMSG;
+
+	if (!fstat(fd, &status) && (uint64_t)status.st_size == RP_ARENA_BYTES) {
+		control = memfd_map(fd, 0, sizeof(*control));
+		err = -ENOMEM;
+	}
+	if (!control) {
+		close(fd);
+		return err;
+	}
+	*arena = (struct arena){ .fd = fd, .control = control };
+	list_init(&arena->panes);
+	return 0;
+}
+
+static void pane_free(struct pane *pane)
+{
+	munmap(pane->base, RP_PANE_BYTES);
+	list_remove(&pane->node);
+	free(pane);
+}
+
+void arena_fini(struct arena *arena)
+{
+	if (!arena->control)
+		return;
+	list_for_each(node, &arena->panes)
+		pane_free(container_of(node, struct pane, node));
+	munmap(arena->control, sizeof(*arena->control));
+	close(arena->fd);
+	arena->control = NULL;
+}
+
+static struct pane *pane_find(struct arena *arena, uint64_t index)
+{
+	list_for_each(node, &arena->panes) {
+		struct pane *pane = container_of(node, struct pane, node);
+
+		if (pane->index == index)
+			return pane;
+	}
+	return NULL;
+}
+
+/* The policy belongs to the file, so it also holds for pages that the app touches first. */
+static void pane_prefer_node(struct pane *pane, int node)
+{
+	unsigned long mask[NUMA_NODES_MAX / LONG_BITS] = { 0 };
+
+	if (node < 0 || node >= NUMA_NODES_MAX)
+		return;
+	mask[node / LONG_BITS] = 1UL << (node % LONG_BITS);
+	syscall(SYS_mbind, pane->base, RP_PANE_BYTES, MPOL_PREFERRED, mask, NUMA_NODES_MAX + 1, 0);
+}
+
+static struct pane *pane_new(struct arena *arena, uint64_t index, int numa_node)
+{
+	struct pane *pane = calloc(1, sizeof(*pane));
+
+	if (!pane)
+		return NULL;
+	pane->base = memfd_map(arena->fd, index * RP_PANE_BYTES, RP_PANE_BYTES);
+	if (!pane->base) {
+		free(pane);
+		return NULL;
+	}
+	pane->index = index;
+	pane_prefer_node(pane, numa_node);
+	list_init(&pane->node);
+	list_append(&arena->panes, &pane->node);
+	return pane;
+}
+
+int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
+	      const struct placement *placement, void **base)
+{
+	uint64_t index = offset / RP_PANE_BYTES, within = offset % RP_PANE_BYTES;
+	struct pane *pane;
+
+	if (offset < RP_SOURCE_AREA || offset >= RP_ARENA_BYTES || bytes > RP_PANE_BYTES - within)
+		return -EINVAL;
+	pane = pane_find(arena, index);
+	if (!pane)
+		pane = pane_new(arena, index, placement->numa_node);
+	if (!pane)
+		return -ENOMEM;
+	pane->ranges++;
+	*base = pane->base + within;
+
+	/* A huge page under a smaller range would be memory that nobody is charged for. */
+	if (placement->huge_pages)
+		madvise(*base, bytes, bytes >= HUGE_PAGE_BYTES ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+	return 0;
+}
+
+void arena_unmap(struct arena *arena, uint64_t offset)
+{
+	struct pane *pane = pane_find(arena, offset / RP_PANE_BYTES);
+
+	if (pane && !--pane->ranges)
+		pane_free(pane);
+}

@@ -1,0 +1,31 @@
+/* The daemon's view of the memory that it shares with one client (internal/layout.h). */
+#ifndef SHM_ARENA_H
+#define SHM_ARENA_H
+
+#include "base/list.h"
+#include "internal/layout.h"
+
+struct arena {
+	int fd;
+	struct rp_control_area *control;
+	struct list panes;
+};
+
+/* Where the pages of a range should come from. Both are wishes. */
+struct placement {
+	int numa_node; /* -1 for any */
+	bool huge_pages;
+};
+
+int arena_create(struct arena *arena);
+/* Takes over @fd, even on failure. */
+int arena_open(struct arena *arena, int fd);
+/* May free many pages, and so take long. Any thread. */
+void arena_fini(struct arena *arena);
+
+/* Gives the address of a range within one pane, which stays mapped until its last arena_unmap(). */
+int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
+	      const struct placement *placement, void **base);
+void arena_unmap(struct arena *arena, uint64_t offset);
+
+#endif

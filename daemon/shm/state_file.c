@@ -1,0 +1,83 @@
+#include "shm/state_file.h"
+
+#include <errno.h>
+#include <sodium.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "shm/memfd.h"
+
+#define CAPACITY_CHANNELS (1U << 20)
+
+static void discard(void *context, void *base, size_t length)
+{
+	struct state_file *file = context;
+
+	memfd_punch(file->fd, (uint64_t)((char *)base - file->memory), length);
+}
+
+static int state_file_map(struct state_file *file, int fd, struct cause *cause)
+{
+	struct stat status;
+	int err;
+
+	*file = (struct state_file){ .fd = fd };
+	if (!fstat(fd, &status)) {
+		file->bytes = (size_t)status.st_size;
+		file->memory = memfd_map(fd, 0, file->bytes);
+	}
+	if (file->memory)
+		return 0;
+	err = cause_set(cause, errno == ENOMEM ? -ENOMEM : -EBADMSG,
+			"cannot map the saved state: %s; check the limit on address space",
+			strerror(errno));
+	close(fd);
+	return err;
+}
+
+static int state_file_check(struct state_file *file, struct cause *cause)
+{
+	const struct state_hooks hooks = { .discard = discard, .context = file };
+	int err = state_open(&file->state, file->memory, file->bytes, &hooks, cause);
+
+	if (err)
+		state_file_close(file);
+	return err;
+}
+
+int state_file_create(struct state_file *file, struct cause *cause)
+{
+	int fd = memfd_new("ringpost-state", state_bytes(CAPACITY_CHANNELS));
+	uint64_t incarnation = 0;
+	int err;
+
+	if (fd < 0)
+		return cause_set(
+			cause, fd,
+			"cannot make the file for the saved state: %s; allow memfd_create() and lift the limit on file size",
+			strerror(-fd));
+	err = state_file_map(file, fd, cause);
+	if (err)
+		return err;
+	while (!incarnation)
+		randombytes_buf(&incarnation, sizeof(incarnation));
+	state_format(file->memory, CAPACITY_CHANNELS, incarnation);
+	return state_file_check(file, cause);
+}
+
+int state_file_open(struct state_file *file, int fd, struct cause *cause)
+{
+	int err = state_file_map(file, fd, cause);
+
+	return err ? err : state_file_check(file, cause);
+}
+
+void state_file_close(struct state_file *file)
+{
+	if (!file->memory)
+		return;
+	munmap(file->memory, file->bytes);
+	close(file->fd);
+	file->memory = NULL;
+}

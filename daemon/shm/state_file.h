@@ -1,0 +1,21 @@
+/* The memfd that holds the saved state. Only the daemon and its supervisor have it. */
+#ifndef SHM_STATE_FILE_H
+#define SHM_STATE_FILE_H
+
+#include "state/state.h"
+
+/* Must not move while it is open. */
+struct state_file {
+	int fd;
+	char *memory; /* NULL unless it is open */
+	size_t bytes;
+	struct state state;
+};
+
+/* Makes an empty state, of a new incarnation. */
+int state_file_create(struct state_file *file, struct cause *cause);
+/* Takes over @fd, even on failure. Fails as state_open() does. */
+int state_file_open(struct state_file *file, int fd, struct cause *cause);
+void state_file_close(struct state_file *file);
+
+#endif
