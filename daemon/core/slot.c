@@ -207,11 +207,12 @@ static bool obey_flags(struct channel *channel, uint32_t flags)
 		channel_finish(channel, ECANCELED);
 		changed = true;
 	}
+	/* A stream that has been cut short must not end cleanly at the other app. */
 	if (flags & RP_APP_CLOSED) {
-		channel_abandon(channel, true);
+		channel_abandon(channel, !channel->saved.error);
 		return true;
 	}
-	if (flags & RP_APP_SHUTDOWN && !end->read_error) {
+	if (flags & RP_APP_SHUTDOWN && !end->read_error && !channel->saved.error) {
 		end->final = channel->out.head;
 		end->read_error = ESHUTDOWN;
 		channel_save(channel);
