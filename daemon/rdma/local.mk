@@ -1,0 +1,13 @@
+libdaemon_a_SOURCES += daemon/rdma/rdma.h daemon/rdma/sizes.h \
+	daemon/rdma/address.c daemon/rdma/address.h \
+	daemon/rdma/attempt.c daemon/rdma/attempt.h \
+	daemon/rdma/connection.c daemon/rdma/connection.h \
+	daemon/rdma/cq.c daemon/rdma/cq.h \
+	daemon/rdma/device.c daemon/rdma/device.h \
+	daemon/rdma/domain.c daemon/rdma/domain.h \
+	daemon/rdma/listener.c daemon/rdma/listener.h \
+	daemon/rdma/memlock.c daemon/rdma/memlock.h \
+	daemon/rdma/node.c daemon/rdma/node.h \
+	daemon/rdma/offer.c daemon/rdma/offer.h \
+	daemon/rdma/qp.c daemon/rdma/qp.h \
+	daemon/rdma/transfer.c daemon/rdma/transfer.h

@@ -1,0 +1,61 @@
+/* What the files of this directory share: the node's RDMA state, and its rdma_cm channel. */
+#ifndef RDMA_NODE_H
+#define RDMA_NODE_H
+
+#include <infiniband/verbs.h>
+#include <rdma/rdma_cma.h>
+
+#include "rdma/memlock.h"
+#include "rdma/offer.h"
+#include "rdma/rdma.h"
+
+struct event;
+
+struct rdma {
+	struct host *host;
+	char device_name[IBV_SYSFS_NAME_MAX];
+	uint8_t tos;
+	bool domain_per_peer;
+
+	struct rdma_event_channel *channel;
+	struct event *channel_event;
+	struct event *reaper; /* NULL once rdma_free() has been called */
+	struct memlock memlock;
+
+	struct list devices;
+	struct list listeners;
+	struct list expected;	 /* attempts that wait for a request */
+	struct list connections; /* all of them, abandoned ones too */
+	struct list void_pins;	 /* still in their regions' lists, but their domains are gone */
+	uint64_t registrations;
+	unsigned int jobs;
+};
+
+/* A copy of an event that has been acknowledged, so that a handler may destroy the id. */
+struct cm_event {
+	enum rdma_cm_event_type type;
+	int status;
+	struct rdma_cm_id *id;
+	uint8_t responder_resources, initiator_depth;
+	unsigned char offer[OFFER_BYTES]; /* the private data, cut or padded with zeros */
+};
+
+/* The context of every id. A request goes to the handler of its listener. */
+struct cm_handler {
+	void (*handle)(struct cm_handler *handler, const struct cm_event *event);
+};
+
+/* Watches @fd, which is made non-blocking. Returns NULL on failure. */
+struct event *node_watch(struct rdma *rdma, int fd, void (*ready)(int, short, void *),
+			 void *context);
+/* Harmless if *@event is NULL, which it is afterwards. */
+void node_unwatch(struct event **event);
+
+/* Frees the queues, domains and devices that nothing uses, later and outside any poller. */
+void node_reap_soon(struct rdma *rdma);
+
+/* The done() of each job ends with node_job_done(), which may free @rdma. */
+void node_submit(struct rdma *rdma, enum job_lane lane, struct job *job);
+void node_job_done(struct rdma *rdma);
+
+#endif
