@@ -49,5 +49,5 @@ AM_CONDITIONAL([HAVE_UCX], [test "x$have_ucx" = xyes])
 AM_CONDITIONAL([HAVE_FABRIC], [test "x$have_fabric" = xyes])
 AM_CONDITIONAL([HAVE_NNG], [test "x$have_nng" = xyes])
 
-AC_CONFIG_FILES([Makefile])
+AC_CONFIG_FILES([Makefile ringpost.pc:client-lib/ringpost.pc.in])
 AC_OUTPUT

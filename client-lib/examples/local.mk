@@ -1,0 +1,5 @@
+noinst_PROGRAMS += client-lib/examples/client client-lib/examples/server
+client_lib_examples_client_SOURCES = client-lib/examples/client.c
+client_lib_examples_client_LDADD = libringpost.la
+client_lib_examples_server_SOURCES = client-lib/examples/server.c
+client_lib_examples_server_LDADD = libringpost.la

@@ -1,0 +1,303 @@
+#include "channel.h"
+
+#include "error.h"
+#include "wait.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define APP_FLAGS (RP_APP_SHUTDOWN | RP_APP_CLOSED | RP_APP_ABORTED)
+#define MAX_ERRNO 4095
+/* The explanation of a failure is not worth a long wait. */
+#define EXPLAIN_TIMEOUT_MS 50
+
+/* Keeps the first error, since the other app could take back what it wrote. */
+static int stick(_Atomic int *kept, int err)
+{
+	int first = 0;
+
+	return !err || atomic_compare_exchange_strong(kept, &first, err) ? err : first;
+}
+
+/* @clean_flags are those with which the other app ends this direction in good order. */
+static int direction_error(struct rp_channel *channel, _Atomic int *kept, _Atomic uint32_t *told,
+			   uint32_t clean_flags, int clean_error)
+{
+	int err = atomic_load(&channel->failure), gone;
+	uint32_t error, flags;
+
+	if (!err)
+		err = atomic_load(kept);
+	if (err)
+		return err;
+
+	/* In this order: an app's farewell comes before its death, and that before the daemon's. */
+	gone = rp_client_status(channel->handle.client);
+	error = atomic_load(told);
+	flags = atomic_load(channel->peer_flags);
+	if (flags & ~APP_FLAGS || error > MAX_ERRNO)
+		err = -EPROTO;
+	else if (flags & RP_APP_ABORTED)
+		err = -ECONNRESET;
+	else if (flags & clean_flags)
+		err = clean_error;
+	else
+		err = error ? -(int)error : gone;
+	return stick(kept, err);
+}
+
+int rp_channel_receive_error(struct rp_channel *channel)
+{
+	return direction_error(channel, &channel->receive_error, &channel->handle.slot->recv_error,
+			       RP_APP_SHUTDOWN | RP_APP_CLOSED, -ESHUTDOWN);
+}
+
+int rp_channel_send_error(struct rp_channel *channel)
+{
+	return direction_error(channel, &channel->send_error, &channel->handle.slot->send_error,
+			       RP_APP_CLOSED, -EPIPE);
+}
+
+static uint32_t channel_ready(struct rp_handle *handle, uint32_t events)
+{
+	struct rp_channel *channel = (struct rp_channel *)handle;
+	uint32_t ready = 0;
+	int err;
+
+	if (events & (RP_IN | RP_END)) {
+		err = rp_channel_receive_error(channel);
+		/* The end comes after the data. rp_poll() itself reports the daemon's. */
+		if (events & RP_IN && !atomic_load(&channel->failure) &&
+		    rp_reader_ready(&channel->reader))
+			ready = RP_IN;
+		else if (err && err != -ENOTCONN)
+			ready = RP_END | (events & RP_IN);
+		else if (err)
+			rp_client_lose(handle->client);
+	}
+	if (events & RP_OUT) {
+		err = rp_channel_send_error(channel);
+		if (err == -ENOTCONN)
+			rp_client_lose(handle->client);
+		else if (err || atomic_load(&channel->shut_down) ||
+			 rp_writer_ready(&channel->writer))
+			ready |= RP_OUT;
+	}
+	return ready;
+}
+
+static bool channel_arm(struct rp_handle *handle, uint32_t events)
+{
+	struct rp_channel *channel = (struct rp_channel *)handle;
+
+	/* On a local channel the daemon rings the slot, and the other app the file. */
+	if (events & (RP_IN | RP_END)) {
+		atomic_fetch_or(&handle->slot->in.head_bell, RP_BELL_MARK);
+		if (channel->end.file)
+			atomic_fetch_or(&rp_end_in(&channel->end)->head_bell, RP_BELL_MARK);
+	}
+	if (events & RP_OUT) {
+		atomic_fetch_or(&handle->slot->out.tail_bell, RP_BELL_MARK);
+		if (channel->end.file)
+			atomic_fetch_or(&rp_end_out(&channel->end)->tail_bell, RP_BELL_MARK);
+	}
+	return channel->end.file;
+}
+
+static void channel_drop(struct rp_handle *handle)
+{
+	rp_close((struct rp_channel *)handle);
+}
+
+static const struct rp_handle_ops channel_ops = {
+	.ready = channel_ready,
+	.arm = channel_arm,
+	.drop = channel_drop,
+};
+
+static struct rp_channel *channel_alloc(struct rp_client *client, const struct rp_call *call,
+					unsigned int side)
+{
+	struct rp_channel *channel = aligned_alloc(_Alignof(struct rp_channel), sizeof(*channel));
+	uint64_t max_message_bytes = call->request.max_message_bytes;
+	char *node = strdup(call->reply.node);
+
+	if (!channel || !node) {
+		free(channel);
+		free(node);
+		return NULL;
+	}
+	*channel = (struct rp_channel){ .uid = call->reply.uid, .node = node };
+	channel->end = (struct rp_end){
+		.ops = &rp_client_end_ops,
+		.context = &channel->handle,
+		.slot = &client->control->slots[call->request.slot],
+		.fenced = client->fenced,
+		.max_message_bytes =
+			max_message_bytes ? max_message_bytes : RP_MESSAGE_DEFAULT_MAX_BYTES,
+		.file = call->file,
+		.side = side,
+		.distrusted = call->file && call->reply.uid != client->uid,
+		.window_bytes = call->request.window_bytes,
+	};
+	channel->peer_flags = call->file ? &call->file->app_flags[!side] : &channel->no_flags;
+	rp_writer_init(&channel->writer, &channel->end);
+	rp_reader_init(&channel->reader, &channel->end);
+	rp_handle_init(&channel->handle, &channel_ops, client, call->request.slot);
+	return channel;
+}
+
+int rp_channel_new(struct rp_client *client, struct rp_call *call, unsigned int side,
+		   struct rp_channel **out)
+{
+	struct rp_channel *channel = channel_alloc(client, call, side);
+
+	if (!channel) {
+		rp_call_undo(client, call);
+		return rp_fail(-ENOMEM);
+	}
+	if (call->file && client->unregistered) {
+		atomic_fetch_or(&rp_end_in(&channel->end)->head_bell, RP_BELL_FENCE);
+		atomic_fetch_or(&rp_end_out(&channel->end)->tail_bell, RP_BELL_FENCE);
+	}
+	if (call->file && atomic_load(&call->file->version) != RP_LOCAL_VERSION)
+		rp_channel_fail(channel, -EPROTO);
+	*out = channel;
+	return 0;
+}
+
+int rp_channel_new_failed(struct rp_client *client, const char *node, int failure,
+			  struct rp_channel **out)
+{
+	struct rp_call call = { .reply.uid = RP_OWN_UID };
+	struct rp_channel *channel;
+	/* The slot stays free. It only gives the channel a place among the handles. */
+	int err = rp_slots_take(client, &call.request.slot);
+
+	if (err)
+		return err;
+	memcpy(call.reply.node, node, sizeof(call.reply.node));
+	channel = channel_alloc(client, &call, RP_LOCAL_OPENER);
+	if (!channel) {
+		rp_slots_release(client, call.request.slot);
+		return rp_fail(-ENOMEM);
+	}
+	atomic_store(&channel->failure, failure);
+	*out = channel;
+	return 0;
+}
+
+int rp_channel_fail(struct rp_channel *channel, int failure)
+{
+	struct rp_slot *slot = channel->handle.slot;
+	int first = 0;
+
+	if (!atomic_compare_exchange_strong(&channel->failure, &first, failure))
+		return first;
+	rp_end_announce(&channel->end, RP_APP_ABORTED);
+	rp_bell_wake(&rp_end_in(&channel->end)->head_bell);
+	rp_bell_wake(&rp_end_out(&channel->end)->tail_bell);
+	if (channel->end.file)
+		rp_bell_wake(&slot->out.tail_bell);
+	rp_poller_touch(&channel->handle, RP_IN | RP_OUT | RP_END);
+	return failure;
+}
+
+bool rp_channel_explain(struct rp_channel *channel, char cause[RP_CAUSE_BYTES])
+{
+	struct rp_call call = { .request.header.type = RP_REQUEST_EXPLAIN };
+	struct rp_client *client = channel->handle.client;
+
+	if (channel->end.file)
+		return false;
+	memcpy(call.request.node, channel->node, strlen(channel->node));
+	rp_call_run(client, &call, rp_patience(0, EXPLAIN_TIMEOUT_MS));
+	rp_call_abandon(client, &call);
+	memcpy(cause, call.reply.cause, RP_CAUSE_BYTES);
+	return *cause;
+}
+
+int rp_channel_report(struct rp_channel *channel, int err)
+{
+	char cause[RP_CAUSE_BYTES];
+
+	if (err == -EPROTO)
+		err = rp_channel_fail(channel, err);
+	if (err == -EHOSTUNREACH && rp_channel_explain(channel, cause))
+		return rp_fail_with(err, "node %s is unreachable: %s", channel->node, cause);
+	return rp_fail(err);
+}
+
+int rp_channel_info(struct rp_channel *channel, struct rp_info *info)
+{
+	struct rp_info known = { 0 };
+
+	if (!channel || !info)
+		return rp_fail(-EINVAL);
+	if (rp_client_inherited(channel->handle.client))
+		return rp_fail(-ECHILD);
+	if (info->size && info->size < offsetof(struct rp_info, window_bytes))
+		return rp_fail_with(-EINVAL, "rp_info gives its size as %u; set it with sizeof",
+				    info->size);
+
+	known.size = info->size ? rp_min(info->size, sizeof(known)) : sizeof(known);
+	known.uid = channel->uid;
+	known.window_bytes = rp_end_window_bytes(&channel->end);
+	memcpy(known.node, channel->node, strlen(channel->node));
+	memcpy(info, &known, known.size);
+	return 0;
+}
+
+int rp_shutdown(struct rp_channel *channel)
+{
+	int err = rp_channel_usable(channel);
+
+	if (err)
+		return rp_fail(err);
+	if (atomic_load(&channel->shut_down))
+		return 0;
+	/* An end that has been closed needs no telling, and may close as soon as it is told. */
+	err = rp_channel_send_error(channel);
+	atomic_store(&channel->shut_down, true);
+	rp_writer_cancel(&channel->writer);
+	rp_end_announce(&channel->end, RP_APP_SHUTDOWN);
+	rp_poller_touch(&channel->handle, RP_OUT);
+	return err == -EPIPE ? 0 : rp_channel_report(channel, err);
+}
+
+void rp_abort(struct rp_channel *channel)
+{
+	if (!rp_channel_usable(channel))
+		rp_channel_fail(channel, -ECANCELED);
+}
+
+void rp_close(struct rp_channel *channel)
+{
+	bool inherited, failed;
+
+	if (!channel)
+		return;
+	inherited = rp_client_inherited(channel->handle.client);
+	failed = atomic_load(&channel->failure);
+	if (!inherited) {
+		/* From the announcement on, not even a poller may touch the slot. */
+		rp_poller_forget(&channel->handle);
+		rp_writer_cancel(&channel->writer);
+		if (!failed)
+			rp_reader_release(&channel->reader);
+		rp_end_announce(&channel->end, RP_APP_CLOSED | (failed ? 0 : RP_APP_SHUTDOWN));
+		if (channel->end.file)
+			munmap(channel->end.file, RP_LOCAL_FILE_BYTES);
+	}
+	rp_handle_fini(&channel->handle);
+	rp_writer_fini(&channel->writer);
+	rp_reader_fini(&channel->reader);
+	rp_buffer_fini(&channel->oversize);
+	free(channel->node);
+	free(channel);
+}
+
+int rp_watch(struct rp_channel *channel, uint32_t events, void *context)
+{
+	return channel ? rp_poller_watch(&channel->handle, events, context) : rp_fail(-EINVAL);
+}

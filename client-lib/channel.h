@@ -1,0 +1,67 @@
+/* One end of a channel: the record writer and reader, and how it ends. */
+#ifndef RP_CHANNEL_H
+#define RP_CHANNEL_H
+
+#include "client.h"
+#include "ring/reader.h"
+#include "ring/writer.h"
+
+struct rp_channel {
+	struct rp_handle handle;
+	struct rp_end end;
+	uint32_t uid; /* at the other end, as is @node */
+	char *node;
+	_Atomic uint32_t *peer_flags; /* the other app's RP_APP_*; on a remote channel, @no_flags */
+	_Atomic uint32_t no_flags;
+	_Atomic bool shut_down;
+
+	/* Negative errno values, each set once. */
+	_Atomic int failure; /* this end has given up, and delivers nothing more */
+	_Atomic int send_error, receive_error;
+
+	_Alignas(64) struct rp_writer writer;
+	uint64_t max_send_bytes;   /* the receiver's limit; 0 until it is known */
+	uint64_t max_sent_early;   /* the largest message accepted before that */
+	struct rp_buffer oversize; /* a reservation that no ring holds */
+	size_t oversize_bytes;
+	_Atomic uint32_t send_spins;
+
+	_Alignas(64) struct rp_reader reader;
+	uint32_t batch; /* messages received since the reader last caught up */
+	_Atomic uint32_t receive_spins;
+};
+
+/* Makes the channel of a call that has succeeded, or undoes the call. */
+int rp_channel_new(struct rp_client *client, struct rp_call *call, unsigned int side,
+		   struct rp_channel **channel);
+
+/* Makes a channel on which every call gives @failure. */
+int rp_channel_new_failed(struct rp_client *client, const char *node, int failure,
+			  struct rp_channel **channel);
+
+/* Gives up with @failure, unless it has already, and aborts. Returns the failure that holds. */
+int rp_channel_fail(struct rp_channel *channel, int failure);
+
+/* Why nothing more will arrive, or 0. Look for data again after a result. */
+int rp_channel_receive_error(struct rp_channel *channel);
+
+/* Why nothing more will be taken from this end, or 0. Its own shutdown does not count. */
+int rp_channel_send_error(struct rp_channel *channel);
+
+/* As rp_fail(), with what the daemon knows of an absent node. -EPROTO ends the channel. */
+int rp_channel_report(struct rp_channel *channel, int err);
+
+/* Asks the daemon why it cannot reach the channel's node. Returns false if it does not say. */
+bool rp_channel_explain(struct rp_channel *channel, char cause[RP_CAUSE_BYTES]);
+
+/* Whether shared memory may be touched: 0, -EINVAL, -ECHILD or this end's failure. */
+static inline int rp_channel_usable(struct rp_channel *channel)
+{
+	if (rp_unlikely(!channel))
+		return -EINVAL;
+	if (rp_unlikely(rp_client_inherited(channel->handle.client)))
+		return -ECHILD;
+	return atomic_load_explicit(&channel->failure, memory_order_acquire);
+}
+
+#endif

@@ -1,0 +1,129 @@
+#include "client.h"
+
+#include "fork.h"
+#include "wait.h"
+
+#include <linux/membarrier.h>
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define CHECK_INTERVAL_NS (100 * RP_NS_PER_MS)
+
+int rp_client_lose(struct rp_client *client)
+{
+	atomic_store(&client->error, -ENOTCONN);
+	return -ENOTCONN;
+}
+
+int rp_client_check(struct rp_client *client)
+{
+	struct pollfd control = { .fd = client->control_fd, .events = POLLRDHUP };
+	uint64_t now = rp_clock_ns(CLOCK_MONOTONIC_COARSE);
+
+	if (now - atomic_load_explicit(&client->checked_ns, memory_order_relaxed) >=
+	    CHECK_INTERVAL_NS) {
+		atomic_store_explicit(&client->checked_ns, now, memory_order_relaxed);
+		if (poll(&control, 1, 0) > 0)
+			return rp_client_lose(client);
+	}
+	return rp_client_status(client);
+}
+
+void rp_client_doorbell(struct rp_client *client, uint32_t slot)
+{
+	/* A full socket wakes the daemon as well as one more byte would. */
+	if (rp_bitmap_mark(&client->control->doorbells, slot) &&
+	    send(client->wake_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EPIPE)
+		rp_client_lose(client);
+}
+
+void rp_client_barrier(struct rp_client *client, bool local)
+{
+	atomic_thread_fence(memory_order_seq_cst);
+	if (local && !atomic_load_explicit(&client->unregistered, memory_order_relaxed))
+		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);
+}
+
+void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable)
+{
+	void *base = mmap(NULL, bytes, writable ? PROT_READ | PROT_WRITE : PROT_READ, MAP_SHARED,
+			  fd, (off_t)offset);
+
+	if (base == MAP_FAILED)
+		return NULL;
+	if (madvise(base, bytes, MADV_DONTFORK)) {
+		munmap(base, bytes);
+		errno = ENOMEM;
+		return NULL;
+	}
+	/* A core dump would otherwise fill in every hole. */
+	madvise(base, bytes, MADV_DONTDUMP);
+	return base;
+}
+
+static unsigned char *pane_map(struct rp_client *client, uint64_t index, bool writable)
+{
+	unsigned char *pane = atomic_load(&client->panes[index]);
+
+	if (pane)
+		return pane;
+	rp_fork_lock();
+	pane = atomic_load(&client->panes[index]);
+	if (!pane) {
+		pane = rp_map_shared(client->arena_fd, index * RP_PANE_BYTES, RP_PANE_BYTES,
+				     writable);
+		atomic_store(&client->panes[index], pane);
+	}
+	rp_fork_unlock();
+	return pane;
+}
+
+static int end_map(void *context, uint64_t place, bool writable, unsigned char **base)
+{
+	struct rp_handle *handle = context;
+	uint64_t offset = rp_place_offset(place), within = offset % RP_PANE_BYTES;
+	uint64_t area = writable ? RP_SOURCE_AREA : RP_RECEIVE_AREA;
+	unsigned char *pane;
+
+	if (offset - area >= RP_AREA_BYTES || rp_place_size(place) > RP_PANE_BYTES - within)
+		return -EPROTO;
+	pane = pane_map(handle->client, offset / RP_PANE_BYTES, writable);
+	if (!pane)
+		return -ENOMEM;
+	*base = pane + within;
+	return 0;
+}
+
+static void end_wake(void *context, _Atomic uint32_t *bell)
+{
+	(void)context;
+	rp_futex_wake(bell);
+}
+
+static void end_doorbell(void *context)
+{
+	struct rp_handle *handle = context;
+
+	rp_client_doorbell(handle->client, handle->index);
+}
+
+const struct rp_end_ops rp_client_end_ops = {
+	.map = end_map,
+	.wake = end_wake,
+	.doorbell = end_doorbell,
+};
+
+void rp_client_close_descriptors(struct rp_client *client)
+{
+	int *fds[] = { &client->control_fd, &client->arena_fd, &client->wake_fd,
+		       &client->poller.epoll_fd, &client->poller.kick_fd };
+
+	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
+		if (*fds[i] >= 0)
+			close(*fds[i]);
+		*fds[i] = -1;
+	}
+}

@@ -1,0 +1,69 @@
+/* A connection to the local daemon, and the memory that comes with it. */
+#ifndef RP_CLIENT_H
+#define RP_CLIENT_H
+
+#include "internal/control.h"
+#include "poller.h"
+#include "request.h"
+#include "ring/end.h"
+#include "ringpost.h"
+#include "slots.h"
+
+#include <errno.h>
+
+#define RP_PANE_COUNT (RP_ARENA_BYTES / RP_PANE_BYTES)
+
+struct rp_client {
+	_Atomic int error; /* 0, -ENOTCONN or -ECHILD */
+	struct rp_control_area *control;
+	_Atomic uint32_t *fenced;      /* the control area's, or @unregistered if that is set */
+	_Atomic uint32_t unregistered; /* this process lacks membarrier */
+	bool busy_poll;
+	uint32_t uid; /* as the daemon sees it */
+	int control_fd, arena_fd, wake_fd;
+	struct rp_client *next, **link; /* among the process's clients: see fork.h */
+
+	_Alignas(64) _Atomic uint64_t checked_ns; /* when the socket was last seen to be open */
+	struct rp_slots slots;
+	struct rp_requests requests;
+	struct rp_poller poller;
+	unsigned char *_Atomic panes[RP_PANE_COUNT];
+};
+
+/* Their context is a struct rp_handle. */
+extern const struct rp_end_ops rp_client_end_ops;
+
+/* In a child, the client's memory is not mapped and its locks may be held for ever. */
+static inline bool rp_client_inherited(struct rp_client *client)
+{
+	return atomic_load_explicit(&client->error, memory_order_relaxed) == -ECHILD;
+}
+
+/* 0, -ENOTCONN or -ECHILD, from what is known without a system call. */
+static inline int rp_client_status(struct rp_client *client)
+{
+	int err = atomic_load_explicit(&client->error, memory_order_acquire);
+
+	if (!err && client->control &&
+	    atomic_load_explicit(&client->control->gone, memory_order_acquire))
+		return -ENOTCONN;
+	return err;
+}
+
+/* Looks for a hang-up, unless that was done a moment ago. Returns as rp_client_status(). */
+int rp_client_check(struct rp_client *client);
+
+/* Notes that the daemon is gone. Returns -ENOTCONN. */
+int rp_client_lose(struct rp_client *client);
+
+void rp_client_doorbell(struct rp_client *client, uint32_t slot);
+
+/* Comes between setting a bell and the last look. @local: the other party may be an app. */
+void rp_client_barrier(struct rp_client *client, bool local);
+
+/* Maps memory that a child does not inherit. Hold the fork lock. NULL, with errno, on failure. */
+void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable);
+
+void rp_client_close_descriptors(struct rp_client *client);
+
+#endif

@@ -1,0 +1,189 @@
+/* The start and the end of a client. */
+#include "client.h"
+#include "error.h"
+#include "fork.h"
+#include "wait.h"
+
+#include <linux/membarrier.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#define CONNECT_TIMEOUT_S 30
+/* A daemon that is killed during the greeting forgets the client, which then starts again. */
+#define CONNECT_ATTEMPTS 16
+
+static int client_new(struct rp_client **out)
+{
+	struct rp_client *client = aligned_alloc(_Alignof(struct rp_client), sizeof(*client));
+	const char *busy_poll = getenv("RINGPOST_BUSY_POLL");
+
+	if (!client)
+		return -ENOMEM;
+	memset(client, 0, sizeof(*client));
+	client->control_fd = client->arena_fd = client->wake_fd = -1;
+	client->busy_poll = busy_poll && !strcmp(busy_poll, "1");
+	client->unregistered =
+		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) != 0;
+	pthread_mutex_init(&client->requests.lock, NULL);
+	rp_poller_init(&client->poller);
+	if (rp_slots_init(&client->slots))
+		goto err_free;
+	if (rp_fork_add(client))
+		goto err_slots;
+	*out = client;
+	return 0;
+
+err_slots:
+	rp_slots_fini(&client->slots);
+err_free:
+	free(client);
+	return -ENOMEM;
+}
+
+static void client_free(struct rp_client *client)
+{
+	if (!rp_client_inherited(client)) {
+		for (size_t i = 0; i < RP_PANE_COUNT; i++)
+			if (client->panes[i])
+				munmap(client->panes[i], RP_PANE_BYTES);
+		if (client->control)
+			munmap(client->control, sizeof(*client->control));
+	}
+	rp_fork_remove(client);
+	rp_slots_fini(&client->slots);
+	free(client);
+}
+
+static int connect_failure(const char *path, int error)
+{
+	char text[128];
+	const char *remedy = "start ringpostd, or name its socket in RINGPOST_SOCKET";
+
+	if (error == EACCES || error == EPERM)
+		remedy = "ask the admin for access to the socket and its directory";
+	if (error == EAGAIN) {
+		error = ETIMEDOUT;
+		remedy = "check that ringpostd is not stopped";
+	}
+	return rp_fail_with(-error, "cannot connect to ringpostd at %s: %s; %s", path,
+			    strerror_r(error, text, sizeof(text)), remedy);
+}
+
+static int client_dial(struct rp_client *client, const struct sockaddr_un *address)
+{
+	struct timeval timeout = { .tv_sec = CONNECT_TIMEOUT_S };
+	int err;
+
+	rp_fork_lock();
+	client->control_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	err = client->control_fd < 0 ? rp_fail_errno("create a socket") : 0;
+	rp_fork_unlock();
+	if (err)
+		return err;
+
+	/* This bounds the wait for room in the daemon's backlog. No send ever waits. */
+	setsockopt(client->control_fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	while (connect(client->control_fd, (const struct sockaddr *)address, sizeof(*address)))
+		if (errno != EINTR)
+			return connect_failure(address->sun_path, errno);
+	return 0;
+}
+
+static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags)
+{
+	struct rp_call call = { .request = { .header.type = type, .flags = flags } };
+	struct rp_patience patience = rp_patience(CONNECT_TIMEOUT_S * 1000, 0);
+	int err;
+
+	patience.interruptible = false;
+	err = rp_call_run(client, &call, patience);
+	rp_call_abandon(client, &call);
+	if (type == RP_REQUEST_HELLO)
+		client->uid = call.reply.uid;
+	return err;
+}
+
+static int client_map(struct rp_client *client)
+{
+	struct rp_control_area *control;
+	int err;
+
+	rp_fork_lock();
+	control = rp_map_shared(client->arena_fd, 0, sizeof(*control), true);
+	err = control ? 0 : rp_fail_errno("map the memory that ringpostd shares");
+	rp_fork_unlock();
+	if (!control)
+		return err;
+
+	client->control = control;
+	client->fenced = client->unregistered ? &client->unregistered : &control->fenced;
+	if (control->version != RP_LAYOUT_VERSION)
+		return rp_fail_with(
+			-EPROTO,
+			"ringpostd lays out shared memory in version %u, and this library in version %u; install matching releases",
+			control->version, RP_LAYOUT_VERSION);
+	return 0;
+}
+
+static int client_connect(const struct sockaddr_un *address, struct rp_client **out)
+{
+	struct rp_client *client;
+	int err = client_new(&client);
+
+	if (err)
+		return rp_fail(err);
+	err = client_dial(client, address);
+	if (!err)
+		err = client_ask(client, RP_REQUEST_HELLO,
+				 client->unregistered ? RP_REQUEST_FENCED : 0);
+	if (!err)
+		err = client_map(client);
+	if (!err)
+		err = client_ask(client, RP_REQUEST_CONFIRM, 0);
+	if (err)
+		client_free(client);
+	else
+		*out = client;
+	return err;
+}
+
+int rp_connect(const char *socket_path, struct rp_client **client)
+{
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const char *path = socket_path;
+	int err = -ENOTCONN;
+
+	if (!client)
+		return rp_fail(-EINVAL);
+	if (!path) {
+		path = secure_getenv("RINGPOST_SOCKET");
+		if (!path || !*path)
+			path = RP_DEFAULT_SOCKET;
+	}
+	if (!*path || strlen(path) >= sizeof(address.sun_path))
+		return rp_fail_with(-EINVAL,
+				    "the socket's path \"%.200s\" must have 1 to %zu bytes", path,
+				    sizeof(address.sun_path) - 1);
+	memcpy(address.sun_path, path, strlen(path));
+
+	for (int attempt = 0; attempt < CONNECT_ATTEMPTS && err == -ENOTCONN; attempt++)
+		err = client_connect(&address, client);
+	return err;
+}
+
+void rp_disconnect(struct rp_client *client)
+{
+	if (!client)
+		return;
+	for (uint32_t index = 0; index < client->slots.used; index++) {
+		struct rp_handle *handle = atomic_load(&client->slots.uses[index].handle);
+
+		if (handle)
+			handle->ops->drop(handle);
+	}
+	client_free(client);
+}

@@ -1,0 +1,133 @@
+#include "error.h"
+
+#include "ringpost.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define TEXT_BYTES 1024
+
+/* Keys, because thread-local variables would tie the library to the dynamic loader as well. */
+static struct {
+	pthread_once_t once;
+	pthread_key_t text, buffer;
+	bool usable;
+} keys = { .once = PTHREAD_ONCE_INIT };
+
+static void keys_create(void)
+{
+	keys.usable =
+		!pthread_key_create(&keys.text, NULL) && !pthread_key_create(&keys.buffer, free);
+}
+
+static bool keys_usable(void)
+{
+	pthread_once(&keys.once, keys_create);
+	return keys.usable;
+}
+
+static const char *usual_text(int error)
+{
+	switch (error) {
+	case EAGAIN:
+		return "the call would have to wait; try again when rp_poll() reports the handle";
+	case ETIMEDOUT:
+		return "the time-out expired; try again, or allow longer";
+	case EINTR:
+		return "a signal interrupted the wait; it is safe to try again";
+	case ESHUTDOWN:
+		return "the other end has sent all that it will; close the channel when done";
+	case ECONNRESET:
+		return "the other app died or aborted, or its node lost the channel; open a new one";
+	case EPIPE:
+		return "this end was shut down, or the other end was closed; open a new channel to send more";
+	case ECANCELED:
+		return "this end aborted the channel; close it";
+	case ECONNREFUSED:
+		return "nobody listens on that port; start the listener, or open without RP_OPEN_NOWAIT";
+	case EHOSTUNREACH:
+		return "the other node stayed away for too long; `ringpostctl peers` gives the cause";
+	case ENXIO:
+		return "there is no such node; check its name against `ringpostctl peers`";
+	case ENOTCONN:
+		return "the local ringpostd is gone, with its state; start it, and connect again";
+	case EPROTO:
+		return "the other end wrote nonsense, or more than this end accepts; close the channel";
+	case EACCES:
+		return "the port does not admit this user; its listener must name the user in `allow`";
+	case EDQUOT:
+		return "a quota is used up; close channels, or have the limit raised";
+	case EMSGSIZE:
+		return "a message was larger than the receiver accepts; raise its max_message_bytes";
+	case ENOBUFS:
+		return "the buffer is too small; the message is kept, so pass one of its length";
+	case ECHILD:
+		return "this handle belongs to the parent process; call rp_connect() in the child";
+	case ENOMEM:
+		return "out of memory or address space; free some, or raise the process's limit";
+	case EMFILE:
+		return "out of file descriptors; close some, or raise `ulimit -n`";
+	case EINVAL:
+		return "a required argument is NULL or out of range; see ringpost(3)";
+	default:
+		return "the channel or the daemon failed; see the log of ringpostd";
+	}
+}
+
+int rp_fail(int err)
+{
+	if (err && keys_usable())
+		pthread_setspecific(keys.text, usual_text(-err));
+	return err;
+}
+
+static char *thread_buffer(void)
+{
+	char *buffer = pthread_getspecific(keys.buffer);
+
+	if (buffer)
+		return buffer;
+	buffer = malloc(TEXT_BYTES);
+	if (buffer && pthread_setspecific(keys.buffer, buffer)) {
+		free(buffer);
+		return NULL;
+	}
+	return buffer;
+}
+
+int rp_fail_with(int err, const char *format, ...)
+{
+	char *buffer = keys_usable() ? thread_buffer() : NULL;
+	va_list arguments;
+
+	if (!buffer)
+		return rp_fail(err);
+	va_start(arguments, format);
+	(void)vsnprintf(buffer, TEXT_BYTES, format, arguments);
+	va_end(arguments);
+	pthread_setspecific(keys.text, buffer);
+	return err;
+}
+
+int rp_fail_errno(const char *action)
+{
+	int error = errno ? errno : EIO;
+	char text[128];
+
+	return rp_fail_with(-error, "cannot %s: %s", action,
+			    error == EMFILE || error == ENOMEM
+				    ? usual_text(error)
+				    : strerror_r(error, text, sizeof(text)));
+}
+
+const char *rp_last_error(void)
+{
+	const char *text = keys_usable() ? pthread_getspecific(keys.text) : NULL;
+
+	return text ? text : "";
+}

@@ -1,0 +1,113 @@
+#include "arguments.h"
+#include "channel.h"
+#include "error.h"
+#include "wait.h"
+
+#include <stdio.h>
+
+/* With a time-out of 0, how long the daemon has to answer. RP_OPEN_ASYNC outlasts its restart. */
+#define GRACE_MS RP_SLICE_MS
+#define ASYNC_GRACE_MS 5000
+
+static int request_fill(struct rp_request *request, const char *address,
+			const struct rp_channel_options *given, uint32_t *flags)
+{
+	struct rp_channel_options options = { 0 };
+	int err = rp_options_read(given, &options, sizeof(options));
+
+	if (err)
+		return err;
+	if (options.flags & ~(uint32_t)(RP_OPEN_ASYNC | RP_OPEN_NOWAIT))
+		return rp_fail_with(
+			-EINVAL,
+			"the flags %#x are not all known; use RP_OPEN_ASYNC and RP_OPEN_NOWAIT",
+			options.flags);
+	*flags = options.flags;
+	request->flags = options.flags & RP_OPEN_NOWAIT ? RP_REQUEST_NOWAIT : 0;
+	err = rp_limits_read(options.window_bytes, options.max_message_bytes, request);
+	return err ? err : rp_address_read(address, request);
+}
+
+static int look(struct rp_channel *channel)
+{
+	/* The error comes first, since a channel that opened and then ended may hold data. */
+	int err = rp_channel_send_error(channel);
+
+	if (atomic_load(&channel->handle.slot->open))
+		return 0;
+	return err ? err : -EAGAIN;
+}
+
+static int await_listener(struct rp_channel *channel, int timeout_ms, uint64_t deadline_ns)
+{
+	struct rp_waiter waiter = { .client = channel->handle.client,
+				    .timeout_ms = timeout_ms,
+				    .deadline_ns = deadline_ns };
+	int err;
+
+	while ((err = look(channel)) == -EAGAIN &&
+	       !(err = rp_waiter_wait(&waiter, &channel->handle.slot->out.tail_bell, false)))
+		;
+	return err;
+}
+
+static void describe_failure(struct rp_channel *channel, const char *address, int err)
+{
+	char cause[RP_CAUSE_BYTES];
+
+	if (err != -ETIMEDOUT && err != -EHOSTUNREACH) {
+		rp_fail(err);
+		(void)snprintf(cause, sizeof(cause), "%s", rp_last_error());
+	} else if (!rp_channel_explain(channel, cause)) {
+		(void)snprintf(
+			cause, sizeof(cause), "%s",
+			err == -ETIMEDOUT
+				? "no listener was found in time; start it, or check the port and its owner"
+				: "its node is unreachable; `ringpostctl peers` gives the cause");
+	}
+	rp_fail_with(err, "cannot open %s: %s", address, cause);
+}
+
+/* Whether @err is news of the other end, which the daemon happened to have at once. */
+static bool is_refusal(int err)
+{
+	return err == -ENXIO || err == -ECONNREFUSED || err == -EACCES || err == -EHOSTUNREACH;
+}
+
+int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
+	    int timeout_ms, struct rp_channel **out)
+{
+	struct rp_call call = { .request.header.type = RP_REQUEST_OPEN, .binds = true };
+	struct rp_channel *channel = NULL;
+	struct rp_patience patience;
+	uint32_t flags = 0;
+	bool async;
+	int err;
+
+	if (!client || !address || !out)
+		return rp_fail(-EINVAL);
+	err = request_fill(&call.request, address, options, &flags);
+	if (err)
+		return err;
+
+	async = flags & RP_OPEN_ASYNC;
+	patience = rp_patience(timeout_ms, async ? ASYNC_GRACE_MS : GRACE_MS);
+	err = rp_call_run(client, &call, patience);
+	rp_call_abandon(client, &call);
+	if (async && is_refusal(err))
+		return rp_channel_new_failed(client, call.request.node, err, out);
+	if (!err)
+		err = rp_channel_new(client, &call, RP_LOCAL_OPENER, &channel);
+	if (err)
+		return err;
+
+	err = async ? 0 : await_listener(channel, timeout_ms, patience.deadline_ns);
+	if (err) {
+		describe_failure(channel, address, err);
+		rp_abort(channel);
+		rp_close(channel);
+		return err;
+	}
+	*out = channel;
+	return 0;
+}

@@ -1,0 +1,300 @@
+/* The calls of a channel's sending thread. */
+#include "channel.h"
+#include "error.h"
+#include "wait.h"
+
+#include <inttypes.h>
+
+/* Between looks at a full ring, so that the reader keeps the cache line of its tail for a while. */
+#define FULL_RING_PAUSES 8
+
+enum manner {
+	WHOLE,
+	IN_PARTS,
+	RESERVING,
+};
+
+struct sending {
+	enum manner manner;
+	uint32_t tag;
+	const void *data;
+	size_t length, done;
+	void *reserved;
+};
+
+static inline uint32_t peek(_Atomic uint32_t *word)
+{
+	return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+/* Whether @length bytes may be written with no further check. */
+static inline bool all_is_well(struct rp_channel *channel, size_t length)
+{
+	return !rp_channel_usable(channel) && !rp_client_status(channel->handle.client) &&
+	       length < channel->max_send_bytes && !channel->oversize_bytes &&
+	       !atomic_load_explicit(&channel->shut_down, memory_order_relaxed) &&
+	       !atomic_load_explicit(&channel->send_error, memory_order_relaxed) &&
+	       !(peek(&channel->handle.slot->send_error) |
+		 (peek(channel->peer_flags) & ~(uint32_t)RP_APP_SHUTDOWN));
+}
+
+/* Learns the receiver's limit. A message that was sent before and exceeds it is lost: say so. */
+static int learn_limit(struct rp_channel *channel)
+{
+	struct rp_slot *slot = channel->handle.slot;
+
+	if (channel->max_send_bytes || !atomic_load(&slot->open))
+		return 0;
+	channel->max_send_bytes = atomic_load(&slot->peer_max_message);
+	if (!channel->max_send_bytes)
+		channel->max_send_bytes = RP_MESSAGE_DEFAULT_MAX_BYTES;
+	return channel->max_sent_early > channel->max_send_bytes
+		       ? rp_channel_fail(channel, -EMSGSIZE)
+		       : 0;
+}
+
+static int check(struct rp_channel *channel, size_t length)
+{
+	int err = learn_limit(channel);
+
+	if (!err && !atomic_load(&channel->failure) && atomic_load(&channel->shut_down))
+		err = -EPIPE;
+	if (!err)
+		err = rp_channel_send_error(channel);
+	if (!err && channel->max_send_bytes && length > channel->max_send_bytes)
+		err = -EMSGSIZE;
+	return err;
+}
+
+static void note_sent(struct rp_channel *channel, size_t length)
+{
+	if (!channel->max_send_bytes)
+		channel->max_sent_early = rp_max(channel->max_sent_early, length);
+}
+
+static int attempt(struct rp_channel *channel, struct sending *sending)
+{
+	struct rp_writer *writer = &channel->writer;
+	uint64_t awaited = atomic_load_explicit(&writer->awaited, memory_order_relaxed);
+	int err = check(channel, sending->length);
+
+	if (err)
+		return err;
+	if (sending->manner == RESERVING)
+		err = rp_writer_reserve(writer, sending->length, &sending->reserved);
+	else if (sending->manner == WHOLE)
+		err = rp_writer_send(writer, sending->tag, sending->data, sending->length);
+	else
+		err = rp_writer_send_part(writer, sending->tag, sending->data, sending->length,
+					  &sending->done);
+	if (!err && sending->manner != RESERVING)
+		note_sent(channel, sending->length);
+	/* A poller may be asleep on the refusal that this one replaces. */
+	if (awaited && awaited != atomic_load_explicit(&writer->awaited, memory_order_relaxed))
+		rp_poller_touch(&channel->handle, RP_OUT);
+	return err;
+}
+
+static struct rp_waiter sender_waiter(struct rp_channel *channel, int timeout_ms)
+{
+	return (struct rp_waiter){ .client = channel->handle.client,
+				   .spins = &channel->send_spins,
+				   .timeout_ms = timeout_ms };
+}
+
+static int persist(struct rp_channel *channel, struct sending *sending, int timeout_ms)
+{
+	struct rp_waiter waiter = sender_waiter(channel, timeout_ms);
+	size_t done = sending->done;
+	int err;
+
+	while ((err = attempt(channel, sending)) == -EAGAIN) {
+		if (done != sending->done)
+			rp_waiter_progress(&waiter);
+		done = sending->done;
+		for (int i = 0; i < FULL_RING_PAUSES && timeout_ms; i++)
+			rp_cpu_relax();
+		err = rp_waiter_wait(&waiter, &channel->writer.stream->tail_bell,
+				     channel->end.file);
+		if (err)
+			break;
+	}
+	return err;
+}
+
+static void oversize_drop(struct rp_channel *channel)
+{
+	channel->oversize_bytes = 0;
+	if (channel->oversize.data)
+		rp_buffer_fini(&channel->oversize);
+}
+
+static int report(struct rp_channel *channel, const struct sending *sending, int err)
+{
+	if (err == -EINVAL)
+		return rp_fail_with(
+			err,
+			"rp_send_part() did not leave this message at that point; start with *done at 0, and repeat the same call");
+	if (err != -EMSGSIZE || atomic_load(&channel->failure))
+		return rp_channel_report(channel, err);
+	if (channel->max_send_bytes && sending->length > channel->max_send_bytes)
+		return rp_fail_with(
+			err,
+			"a message of %zu bytes is over the receiver's limit of %" PRIu64
+			"; split it, or raise max_message_bytes there",
+			sending->length, channel->max_send_bytes);
+	return rp_fail_with(
+		err,
+		"a message of %zu bytes is more than the window can hold; use rp_send_part(), or a time-out of -1",
+		sending->length);
+}
+
+static int start(struct rp_channel *channel, struct sending *sending, int timeout_ms)
+{
+	int err = rp_channel_usable(channel);
+
+	if (!err && sending->manner != RESERVING && sending->length && !sending->data)
+		err = -EINVAL;
+	if (err)
+		return rp_fail(err);
+	oversize_drop(channel);
+	err = persist(channel, sending, timeout_ms);
+	return err ? report(channel, sending, err) : 0;
+}
+
+int rp_send(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
+	    int timeout_ms)
+{
+	if (rp_likely(all_is_well(channel, length) && data &&
+		      rp_writer_try(&channel->writer, tag, data, length)))
+		return 0;
+	return start(channel,
+		     &(struct sending){ .manner = timeout_ms ? IN_PARTS : WHOLE,
+					.tag = tag,
+					.data = data,
+					.length = length },
+		     timeout_ms);
+}
+
+int rp_send_part(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
+		 size_t *done, int timeout_ms)
+{
+	struct sending sending = { .manner = IN_PARTS, .tag = tag, .data = data, .length = length };
+	int err;
+
+	if (!done)
+		return rp_fail(-EINVAL);
+	sending.done = *done;
+	err = start(channel, &sending, timeout_ms);
+	*done = sending.done;
+	return err;
+}
+
+/* No ring would hold the message, so its commit sends it in parts. */
+static int oversize_reserve(struct rp_channel *channel, size_t length, void **data)
+{
+	if (rp_buffer_fit(&channel->oversize, length, length, 0))
+		return rp_fail(-ENOMEM);
+	channel->oversize_bytes = length;
+	*data = channel->oversize.data;
+	return 0;
+}
+
+static int oversize_commit(struct rp_channel *channel, uint32_t tag, size_t length)
+{
+	struct sending sending = {
+		.manner = IN_PARTS, .tag = tag, .data = channel->oversize.data, .length = length
+	};
+	int err = persist(channel, &sending, -1);
+
+	if (err != -EINTR)
+		oversize_drop(channel);
+	return report(channel, &sending, err);
+}
+
+int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeout_ms)
+{
+	struct sending sending = { .manner = RESERVING, .length = length };
+	int err;
+
+	if (!data)
+		return rp_fail(-EINVAL);
+	if (rp_likely(all_is_well(channel, length) && rp_writer_fits(&channel->writer, length) &&
+		      !rp_writer_reserve(&channel->writer, length, data)))
+		return 0;
+	err = start(channel, &sending, timeout_ms);
+	if (err == -EMSGSIZE && timeout_ms < 0 && !check(channel, length))
+		return oversize_reserve(channel, length, data);
+	if (!err)
+		*data = sending.reserved;
+	return err;
+}
+
+int rp_commit(struct rp_channel *channel, uint32_t tag, size_t length)
+{
+	int err = rp_channel_usable(channel);
+	bool reserved;
+
+	if (err)
+		return rp_fail(err);
+	if (channel->oversize_bytes && length <= channel->oversize_bytes)
+		return oversize_commit(channel, tag, length);
+
+	reserved = channel->writer.reservation != RP_RESERVED_NOTHING &&
+		   length <= channel->writer.reserved_bytes;
+	if (!all_is_well(channel, length))
+		err = check(channel, reserved ? length : 0);
+	if (err) {
+		rp_writer_cancel(&channel->writer);
+		return report(channel, &(struct sending){ .length = length }, err);
+	}
+	if (rp_writer_commit(&channel->writer, tag, length))
+		return rp_fail_with(
+			-EINVAL,
+			"%zu bytes are not reserved; call rp_reserve() for at least as many first",
+			length);
+	note_sent(channel, length);
+	return 0;
+}
+
+static int flush_look(struct rp_channel *channel, enum rp_stage stage)
+{
+	/* The error is read first: what reached the stage before it still counts. */
+	int ended = learn_limit(channel), err;
+
+	if (!ended)
+		ended = rp_channel_send_error(channel);
+	if (atomic_load(&channel->failure))
+		return atomic_load(&channel->failure);
+	if (!channel->max_send_bytes)
+		return ended && !atomic_load(&channel->handle.slot->open) ? ended : -EAGAIN;
+
+	/* Within a node, what is written is delivered, if anybody is left to read it. */
+	err = rp_writer_flush(&channel->writer,
+			      stage == RP_CONSUMED || (ended && channel->end.file));
+	return err == -EAGAIN && ended ? ended : err;
+}
+
+int rp_flush(struct rp_channel *channel, enum rp_stage stage, int timeout_ms)
+{
+	struct rp_waiter waiter;
+	int err = rp_channel_usable(channel);
+
+	if (err)
+		return rp_fail(err);
+	if (stage != RP_DELIVERED && stage != RP_CONSUMED)
+		return rp_fail_with(-EINVAL, "%d is no stage; use RP_DELIVERED or RP_CONSUMED",
+				    (int)stage);
+
+	waiter = sender_waiter(channel, timeout_ms);
+	while ((err = flush_look(channel, stage)) == -EAGAIN) {
+		/* Until a listener is found, the news comes from the daemon. */
+		struct rp_stream *stream = channel->max_send_bytes ? channel->writer.stream
+								   : &channel->handle.slot->out;
+
+		err = rp_waiter_wait(&waiter, &stream->tail_bell, channel->end.file);
+		if (err)
+			break;
+	}
+	return rp_channel_report(channel, err);
+}

@@ -1,0 +1,35 @@
+/* Which slots of a client are in use, and by which handle. Thread-safe. */
+#ifndef RP_SLOTS_H
+#define RP_SLOTS_H
+
+#include "handle.h"
+
+#include <pthread.h>
+
+struct rp_slot_use {
+	struct rp_handle *_Atomic handle; /* once the app has it */
+	uint32_t next;			  /* in the queue of released slots */
+};
+
+struct rp_slots {
+	pthread_mutex_t lock;
+	struct rp_slot_use *uses;
+	uint32_t used; /* no slot from here on has ever been taken */
+	/* Released, oldest first. Each can be taken again once the daemon has freed it. */
+	uint32_t first, last, released;
+};
+
+int rp_slots_init(struct rp_slots *slots);
+void rp_slots_fini(struct rp_slots *slots);
+
+/* Takes a slot that is free, or returns -EDQUOT. */
+int rp_slots_take(struct rp_client *client, uint32_t *index);
+void rp_slots_release(struct rp_client *client, uint32_t index);
+
+/* Lists @handle under its slot, which a request has bound. */
+void rp_handle_init(struct rp_handle *handle, const struct rp_handle_ops *ops,
+		    struct rp_client *client, uint32_t index);
+/* Releases its slot, after rp_poller_forget(). In a child, it only takes it off the list. */
+void rp_handle_fini(struct rp_handle *handle);
+
+#endif

@@ -1,0 +1,175 @@
+#include "wait.h"
+
+#include "client.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SPINS_MIN 16U
+#define SPINS_MAX 1024U
+#define LOOKS_PER_CLOCK 32U
+#define YIELD_FOR_NS 200000
+/* A yield that takes longer than this has run somebody else. */
+#define YIELD_ALONE_NS 1500
+
+uint64_t rp_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * RP_NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+uint64_t rp_deadline_ns(int timeout_ms)
+{
+	if (timeout_ms < 0)
+		return RP_NEVER;
+	return rp_clock_ns(CLOCK_MONOTONIC) + (uint64_t)timeout_ms * RP_NS_PER_MS;
+}
+
+int rp_remaining_ms(uint64_t deadline_ns)
+{
+	uint64_t now;
+
+	if (deadline_ns == RP_NEVER)
+		return -1;
+	now = rp_clock_ns(CLOCK_MONOTONIC);
+	return now >= deadline_ns ? 0
+				  : (int)((deadline_ns - now + RP_NS_PER_MS - 1) / RP_NS_PER_MS);
+}
+
+int rp_slice_ms(uint64_t deadline_ns)
+{
+	int remaining_ms = rp_remaining_ms(deadline_ns);
+
+	return remaining_ms < 0 || remaining_ms > RP_SLICE_MS ? RP_SLICE_MS : remaining_ms;
+}
+
+int rp_futex_wait(_Atomic uint32_t *word, uint32_t value, int timeout_ms)
+{
+	/* With a time-out, a handler interrupts it even under SA_RESTART. */
+	struct timespec timeout = { .tv_sec = timeout_ms / 1000,
+				    .tv_nsec = timeout_ms % 1000 * (long)RP_NS_PER_MS };
+
+	if (!syscall(SYS_futex, word, FUTEX_WAIT, value, &timeout, NULL, 0))
+		return 0;
+	return errno == EINTR || errno == ETIMEDOUT ? -errno : 0;
+}
+
+void rp_futex_wake(_Atomic uint32_t *word)
+{
+	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void rp_bell_wake(_Atomic uint32_t *bell)
+{
+	atomic_fetch_and(bell, ~(uint32_t)RP_BELL_FUTEX);
+	rp_futex_wake(bell);
+}
+
+static uint32_t spin_budget(const struct rp_waiter *waiter)
+{
+	if (!waiter->spins)
+		return 0;
+	return rp_max(atomic_load_explicit(waiter->spins, memory_order_relaxed), SPINS_MIN);
+}
+
+/* Spinning is harmless on a core that nobody else wants, and a yield shows whether this is one. */
+static void yield(struct rp_waiter *waiter)
+{
+	uint32_t spins = spin_budget(waiter);
+
+	sched_yield();
+	if (!spins)
+		return;
+	if (rp_clock_ns(CLOCK_MONOTONIC) - waiter->now_ns < YIELD_ALONE_NS)
+		spins = rp_min(spins + spins / 4, SPINS_MAX);
+	else
+		spins /= 2;
+	atomic_store_explicit(waiter->spins, spins, memory_order_relaxed);
+}
+
+/* Returns @otherwise while the daemon is there. */
+static int check_daemon(struct rp_waiter *waiter, int otherwise)
+{
+	if (!rp_client_check(waiter->client))
+		return otherwise;
+	if (waiter->told_gone)
+		return -ENOTCONN;
+	waiter->told_gone = true;
+	return 0;
+}
+
+static bool expired(struct rp_waiter *waiter)
+{
+	waiter->now_ns = rp_clock_ns(CLOCK_MONOTONIC);
+	if (!waiter->deadline_ns)
+		waiter->deadline_ns = rp_deadline_ns(waiter->timeout_ms);
+	return waiter->now_ns >= waiter->deadline_ns;
+}
+
+int rp_waiter_linger(struct rp_waiter *waiter, bool *sleep)
+{
+	bool spin;
+
+	*sleep = false;
+	if (!waiter->timeout_ms)
+		return check_daemon(waiter, -EAGAIN);
+
+	spin = waiter->client->busy_poll ||
+	       (!waiter->yield_until_ns && waiter->spun++ < spin_budget(waiter));
+	if (spin && ++waiter->looks % LOOKS_PER_CLOCK) {
+		rp_cpu_relax();
+		return 0;
+	}
+	if (expired(waiter))
+		return check_daemon(waiter, -ETIMEDOUT);
+	if (spin || rp_client_status(waiter->client))
+		return check_daemon(waiter, 0);
+
+	if (!waiter->yield_until_ns)
+		waiter->yield_until_ns = waiter->now_ns + YIELD_FOR_NS;
+	if (waiter->now_ns < waiter->yield_until_ns)
+		yield(waiter);
+	else
+		*sleep = true;
+	return 0;
+}
+
+void rp_waiter_progress(struct rp_waiter *waiter)
+{
+	waiter->spun = 0;
+	waiter->yield_until_ns = 0;
+	waiter->armed = NULL;
+	waiter->idle = false;
+	/* Progress may have taken long, so the next wait reads the clock. */
+	waiter->looks = LOOKS_PER_CLOCK - 1;
+}
+
+int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
+{
+	bool sleep;
+	int err = rp_waiter_linger(waiter, &sleep);
+	uint32_t value;
+
+	if (!sleep)
+		return err;
+
+	value = atomic_load(bell);
+	if (waiter->armed != bell || !(value & RP_BELL_FUTEX)) {
+		atomic_fetch_or(bell, RP_BELL_FUTEX);
+		rp_client_barrier(waiter->client, local);
+		waiter->armed = bell;
+		return 0;
+	}
+	err = rp_futex_wait(bell, value, rp_slice_ms(waiter->deadline_ns));
+	if (err == -EINTR)
+		return err;
+	waiter->idle = err == -ETIMEDOUT;
+	if (!waiter->idle)
+		waiter->armed = NULL;
+	return check_daemon(waiter, 0);
+}

@@ -1,0 +1,75 @@
+/*
+ * Waiting for a word of shared memory to change: spin, then yield, then sleep.
+ *
+ *	while ((err = look()) == -EAGAIN && !(err = rp_waiter_wait(&waiter, bell, local)))
+ *		;
+ */
+#ifndef RP_WAIT_H
+#define RP_WAIT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <time.h>
+
+#define RP_NS_PER_MS UINT64_C(1000000)
+#define RP_NS_PER_S (1000 * RP_NS_PER_MS)
+#define RP_NEVER UINT64_MAX
+/* No sleep is longer, so that a daemon that has vanished is noticed. */
+#define RP_SLICE_MS 250
+
+/* Set the first three, and zero the rest. */
+struct rp_waiter {
+	struct rp_client *client;
+	_Atomic uint32_t *spins; /* how long spinning pays here; kept from wait to wait; or NULL */
+	int timeout_ms;
+
+	uint32_t looks, spun;
+	uint64_t now_ns, deadline_ns, yield_until_ns;
+	_Atomic uint32_t *armed; /* the bell that was set before the last look */
+	bool told_gone;
+	bool idle; /* a whole slice has passed in silence */
+};
+
+/*
+ * Call after each look that found nothing. Returns 0 to look again, else -EAGAIN, -ETIMEDOUT,
+ * -EINTR or -ENOTCONN; the last only after one more look. @local: an app may ring @bell.
+ */
+int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local);
+
+/* For a waiter that sleeps in its own way: as above, but sets *@sleep once it is time to. */
+int rp_waiter_linger(struct rp_waiter *waiter, bool *sleep);
+
+/* The last look found something, if not enough: start again with spinning. */
+void rp_waiter_progress(struct rp_waiter *waiter);
+
+uint64_t rp_clock_ns(clockid_t clock);
+
+/* RP_NEVER for a negative @timeout_ms. */
+uint64_t rp_deadline_ns(int timeout_ms);
+
+/* The time until @deadline_ns, rounded up: 0 if it has passed, and -1 for RP_NEVER. */
+int rp_remaining_ms(uint64_t deadline_ns);
+
+/* How long the next sleep may be; 0 if @deadline_ns has passed. */
+int rp_slice_ms(uint64_t deadline_ns);
+
+/* Returns 0, -ETIMEDOUT or -EINTR. */
+int rp_futex_wait(_Atomic uint32_t *word, uint32_t value, int timeout_ms);
+void rp_futex_wake(_Atomic uint32_t *word);
+
+/* Wakes the threads that sleep on @bell, for news that this process has stored. */
+void rp_bell_wake(_Atomic uint32_t *bell);
+
+static inline void rp_cpu_relax(void)
+{
+#if defined(__x86_64__) || defined(__i386__)
+	__builtin_ia32_pause();
+#elif defined(__aarch64__)
+	__asm__ volatile("isb" ::: "memory");
+#else
+	atomic_signal_fence(memory_order_seq_cst);
+#endif
+}
+
+#endif
