@@ -1,1 +1,53 @@
-noinst_HEADERS += tests/bench/samples.h
+EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/bench/costs.py \
+	tests/bench/report.py tests/bench/rig.py tests/bench/systems.py
+noinst_HEADERS += tests/bench/harness.h tests/bench/samples.h
+
+if BENCHMARKS
+noinst_LIBRARIES += tests/bench/libharness.a
+tests_bench_libharness_a_SOURCES = tests/bench/harness.c tests/bench/support.c
+
+noinst_PROGRAMS += tests/bench/bench-ringpost tests/bench/bench-ring tests/bench/bench-socket \
+	tests/bench/crowd
+tests_bench_bench_ringpost_SOURCES = tests/bench/backends/ringpost.c
+tests_bench_bench_ringpost_LDADD = tests/bench/libharness.a libringpost.la
+tests_bench_bench_ringpost_LDFLAGS = -no-install
+tests_bench_bench_ring_SOURCES = tests/bench/backends/ring.c
+tests_bench_bench_ring_LDADD = tests/bench/libharness.a
+tests_bench_bench_socket_SOURCES = tests/bench/backends/socket.c
+tests_bench_bench_socket_LDADD = tests/bench/libharness.a
+tests_bench_crowd_SOURCES = tests/bench/crowd.c
+tests_bench_crowd_LDADD = tests/bench/libharness.a libringpost.la
+tests_bench_crowd_LDFLAGS = -no-install
+
+# Without -rpath, libtool would not make a shared object of something that is not installed.
+noinst_LTLIBRARIES += tests/bench/tally.la
+tests_bench_tally_la_SOURCES = tests/bench/tally.c
+tests_bench_tally_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+tests_bench_tally_la_LIBADD = -ldl
+endif
+
+if HAVE_ZMQ
+noinst_PROGRAMS += tests/bench/bench-zeromq
+tests_bench_bench_zeromq_SOURCES = tests/bench/backends/zeromq.c
+tests_bench_bench_zeromq_CPPFLAGS = $(AM_CPPFLAGS) $(ZMQ_CFLAGS)
+tests_bench_bench_zeromq_LDADD = tests/bench/libharness.a $(ZMQ_LIBS)
+endif
+
+if HAVE_NNG
+noinst_PROGRAMS += tests/bench/bench-nng
+tests_bench_bench_nng_SOURCES = tests/bench/backends/nng.c
+tests_bench_bench_nng_LDADD = tests/bench/libharness.a -lnng
+endif
+
+if HAVE_UCX
+noinst_PROGRAMS += tests/bench/bench-ucx
+tests_bench_bench_ucx_SOURCES = tests/bench/backends/ucx.c
+tests_bench_bench_ucx_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
+tests_bench_bench_ucx_LDADD = tests/bench/libharness.a $(UCX_LIBS)
+endif
+
+if HAVE_FABRIC
+noinst_PROGRAMS += tests/bench/bench-libfabric
+tests_bench_bench_libfabric_SOURCES = tests/bench/backends/libfabric.c
+tests_bench_bench_libfabric_LDADD = tests/bench/libharness.a -lfabric
+endif

@@ -1,0 +1,64 @@
+"""One timed run of one system. Each returns a dict of figures: rate, or p50 and p99."""
+
+import json
+import os
+import re
+import shutil
+import tempfile
+
+from rig import Failure, Process, free_ports, run, wait_until
+
+UCX_ROUTES = {"shm": {"UCX_TLS": "sm"},
+              "tcp": {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"},
+              "rdma": {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_NET_DEVICES": "lab0:1"}}
+
+
+def program(build, system):
+    return build / f"tests/bench/bench-{system.lower().removeprefix('bare ')}"
+
+
+def available(build, system):
+    return shutil.which("ib_write_bw" if system == "perftest" else program(build, system))
+
+
+def harness(cluster, system, pattern, size, seconds, wrap=lambda side: []):
+    """Runs harness.c twice, on the cluster's route. `wrap` gives a prefix for each command."""
+    def start(side, action, daemon):
+        command = [program(cluster.build, system), action, cluster.route, size, seconds, directory,
+                   cluster.b.node]
+        return Process(wrap(side) + command,
+                       {"RINGPOST_SOCKET": str(daemon.socket), **UCX_ROUTES[cluster.route]})
+
+    patience_s = 30 + 3 * seconds
+    with tempfile.TemporaryDirectory(dir=cluster.directory) as directory, \
+            start("server", "serve", cluster.b) as server, \
+            start("driver", pattern, cluster.a) as driver:
+        try:
+            figures = json.loads(driver.output(patience_s).splitlines()[-1])
+        except Failure as failure:
+            if server.child.poll():
+                raise Failure(f"{failure}; {server.failure('(the server) ended')}") from None
+            raise
+        server.output(patience_s)
+    return figures
+
+
+def perftest(pattern, size, seconds):
+    """ib_write_bw for a stream; for a round trip, twice the median of ib_send_lat."""
+    # It counts iterations; these take about `seconds` on an emulated device.
+    count = max(16, int(seconds * (10000 if size < 4096 else 40)))
+    port = free_ports(1)[0]
+    command = ["ib_write_bw" if pattern == "stream" else "ib_send_lat", "-R", "-F", "-d", "lab0",
+               "-s", size, "-n", count, "-p", port]
+    with Process(command) as server:
+        wait_until("starting perftest",
+                   lambda: f":{port} " in run(["rdma", "resource", "show", "cm_id"]), 30)
+        text = run(command + [os.environ["LAB_ADDR"]])
+        server.output()
+    found = re.search(rf"^\s*{size}\s+{count}\s+(.*)", text, re.MULTILINE)
+    if not found:
+        raise Failure(f"{command[0]} printed no result")
+    columns = [float(word) for word in found.group(1).split()]
+    if pattern == "stream":
+        return {"rate": columns[1] * 2**20 / size if size >= 4096 else columns[2] * 1e6}
+    return {"p50": 2 * columns[2]}
