@@ -226,6 +226,9 @@ bool rp_writer_ready(struct rp_writer *writer)
 {
 	uint64_t awaited = atomic_load(&writer->awaited);
 
+	/* The daemon drops a request along with the idle ring that it grew for it. */
+	if (awaited && !writer->end->file && !atomic_load(&writer->end->slot->want_room))
+		return true;
 	/* Under a lower ceiling, the call may have to fail or to go on in fragments. */
 	return !awaited || atomic_load(writer->gate) >= awaited ||
 	       atomic_load(&writer->end->slot->ceiling) < atomic_load(&writer->awaited_ceiling);

@@ -42,7 +42,6 @@ struct outflow {
 	uint64_t asked;	       /* the peer will acknowledge up to here unprompted */
 	uint64_t told_waiting; /* the peer knows of data up to here */
 	uint64_t fence; /* the path may read its chunks until the link has this many bytes acked */
-	bool want_lapsed; /* @want_room is older than the last shrinking */
 	uint64_t peer_ring_bytes;
 	uint64_t told_consumed; /* the peer knows that a flush waits for this */
 	bool capped;		/* it has been refused memory for so long that the app is told */

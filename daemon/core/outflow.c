@@ -105,7 +105,7 @@ void outflow_review(struct channel *channel)
 {
 	struct outflow *out = &channel->out;
 
-	if (out->want_room && !out->want_lapsed && !channel_is(channel, CHANNEL_FINISHED) &&
+	if (out->want_room && !channel_is(channel, CHANNEL_FINISHED) &&
 	    !channel->saved.peer_end.write_error)
 		grow(channel);
 	if (out->shrink_when_acked && channel->saved.acked >= out->want_delivered) {
@@ -311,7 +311,7 @@ void outflow_shrink(struct channel *channel)
 	if (!window_go_home(&fresh, out->head, out->head) && !window_retire(&fresh, out->head))
 		return;
 	if (slot_halt_sender(channel)) {
-		out->want_lapsed = true;
+		slot_drop_want(channel);
 		channel->core->counters.rings_shrunk++;
 		window_commit(channel, &saved->source, &fresh);
 	}

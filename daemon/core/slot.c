@@ -190,8 +190,6 @@ static bool sample_wants(struct channel *channel)
 	bool changed = room != out->want_room || delivered > out->want_delivered ||
 		       consumed > out->want_consumed;
 
-	if (room != out->want_room)
-		out->want_lapsed = false;
 	out->want_room = room;
 	out->want_delivered = max_u64(out->want_delivered, delivered);
 	out->want_consumed = max_u64(out->want_consumed, consumed);
@@ -246,7 +244,6 @@ void slot_doorbell(struct channel *channel)
 {
 	struct channel *other;
 
-	channel->out.want_lapsed = false;
 	channel_warm(channel);
 	if (is_remote(channel))
 		return;
@@ -303,4 +300,13 @@ bool slot_halt_sender(struct channel *channel)
 	/* Now either the app has seen the new epoch, or we see that it has begun to write. */
 	channel->core->ops->barrier(channel->core->context);
 	return peek(&slot->out.head) == channel->out.head;
+}
+
+void slot_drop_want(struct channel *channel)
+{
+	uint64_t room = channel->out.want_room;
+
+	if (room && channel->slot)
+		atomic_compare_exchange_strong(&channel->slot->want_room, &room, 0);
+	channel->out.want_room = 0;
 }

@@ -29,5 +29,7 @@ void slot_disarm(struct channel *channel);
 
 /* Keeps the app from writing beyond its head until the next slot_publish_sending(), if it can. */
 bool slot_halt_sender(struct channel *channel);
+/* Forgets a request for room that the app has not followed up; it will ask again. */
+void slot_drop_want(struct channel *channel);
 
 #endif

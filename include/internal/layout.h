@@ -104,7 +104,8 @@ struct rp_slot {
 	_Atomic uint32_t request;
 	_Atomic uint32_t app_flags;
 	_Atomic uint32_t grown; /* local: there are large rings to reclaim; the daemon clears it */
-	_Atomic uint64_t want_room;	 /* bytes beyond out.head that a refused send needs, or 0 */
+	/* Bytes beyond out.head that a refused send needs. The daemon may clear it: ask again. */
+	_Atomic uint64_t want_room;
 	_Atomic uint64_t want_delivered; /* offsets that a flush waits for; they only grow */
 	_Atomic uint64_t want_consumed;
 
