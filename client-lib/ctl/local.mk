@@ -1,0 +1,17 @@
+bin_PROGRAMS += ringpostctl
+ringpostctl_SOURCES = client-lib/ctl/clients.c client-lib/ctl/command.c client-lib/ctl/command.h \
+	client-lib/ctl/io.c client-lib/ctl/io.h client-lib/ctl/keygen.c client-lib/ctl/main.c \
+	client-lib/ctl/manage.c client-lib/ctl/peers.c client-lib/ctl/ping.c \
+	client-lib/ctl/progress.c client-lib/ctl/progress.h client-lib/ctl/query.c \
+	client-lib/ctl/query.h client-lib/ctl/recv.c client-lib/ctl/send.c client-lib/ctl/status.c \
+	client-lib/ctl/view.c client-lib/ctl/view.h
+# It carries its own copy of the library, so that it always matches the daemon that it came with.
+ringpostctl_DEPENDENCIES = $(libringpost_la_OBJECTS) libring.la
+ringpostctl_LDADD = $(ringpostctl_DEPENDENCIES) $(JANSSON_LIBS)
+
+dist_man1_MANS = docs/man/ringpostctl.1
+dist_man5_MANS = docs/man/ringpost.yaml.5
+dist_doc_DATA = conf/ringpost.yaml
+
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = client-lib/ctl/completion/ringpostctl

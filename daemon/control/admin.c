@@ -113,7 +113,7 @@ static void ping_check(struct caller *caller)
 	if (link->ping_answered >= caller->ping_serial) {
 		call.answer = admin_describe_ping(link);
 		caller_reply(caller, 0, &call);
-	} else if (link_state(link) == LINK_DOWN || link_state(link) == LINK_IDLE) {
+	} else if (!link->ping_awaited) {
 		cause_set(&call.cause, 0, "cannot reach %.64s: %s", link->saved.node,
 			  *link->error.text ? link->error.text : "the link was closed; try again");
 		caller_reply(caller, -EHOSTUNREACH, &call);
