@@ -5,17 +5,11 @@
 #ifndef STATE_RECORDS_H
 #define STATE_RECORDS_H
 
+#include "base/credentials.h"
 #include "internal/control.h"
 #include "internal/window.h"
 
-#define GROUPS_MAX 256
 #define NO_SLOT UINT32_MAX
-
-struct credentials {
-	uint32_t uid, pid;
-	uint32_t group_count, reserved;
-	uint32_t groups[GROUPS_MAX]; /* the primary group first */
-};
 
 struct saved_client {
 	uint64_t id;

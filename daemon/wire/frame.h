@@ -9,7 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "state/records.h"
+#include "base/credentials.h"
+#include "internal/control.h"
 
 #define WIRE_VERSION 1U
 #define WIRE_HEADER_BYTES 8U
