@@ -22,7 +22,7 @@ noinst_LTLIBRARIES =
 noinst_LIBRARIES = libdaemon.a
 libdaemon_a_SOURCES = daemon/path.h
 TESTS =
-EXTRA_DIST = .ci .clang-format .clang-tidy quickstart conf docs systemd tests/run tests/setup.sh
+EXTRA_DIST = .ci .clang-format .clang-tidy quickstart docs tests/run tests/setup.sh
 CLEANFILES =
 
 DAEMON_LIBS = libdaemon.a $(RDMA_LIBS) $(EVENT_LIBS) $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \

@@ -35,7 +35,7 @@ typedef uint64_t __attribute__((aligned(1))) loose_word;
 
 struct side {
 	struct backend *backend;
-	size_t words;
+	size_t message_bytes, words;
 	uint64_t *message;
 	uint64_t number; /* of the driver's next message */
 };
@@ -79,7 +79,7 @@ static void issue(struct side *side, enum order order)
 /* Returns messages per second. The clock stops when the last one has been read and answered. */
 static double stream(struct side *side, uint64_t duration_ns)
 {
-	size_t burst = 1 + BYTES_PER_CLOCK / (side->words * sizeof(uint64_t));
+	size_t burst = 1 + BYTES_PER_CLOCK / side->message_bytes;
 	uint64_t first = side->number, start_ns = now_ns();
 
 	do {
@@ -169,6 +169,7 @@ int main(int argc, char **argv)
 	if (job.message_bytes == 0 || job.message_bytes % 64 != 0)
 		die(argv[3], "the size must be a multiple of 64");
 
+	side.message_bytes = job.message_bytes;
 	side.words = job.message_bytes / sizeof(uint64_t);
 	side.message = allocate(job.message_bytes);
 	for (size_t i = 0; i < side.words; i++)
