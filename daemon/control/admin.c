@@ -18,9 +18,10 @@
 #define USER_CALLERS 256 /* all users together; admins do not count */
 #define REST_PER_WORK 3
 
-/* Outlives its caller, since a reload cannot be called off. */
-struct reload_wait {
+/* Outlives its caller, since an errand cannot be called off. */
+struct errand_wait {
 	struct caller *caller; /* NULL once that has gone */
+	struct admin_call call;
 };
 
 struct caller {
@@ -34,7 +35,7 @@ struct caller {
 
 	struct link *ping_link;
 	uint64_t ping_serial;
-	struct reload_wait *reload;
+	struct errand_wait *errand;
 };
 
 struct admin {
@@ -53,8 +54,8 @@ static bool is_privileged(const struct admin *admin, const struct credentials *c
 
 static void caller_free(struct caller *caller)
 {
-	if (caller->reload)
-		caller->reload->caller = NULL;
+	if (caller->errand)
+		caller->errand->caller = NULL;
 	list_remove(&caller->node);
 	list_remove(&caller->wait_node);
 	if (caller->readable)
@@ -134,43 +135,40 @@ static void ping_start(struct caller *caller, struct admin_call *call)
 	caller_listen(caller);
 }
 
-static void reload_done(void *context, int err, const char *cause)
+static void errand_done(void *context, int err, const char *cause)
 {
-	struct reload_wait *wait = context;
+	struct errand_wait *wait = context;
 	struct caller *caller = wait->caller;
-	struct admin_call call = { 0 };
+	struct admin_call call = wait->call;
 
 	free(wait);
 	if (!caller)
 		return;
-	caller->reload = NULL;
+	caller->errand = NULL;
 	if (err)
 		cause_set(&call.cause, err, "%s", cause);
+	else if (call.request.command == RP_ADMIN_UPGRADE)
+		err = admin_status(&call);
 	else
 		call.answer = json_pack("{so}", "note", admin_text(cause));
 	caller_reply(caller, err, &call);
 }
 
-/* The caller is not watched meanwhile, and so counts against its user until the reload ends. */
-static void reload_start(struct caller *caller, struct admin_call *call)
+/* The caller is not watched meanwhile, and so counts against its user until the errand ends. */
+static void errand_start(struct caller *caller, struct admin_call *call)
 {
 	const struct admin_setup *setup = call->setup;
+	admin_errand *errand =
+		call->request.command == RP_ADMIN_UPGRADE ? setup->upgrade : setup->reload;
 
-	caller->reload = malloc(sizeof(*caller->reload));
-	if (!caller->reload) {
+	caller->errand = malloc(sizeof(*caller->errand));
+	if (!caller->errand) {
 		caller_reply(caller,
 			     cause_set(&call->cause, -ENOMEM, "the daemon is out of memory"), call);
 		return;
 	}
-	caller->reload->caller = caller;
-	setup->reload(setup->context, reload_done, caller->reload);
-}
-
-static int upgrade(struct admin_call *call)
-{
-	int err = call->setup->upgrade(call->setup->context, &call->cause);
-
-	return err ? err : admin_status(call);
+	*caller->errand = (struct errand_wait){ .caller = caller, .call = *call };
+	errand(setup->context, errand_done, caller->errand);
 }
 
 /* A command either answers at once, or starts something that will. */
@@ -188,8 +186,8 @@ static const struct command {
 	[RP_ADMIN_TENANTS] = { .answer = admin_tenants },
 	[RP_ADMIN_CLOSE] = { .for_admins = true, .answer = admin_close },
 	[RP_ADMIN_DROP] = { .for_admins = true, .answer = admin_drop },
-	[RP_ADMIN_RELOAD] = { .for_admins = true, .start = reload_start },
-	[RP_ADMIN_UPGRADE] = { .for_admins = true, .answer = upgrade },
+	[RP_ADMIN_RELOAD] = { .for_admins = true, .start = errand_start },
+	[RP_ADMIN_UPGRADE] = { .for_admins = true, .start = errand_start },
 };
 
 static int check_request(struct admin_call *call, size_t length)

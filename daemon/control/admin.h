@@ -9,6 +9,10 @@
 
 struct admin;
 
+/* Starts something off the loop, which ends in @done. That may come after admin_free(). */
+typedef void admin_errand(void *context, void (*done)(void *caller, int err, const char *cause),
+			  void *caller);
+
 /* Everything here is borrowed. */
 struct admin_setup {
 	struct host *host;
@@ -21,11 +25,10 @@ struct admin_setup {
 	void *context;
 	/* Hangs up on a client. */
 	void (*drop_client)(void *context, struct client *client);
-	/* Reads the configuration again, off the loop, and calls @done later. */
-	void (*reload)(void *context, void (*done)(void *caller, int err, const char *cause),
-		       void *caller);
+	/* Reads the configuration again. */
+	admin_errand *reload;
 	/* Arranges for the installed binary to take over shortly, or says why it cannot. */
-	int (*upgrade)(void *context, struct cause *cause);
+	admin_errand *upgrade;
 };
 
 int admin_new(const struct admin_setup *setup, struct admin **admin);

@@ -80,7 +80,8 @@ static int start_control(struct daemon *daemon)
 					   .supervisor = store_keeper_name(daemon->store),
 					   .context = daemon,
 					   .drop_client = drop_client,
-					   .reload = reload_begin };
+					   .reload = reload_begin,
+					   .upgrade = upgrade_begin };
 	int err = control_new(&control, &daemon->control);
 
 	return err ? err : admin_new(&admin, &daemon->admin);
