@@ -11,7 +11,9 @@
 
 #include "control/admin_call.h"
 #include "control/admin_json.h"
+#include "control/socket.h"
 #include "core/link.h"
+#include "store/descriptor.h"
 
 #define CALLERS_PER_USER 16
 #define CALLERS_PER_ADMIN 128
@@ -60,7 +62,7 @@ static void caller_free(struct caller *caller)
 	list_remove(&caller->wait_node);
 	if (caller->readable)
 		event_free(caller->readable);
-	close(caller->fd);
+	descriptor_close(caller->fd);
 	free(caller);
 }
 
@@ -276,8 +278,7 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	char byte;
 
 	/* During a ping this is a hang-up, or a request out of turn. */
-	if (!(what & EV_READ) || caller->ping_link ||
-	    recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) <= 0) {
+	if (!(what & EV_READ) || caller->ping_link || socket_peek(fd, &byte, 1) <= 0) {
 		caller_free(caller);
 		return;
 	}
@@ -310,7 +311,7 @@ static void turn_away(struct admin *admin, int fd, uint32_t uid)
 	recv(fd, &call.request, sizeof(call.request), MSG_DONTWAIT);
 	cause_set(&call.cause, 0, "too many ringpostctl commands are running at once; try again");
 	send_reply(admin, fd, -EDQUOT, &call);
-	close(fd);
+	descriptor_close(fd);
 }
 
 void admin_adopt(struct admin *admin, int fd, const struct credentials *credentials)
