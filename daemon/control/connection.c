@@ -213,7 +213,6 @@ int connection_greet(struct connection *connection, bool fenced, int *app_wake, 
 		return err;
 	connection->stage = STAGE_GREETED;
 	list_append(&control->known, &connection->node);
-	atomic_store(&connection->arena.control->version, RP_LAYOUT_VERSION);
 	atomic_store(&connection->arena.control->fenced, fenced || control->setup.fenced);
 
 	err = connection_equip(connection, app_wake);
@@ -248,7 +247,7 @@ int connection_confirm(struct connection *connection, struct cause *cause)
 	return 0;
 }
 
-static void connection_hang_up(struct connection *connection)
+void connection_hang_up(struct connection *connection)
 {
 	struct control *control = connection->control;
 

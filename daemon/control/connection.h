@@ -51,7 +51,10 @@ void connection_await_room(struct connection *connection);
 /* Whether the app has gone, though the loop may not have seen it yet. */
 bool connection_dead(const struct connection *connection);
 
-/* Hangs up. That frees a silent connection; any other lasts until connection_release(). */
+/* Ends the sockets, and leaves the client's memory as it is. */
+void connection_hang_up(struct connection *connection);
+/* Hangs up and ends the client. That frees a silent connection; any other lasts until
+ * connection_release(). */
 void connection_drop(struct connection *connection);
 /* Tells nobody and removes nothing from the store. */
 void connection_free(struct connection *connection);

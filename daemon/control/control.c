@@ -138,7 +138,7 @@ static void for_each_connection(struct control *control, void (*visit)(struct co
 
 void control_hang_up_all(struct control *control)
 {
-	for_each_connection(control, connection_drop);
+	for_each_connection(control, connection_hang_up);
 }
 
 void control_free(struct control *control)

@@ -14,3 +14,8 @@ libdaemon_a_SOURCES += daemon/main/crash_guard.c daemon/main/crash_guard.h daemo
 	daemon/main/listeners.c daemon/main/listeners.h daemon/main/ops.c daemon/main/ops.h \
 	daemon/main/recovery.c daemon/main/recovery.h daemon/main/reload.c daemon/main/reload.h \
 	daemon/main/supervisor.c daemon/main/supervisor.h daemon/main/upgrade.c daemon/main/upgrade.h
+
+sbin_PROGRAMS += ringpostd
+ringpostd_SOURCES = daemon/main/main.c
+ringpostd_LDADD = $(DAEMON_LIBS)
+dist_man8_MANS = docs/man/ringpostd.8

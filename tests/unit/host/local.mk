@@ -1,0 +1,5 @@
+check_PROGRAMS += tests/unit/host/decode_test tests/unit/host/guard_test tests/unit/host/loop_test
+TESTS += tests/unit/host/decode_test tests/unit/host/guard_test tests/unit/host/loop_test
+tests_unit_host_decode_test_LDADD = $(UNIT_LIBS)
+tests_unit_host_guard_test_LDADD = $(UNIT_LIBS)
+tests_unit_host_loop_test_LDADD = $(UNIT_LIBS)

@@ -1,0 +1,287 @@
+/* The loop, its workers, and the memory that they handle. */
+#include <errno.h>
+#include <event2/event.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "engine/loop.h"
+#include "engine/regions.h"
+#include "unit/unit.h"
+
+#define PAUSE_NS (200 * NS_PER_MS)
+
+struct rig {
+	struct loop loop;
+	struct log log;
+	uint64_t deadline_ns, fired_ns;
+	unsigned int arms;
+};
+
+static void rig_set_time(void *context, uint64_t now_ns)
+{
+	ck_assert_uint_eq(((struct rig *)context)->log.now_ns, now_ns);
+}
+
+static bool rig_poll(void *context)
+{
+	struct rig *rig = context;
+
+	if (rig->loop.host.now_ns >= rig->deadline_ns)
+		loop_leave(&rig->loop);
+	return false;
+}
+
+static bool rig_arm(void *context)
+{
+	((struct rig *)context)->arms++;
+	return true;
+}
+
+static uint64_t rig_deadline_ns(void *context)
+{
+	return ((struct rig *)context)->deadline_ns;
+}
+
+static void rig_init(struct rig *rig)
+{
+	static const struct loop_ops ops = { rig_set_time, rig_poll, rig_arm, rig_deadline_ns };
+
+	*rig = (struct rig){ .deadline_ns = UINT64_MAX };
+	ck_assert_int_eq(loop_init(&rig->loop, &rig->log, &ops, rig, NULL), 0);
+}
+
+static void rig_run_for(struct rig *rig, uint64_t ns)
+{
+	rig->deadline_ns = rig->loop.host.now_ns + ns;
+	loop_run(&rig->loop);
+}
+
+START_TEST(an_idle_loop_sleeps_until_its_deadline)
+{
+	struct rig rig;
+
+	rig_init(&rig);
+	rig_run_for(&rig, PAUSE_NS);
+	ck_assert_uint_le(rig.arms, 2);
+	loop_fini(&rig.loop);
+}
+END_TEST
+
+START_TEST(busy_polling_never_arms)
+{
+	struct rig rig;
+
+	rig_init(&rig);
+	rig.loop.busy_poll = true;
+	rig_run_for(&rig, 5 * NS_PER_MS);
+	ck_assert_uint_eq(rig.arms, 0);
+	loop_fini(&rig.loop);
+}
+END_TEST
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct rig *rig = context;
+
+	(void)fd;
+	(void)what;
+	rig->fired_ns = rig->loop.host.now_ns;
+	loop_leave(&rig->loop);
+}
+
+START_TEST(a_callback_after_a_sleep_sees_the_new_time)
+{
+	const struct timeval pause = { .tv_usec = PAUSE_NS / NS_PER_US };
+	uint64_t start_ns;
+	struct rig rig;
+
+	rig_init(&rig);
+	start_ns = rig.loop.host.now_ns;
+	event_base_once(rig.loop.host.events, -1, EV_TIMEOUT, on_timer, &rig, &pause);
+	loop_run(&rig.loop);
+	ck_assert_uint_ge(rig.fired_ns - start_ns, PAUSE_NS / 2);
+	loop_fini(&rig.loop);
+}
+END_TEST
+
+struct source {
+	struct poller poller;
+	struct rig *rig;
+	unsigned int work, late_work;
+};
+
+static bool source_poll(struct poller *poller)
+{
+	struct source *source = container_of(poller, struct source, poller);
+
+	return source->work && source->work--;
+}
+
+static bool source_arm(struct poller *poller)
+{
+	struct source *source = container_of(poller, struct source, poller);
+
+	ck_assert_uint_eq(source->work, 0);
+	source->work = source->late_work;
+	source->late_work = 0;
+	if (!source->work)
+		source->rig->deadline_ns = 0;
+	return !source->work;
+}
+
+START_TEST(a_poller_stays_until_it_agrees_to_be_armed)
+{
+	struct rig rig;
+	struct source source = { { .poll = source_poll, .arm = source_arm }, &rig, 100, 5 };
+
+	rig_init(&rig);
+	list_init(&source.poller.node);
+	list_append(&rig.loop.host.pollers, &source.poller.node);
+	loop_run(&rig.loop);
+	ck_assert_uint_eq(source.work + source.late_work, 0);
+	ck_assert(list_empty(&rig.loop.host.pollers));
+	loop_fini(&rig.loop);
+}
+END_TEST
+
+struct errand {
+	struct job job;
+	struct rig *rig;
+	unsigned int *counter, rank;
+};
+
+static void errand_run(struct job *job)
+{
+	struct errand *errand = container_of(job, struct errand, job);
+
+	errand->rank = (*errand->counter)++;
+}
+
+static void errand_hang(struct job *job)
+{
+	(void)job;
+	for (;;)
+		pause();
+}
+
+static void errand_done(struct job *job)
+{
+	loop_leave(&container_of(job, struct errand, job)->rig->loop);
+}
+
+START_TEST(memory_jobs_run_in_order)
+{
+	struct errand errands[500];
+	unsigned int counter = 0;
+	struct rig rig;
+
+	rig_init(&rig);
+	for (size_t i = 0; i < array_length(errands); i++) {
+		errands[i] = (struct errand){
+			{ .run = errand_run, .done = errand_done }, &rig, &counter, 0
+		};
+		rig.loop.host.submit(&rig.loop.host, JOB_MEMORY, &errands[i].job);
+	}
+	loop_fini(&rig.loop);
+	for (size_t i = 0; i < array_length(errands); i++)
+		ck_assert_uint_eq(errands[i].rank, i);
+}
+END_TEST
+
+START_TEST(hung_lookups_hold_up_neither_others_nor_the_end)
+{
+	static struct job hung[8];
+	unsigned int counter = 0;
+	struct rig rig;
+	struct errand errand = { { .run = errand_run, .done = errand_done }, &rig, &counter, 0 };
+
+	rig_init(&rig);
+	for (size_t i = 0; i < array_length(hung); i++) {
+		hung[i].run = errand_hang;
+		rig.loop.host.submit(&rig.loop.host, JOB_LOOKUP, &hung[i]);
+	}
+	rig.loop.host.submit(&rig.loop.host, JOB_LOOKUP, &errand.job);
+	loop_run(&rig.loop);
+	ck_assert_uint_eq(counter, 1);
+	loop_fini(&rig.loop);
+}
+END_TEST
+
+static uint64_t resident_bytes(const struct arena *arena)
+{
+	struct stat status;
+
+	ck_assert_int_eq(fstat(arena->fd, &status), 0);
+	return (uint64_t)status.st_blocks * 512;
+}
+
+static void mark_released(struct region *region)
+{
+	region->pins = region;
+}
+
+START_TEST(a_region_gets_memory_and_gives_back_all_but_what_is_kept)
+{
+	const uint64_t offset = RP_RECEIVE_AREA + 8 * MIB, kept = 64 * KIB;
+	struct region region = { .length = 4 * MIB };
+	struct regions regions;
+	struct arena arena;
+	uint64_t before;
+	struct rig rig;
+
+	rig_init(&rig);
+	regions_init(&regions, &rig.loop.host, NULL, false, mark_released);
+	regions.strict = _i;
+	ck_assert_int_eq(arena_create(&arena), 0);
+	before = resident_bytes(&arena);
+
+	ck_assert_int_eq(region_map(&regions, &arena, &region, offset, true), 0);
+	workers_settle(rig.loop.workers);
+	ck_assert_uint_eq(resident_bytes(&arena), before + region.length);
+	memset(region.base, 'x', region.length);
+
+	region_release(&regions, &arena, &region, offset, MIB, kept);
+	ck_assert_ptr_null(region.pins);
+	workers_settle(rig.loop.workers);
+	ck_assert_ptr_nonnull(region.pins);
+	ck_assert_uint_eq(resident_bytes(&arena), before + kept);
+	ck_assert_int_eq(((char *)region.base)[MIB + kept - 1], 'x');
+
+	region_release(&regions, &arena, &region, offset, 0, 0);
+	loop_fini(&rig.loop);
+	ck_assert_uint_eq(resident_bytes(&arena), before);
+	ck_assert(list_empty(&arena.panes));
+	arena_fini(&arena);
+}
+END_TEST
+
+START_TEST(an_arena_is_sealed_and_maps_only_within_a_pane)
+{
+	const struct placement anywhere = { .numa_node = -1 };
+	struct arena arena;
+	void *base;
+
+	ck_assert_int_eq(arena_create(&arena), 0);
+	ck_assert_int_eq(fcntl(arena.fd, F_GET_SEALS), F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+	ck_assert_int_eq(arena_map(&arena, 0, MIB, &anywhere, &base), -EINVAL);
+	ck_assert_int_eq(arena_map(&arena, RP_ARENA_BYTES, MIB, &anywhere, &base), -EINVAL);
+	ck_assert_int_eq(arena_map(&arena, RP_RECEIVE_AREA - MIB, 2 * MIB, &anywhere, &base),
+			 -EINVAL);
+	arena_fini(&arena);
+	ck_assert_int_eq(arena_open(&arena, memfd_create("short", 0)), -EBADMSG);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, an_idle_loop_sleeps_until_its_deadline);
+	tcase_add_test(tests, busy_polling_never_arms);
+	tcase_add_test(tests, a_callback_after_a_sleep_sees_the_new_time);
+	tcase_add_test(tests, a_poller_stays_until_it_agrees_to_be_armed);
+	tcase_add_test(tests, memory_jobs_run_in_order);
+	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);
+	tcase_add_loop_test(tests, a_region_gets_memory_and_gives_back_all_but_what_is_kept, 0, 2);
+	tcase_add_test(tests, an_arena_is_sealed_and_maps_only_within_a_pane);
+}
