@@ -39,6 +39,7 @@ include daemon/store/local.mk
 include daemon/engine/local.mk
 include daemon/control/local.mk
 include daemon/main/local.mk
+include systemd/local.mk
 include client-lib/local.mk
 include client-lib/ctl/local.mk
 include client-lib/examples/local.mk

@@ -52,7 +52,6 @@ struct settings {
 	uint8_t rdma_tos;
 	bool huge_pages;
 
-	bool busy_poll;
 	int cpu; /* the loop's, or -1 */
 	uint64_t drain_timeout_ns;
 

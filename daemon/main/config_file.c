@@ -32,7 +32,7 @@ static void read_process(struct config_reader *reader, const struct config_node 
 		config_choice(reader, config_child(top, "log_level"), levels, LOG_LEVEL_INFO);
 	settings->drain_timeout_ns =
 		config_duration_ns(reader, config_child(top, "drain_timeout_s"), drain);
-	settings->busy_poll = config_boolean(reader, config_child(top, "busy_poll"), false);
+	settings->core.busy_poll = config_boolean(reader, config_child(top, "busy_poll"), false);
 	settings->cpu = cpu ? (int)config_count(reader, cpu, cpus) : -1;
 	if (group_name) {
 		settings->has_admin_group = true;

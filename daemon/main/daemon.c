@@ -127,7 +127,7 @@ static int daemon_start(struct daemon *daemon, struct cause *cause)
 {
 	int err = loop_init(&daemon->loop, daemon->log, &daemon_loop_ops, daemon, cause);
 
-	daemon->loop.busy_poll = daemon->settings.busy_poll;
+	daemon->loop.busy_poll = daemon->settings.core.busy_poll;
 	if (!err && daemon->settings.cpu >= 0)
 		err = loop_pin(&daemon->loop, daemon->settings.cpu, cause);
 	if (!err)

@@ -74,7 +74,7 @@ static int reload_apply(struct reload *reload)
 	daemon->reload_applied = reload->serial;
 
 	daemon->log->level = daemon->settings.log_level;
-	daemon->loop.busy_poll = daemon->settings.busy_poll;
+	daemon->loop.busy_poll = daemon->settings.core.busy_poll;
 	daemon->regions.placement.huge_pages = daemon->settings.huge_pages;
 	daemon->core->settings = daemon->settings.core;
 	core_reload_limits(daemon->core);

@@ -61,7 +61,7 @@ START_TEST(every_setting_arrives)
 	ck_assert_int_eq(settings.log_level, LOG_LEVEL_DEBUG);
 	ck_assert(settings.has_admin_group && settings.admin_gid == 27);
 	ck_assert_uint_eq(settings.drain_timeout_ns, 0);
-	ck_assert(settings.busy_poll && settings.huge_pages);
+	ck_assert(settings.core.busy_poll && settings.huge_pages);
 	ck_assert_int_eq(settings.cpu, 0);
 	ck_assert_uint_eq(settings.core.inflight_bytes, 64 * KIB);
 	ck_assert_str_eq(settings.rdma_device, "mlx5_0");
