@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
-#include "control/connection.h"
+#include "control/app.h"
 #include "control/serve.h"
 #include "control/socket.h"
 #include "store/descriptor.h"
@@ -22,21 +22,21 @@
 static void make_room(struct control *control, uint32_t uid)
 {
 	uint64_t most = min_u64(SILENT_MAX, descriptor_reserve() / 2), all = 0, own = 0;
-	struct connection *oldest = NULL;
+	struct app *oldest = NULL;
 
 	list_for_each(node, &control->silent) {
-		struct connection *connection = container_of(node, struct connection, node);
+		struct app *app = container_of(node, struct app, node);
 
 		all++;
-		if (connection->credentials.uid == uid && !own++)
-			oldest = connection;
+		if (app->credentials.uid == uid && !own++)
+			oldest = app;
 	}
 	if (!all || (all < most && own <= most / SILENT_USER_SHARE))
 		return;
 	if (!oldest)
-		oldest = list_first(&control->silent, struct connection, node);
+		oldest = list_first(&control->silent, struct app, node);
 	if (serve_next(oldest) == -EAGAIN)
-		connection_drop(oldest);
+		app_drop(oldest);
 }
 
 static void admit(struct control *control, int fd)
@@ -53,7 +53,7 @@ static void admit(struct control *control, int fd)
 		descriptor_close(fd);
 	} else {
 		make_room(control, credentials.uid);
-		connection_accept(control, fd, &credentials);
+		app_accept(control, fd, &credentials);
 	}
 }
 
@@ -114,10 +114,10 @@ int control_new(const struct control_setup *setup, struct control **result)
 int control_start(struct control *control)
 {
 	list_for_each(node, &control->known) {
-		struct connection *connection = container_of(node, struct connection, node);
+		struct app *app = container_of(node, struct app, node);
 
-		if (connection->socket < 0 || connection_watch(connection))
-			connection_drop(connection);
+		if (app->socket < 0 || app_watch(app))
+			app_drop(app);
 	}
 	return event_add(control->accepting, NULL) ? -ENOMEM : 0;
 }
@@ -128,22 +128,22 @@ void control_pause(struct control *control)
 	event_del(control->pause);
 }
 
-static void for_each_connection(struct control *control, void (*visit)(struct connection *))
+static void for_each_app(struct control *control, void (*visit)(struct app *))
 {
 	list_for_each(node, &control->silent)
-		visit(container_of(node, struct connection, node));
+		visit(container_of(node, struct app, node));
 	list_for_each(node, &control->known)
-		visit(container_of(node, struct connection, node));
+		visit(container_of(node, struct app, node));
 }
 
 void control_hang_up_all(struct control *control)
 {
-	for_each_connection(control, connection_hang_up);
+	for_each_app(control, app_hang_up);
 }
 
 void control_free(struct control *control)
 {
-	for_each_connection(control, connection_free);
+	for_each_app(control, app_free);
 	remnants_fini(&control->remnants);
 	if (control->accepting)
 		event_free(control->accepting);

@@ -3,7 +3,7 @@ libdaemon_a_SOURCES += daemon/control/admin.c daemon/control/admin.h daemon/cont
 	daemon/control/admin_clients.c daemon/control/admin_json.c daemon/control/admin_json.h \
 	daemon/control/admin_page.c daemon/control/admin_page.h daemon/control/admin_peers.c \
 	daemon/control/admin_status.c
-libdaemon_a_SOURCES += daemon/control/connection.c daemon/control/connection.h \
+libdaemon_a_SOURCES += daemon/control/app.c daemon/control/app.h \
 	daemon/control/control.c daemon/control/control.h daemon/control/decode.c \
 	daemon/control/decode.h daemon/control/remnants.c daemon/control/remnants.h \
 	daemon/control/serve.c daemon/control/serve.h daemon/control/socket.c daemon/control/socket.h

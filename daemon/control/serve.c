@@ -14,7 +14,7 @@ struct answer {
 	struct cause cause;
 	int fds[DESCRIPTORS_PER_PACKET];
 	size_t fd_count;
-	int app_wake; /* the one among @fds that is not borrowed, or -1 */
+	int far_wake; /* the one among @fds that is not borrowed, or -1 */
 };
 
 static void answer_who(struct answer *answer, uint32_t uid, const char *node)
@@ -23,17 +23,16 @@ static void answer_who(struct answer *answer, uint32_t uid, const char *node)
 	snprintf(answer->reply.node, sizeof(answer->reply.node), "%s", node);
 }
 
-static int serve_hello(struct connection *connection, const struct rp_request *request,
-		       struct answer *answer)
+static int serve_hello(struct app *app, const struct rp_request *request, struct answer *answer)
 {
-	int err = connection_greet(connection, request->flags & RP_REQUEST_FENCED,
-				   &answer->app_wake, &answer->cause);
+	int err = app_greet(app, request->flags & RP_REQUEST_FENCED, &answer->far_wake,
+			    &answer->cause);
 
 	if (err)
 		return err;
-	answer->fds[answer->fd_count++] = connection->arena.fd;
-	answer->fds[answer->fd_count++] = answer->app_wake;
-	answer_who(answer, connection->credentials.uid, connection->client->core->settings.node);
+	answer->fds[answer->fd_count++] = app->arena.fd;
+	answer->fds[answer->fd_count++] = answer->far_wake;
+	answer_who(answer, app->credentials.uid, app->client->core->settings.node);
 	return 0;
 }
 
@@ -76,11 +75,10 @@ static void answer_channel(struct answer *answer, const struct channel *channel)
 		answer->fds[answer->fd_count++] = ((struct local *)channel->local->file)->fd;
 }
 
-static int serve_open(struct connection *connection, const struct rp_request *request,
-		      struct answer *answer)
+static int serve_open(struct app *app, const struct rp_request *request, struct answer *answer)
 {
-	const struct quota *quotas = connection->client->tenant->quotas;
-	struct control *control = connection->control;
+	const struct quota *quotas = app->client->tenant->quotas;
+	struct control *control = app->control;
 	struct cause unknown;
 	const char *node = resolve_node(&control->setup, request->node, &unknown);
 	struct channel *channel;
@@ -89,7 +87,7 @@ static int serve_open(struct connection *connection, const struct rp_request *re
 	/* Each local channel has two ends, and one descriptor. */
 	control->requester_holds = quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
 				   quotas[RESOURCE_CHANNELS].used / 2;
-	err = request_open(connection->client, request, node, &channel, &answer->cause);
+	err = request_open(app->client, request, node, &channel, &answer->cause);
 	control->requester_holds = 0;
 	if (err == -ENXIO && !node)
 		answer->cause = unknown;
@@ -98,31 +96,28 @@ static int serve_open(struct connection *connection, const struct rp_request *re
 	return err;
 }
 
-static int serve_accept(struct connection *connection, const struct rp_request *request,
-			struct answer *answer)
+static int serve_accept(struct app *app, const struct rp_request *request, struct answer *answer)
 {
 	struct channel *channel;
-	int err = request_accept(connection->client, request, &channel, &answer->cause);
+	int err = request_accept(app->client, request, &channel, &answer->cause);
 
 	if (!err)
 		answer_channel(answer, channel);
 	return err;
 }
 
-static int serve_listen(struct connection *connection, const struct rp_request *request,
-			struct answer *answer)
+static int serve_listen(struct app *app, const struct rp_request *request, struct answer *answer)
 {
-	struct client *holder = request_port_holder(connection->client, request);
+	struct client *holder = request_port_holder(app->client, request);
 
-	if (holder && holder != connection->client && connection_dead(holder->host))
-		connection_drop(holder->host);
-	return request_listen(connection->client, request, &answer->cause);
+	if (holder && holder != app->client && app_dead(holder->host))
+		app_drop(holder->host);
+	return request_listen(app->client, request, &answer->cause);
 }
 
-static int serve_explain(struct connection *connection, const struct rp_request *request,
-			 struct answer *answer)
+static int serve_explain(struct app *app, const struct rp_request *request, struct answer *answer)
 {
-	const struct control_setup *setup = &connection->control->setup;
+	const struct control_setup *setup = &app->control->setup;
 	const char *node = resolve_node(setup, request->node, &answer->cause);
 	const struct link *link = node ? link_find(setup->core, node) : NULL;
 
@@ -131,24 +126,23 @@ static int serve_explain(struct connection *connection, const struct rp_request 
 	return 0;
 }
 
-static int serve_request(struct connection *connection, const struct rp_request *request,
-			 struct answer *answer)
+static int serve_request(struct app *app, const struct rp_request *request, struct answer *answer)
 {
 	switch (request->header.type) {
 	case RP_REQUEST_HELLO:
-		return serve_hello(connection, request, answer);
+		return serve_hello(app, request, answer);
 	case RP_REQUEST_CONFIRM:
-		return connection_confirm(connection, &answer->cause);
+		return app_confirm(app, &answer->cause);
 	case RP_REQUEST_LISTEN:
-		return serve_listen(connection, request, answer);
+		return serve_listen(app, request, answer);
 	case RP_REQUEST_UNLISTEN:
-		return request_unlisten(connection->client, request, &answer->cause);
+		return request_unlisten(app->client, request, &answer->cause);
 	case RP_REQUEST_OPEN:
-		return serve_open(connection, request, answer);
+		return serve_open(app, request, answer);
 	case RP_REQUEST_ACCEPT:
-		return serve_accept(connection, request, answer);
+		return serve_accept(app, request, answer);
 	default:
-		return serve_explain(connection, request, answer);
+		return serve_explain(app, request, answer);
 	}
 }
 
@@ -161,58 +155,58 @@ static int answer_send(struct answer *answer, int socket, const struct rp_reques
 	snprintf(answer->reply.cause, sizeof(answer->reply.cause), "%s", answer->cause.text);
 	err = descriptor_send(socket, &answer->reply, sizeof(answer->reply), answer->fds,
 			      answer->fd_count, MSG_DONTWAIT);
-	descriptor_close(answer->app_wake);
+	descriptor_close(answer->far_wake);
 	return err;
 }
 
-static void drop_for(struct connection *connection, const char *why)
+static void drop_for(struct app *app, const char *why)
 {
-	log_warning(connection->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",
-		    connection->credentials.pid, connection->credentials.uid, why);
-	connection_drop(connection);
+	log_warning(app->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",
+		    app->credentials.pid, app->credentials.uid, why);
+	app_drop(app);
 }
 
-static void serve_packet(struct connection *connection, const void *packet, size_t length)
+static void serve_packet(struct app *app, const void *packet, size_t length)
 {
-	struct answer answer = { .app_wake = -1 };
+	struct answer answer = { .far_wake = -1 };
 	struct rp_request request;
-	int fault = request_decode(packet, length, connection->stage, &request, &answer.cause);
+	int fault = request_decode(packet, length, app->stage, &request, &answer.cause);
 	int err;
 
 	if (!fault && request.header.type == RP_REQUEST_ADMIN) {
-		connection_pass_to_admin(connection);
+		app_pass_to_admin(app);
 		return;
 	}
-	answer.reply.result = fault ? fault : serve_request(connection, &request, &answer);
-	err = answer_send(&answer, connection->socket, &request);
+	answer.reply.result = fault ? fault : serve_request(app, &request, &answer);
+	err = answer_send(&answer, app->socket, &request);
 
 	/* The request stays where it is and runs again, as it would after a restart. */
-	if (err == -EAGAIN && !fault && connection->stage == STAGE_CONFIRMED) {
-		connection_await_room(connection);
+	if (err == -EAGAIN && !fault && app->stage == STAGE_CONFIRMED) {
+		app_await_room(app);
 		return;
 	}
-	recv(connection->socket, &request, sizeof(request.header), MSG_DONTWAIT);
+	recv(app->socket, &request, sizeof(request.header), MSG_DONTWAIT);
 
 	if (fault)
-		drop_for(connection, answer.cause.text);
+		drop_for(app, answer.cause.text);
 	else if (err && err != -EPIPE && err != -ECONNRESET)
-		drop_for(connection, strerror(-err));
-	else if (err || (answer.reply.result && connection->stage != STAGE_CONFIRMED))
-		connection_drop(connection);
+		drop_for(app, strerror(-err));
+	else if (err || (answer.reply.result && app->stage != STAGE_CONFIRMED))
+		app_drop(app);
 }
 
-int serve_next(struct connection *connection)
+int serve_next(struct app *app)
 {
 	struct rp_request packet;
-	ssize_t length = socket_peek(connection->socket, &packet, sizeof(packet));
+	ssize_t length = socket_peek(app->socket, &packet, sizeof(packet));
 
 	if (length == -EAGAIN)
 		return -EAGAIN;
 	if (length == -EBADMSG)
-		drop_for(connection, "it sent descriptors, which no request takes");
-	else if (length <= 0 || (connection->client && connection->client->saved.gone))
-		connection_drop(connection);
+		drop_for(app, "it sent descriptors, which no request takes");
+	else if (length <= 0 || (app->client && app->client->saved.gone))
+		app_drop(app);
 	else
-		serve_packet(connection, &packet, (size_t)length);
+		serve_packet(app, &packet, (size_t)length);
 	return 0;
 }

@@ -2,9 +2,9 @@
 #ifndef CONTROL_SERVE_H
 #define CONTROL_SERVE_H
 
-#include "control/connection.h"
+#include "control/app.h"
 
-/* Returns -EAGAIN if no request waits. After any other result, @connection may have been freed. */
-int serve_next(struct connection *connection);
+/* Returns -EAGAIN if no request waits. After any other result, @app may have been freed. */
+int serve_next(struct app *app);
 
 #endif

@@ -6,7 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "control/connection.h"
+#include "control/app.h"
 #include "engine/bell.h"
 #include "main/crash_guard.h"
 #include "main/listeners.h"
@@ -59,7 +59,7 @@ static void adopt_admin(void *context, int fd, const struct credentials *credent
 static void drop_client(void *context, struct client *client)
 {
 	(void)context;
-	connection_drop(client->host);
+	app_drop(client->host);
 }
 
 static int start_control(struct daemon *daemon)

@@ -1,6 +1,6 @@
 #include "main/ops.h"
 
-#include "control/connection.h"
+#include "control/app.h"
 #include "engine/bell.h"
 #include "main/daemon.h"
 #include "main/recovery.h"
@@ -13,7 +13,7 @@ static struct daemon *daemon_of(void *context)
 
 static struct arena *arena_of(struct client *client)
 {
-	return &((struct connection *)client->host)->arena;
+	return &((struct app *)client->host)->arena;
 }
 
 static int fd_of(void *file)
@@ -29,19 +29,19 @@ static void op_tenant_limits(void *context, const struct credentials *credential
 
 static int op_client_restore(void *context, struct client *client)
 {
-	return connection_restore(daemon_of(context)->control, client);
+	return app_restore(daemon_of(context)->control, client);
 }
 
 static void op_client_wake(void *context, struct client *client)
 {
 	(void)context;
-	connection_wake(client->host);
+	app_wake(client->host);
 }
 
 static void op_client_release(void *context, struct client *client)
 {
 	(void)context;
-	connection_release(client->host);
+	app_release(client->host);
 }
 
 static void op_futex_wake(void *context, _Atomic uint32_t *bell)

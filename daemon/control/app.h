@@ -2,8 +2,8 @@
  * What the daemon holds for one client: two sockets, until the app goes, and the arena, until the
  * core releases the client. It is client->host.
  */
-#ifndef CONTROL_CONNECTION_H
-#define CONTROL_CONNECTION_H
+#ifndef CONTROL_APP_H
+#define CONTROL_APP_H
 
 #include "control/control.h"
 #include "control/decode.h"
@@ -20,7 +20,7 @@ enum watch {
 	WATCHES
 };
 
-struct connection {
+struct app {
 	struct control *control;
 	struct list node;
 	enum connection_stage stage;
@@ -34,34 +34,33 @@ struct connection {
 };
 
 /* Takes over @fd. */
-void connection_accept(struct control *control, int fd, const struct credentials *credentials);
+void app_accept(struct control *control, int fd, const struct credentials *credentials);
 
 /* HELLO. Gives the app's end of the wake socket, which the caller closes. */
-int connection_greet(struct connection *connection, bool fenced, int *app_wake,
-		     struct cause *cause);
+int app_greet(struct app *app, bool fenced, int *far_wake, struct cause *cause);
 /* CONFIRM. Harmless if repeated. */
-int connection_confirm(struct connection *connection, struct cause *cause);
+int app_confirm(struct app *app, struct cause *cause);
 /* ADMIN. Frees the connection. */
-void connection_pass_to_admin(struct connection *connection);
+void app_pass_to_admin(struct app *app);
 
 /* Starts to watch whatever it has and does not watch yet. */
-int connection_watch(struct connection *connection);
+int app_watch(struct app *app);
 /* Serves no request until the socket has room. */
-void connection_await_room(struct connection *connection);
+void app_await_room(struct app *app);
 /* Whether the app has gone, though the loop may not have seen it yet. */
-bool connection_dead(const struct connection *connection);
+bool app_dead(const struct app *app);
 
 /* Ends the sockets, and leaves the client's memory as it is. */
-void connection_hang_up(struct connection *connection);
+void app_hang_up(struct app *app);
 /* Hangs up and ends the client. That frees a silent connection; any other lasts until
- * connection_release(). */
-void connection_drop(struct connection *connection);
+ * app_release(). */
+void app_drop(struct app *app);
 /* Tells nobody and removes nothing from the store. */
-void connection_free(struct connection *connection);
+void app_free(struct app *app);
 
 /* These three serve core_ops.client_restore, client_wake and client_release. */
-int connection_restore(struct control *control, struct client *client);
-void connection_wake(struct connection *connection);
-void connection_release(struct connection *connection);
+int app_restore(struct control *control, struct client *client);
+void app_wake(struct app *app);
+void app_release(struct app *app);
 
 #endif

@@ -1,0 +1,350 @@
+#include "control/app.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "control/serve.h"
+#include "control/socket.h"
+#include "store/descriptor.h"
+
+#define CONFIRM_DEADLINE_S 10
+/* Room for a few replies, which bounds the descriptors that a client can leave unread. */
+#define SEND_BUFFER_BYTES 4096
+
+static void on_request(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd;
+	(void)what;
+	serve_next(context);
+}
+
+static void on_room(evutil_socket_t fd, short what, void *context)
+{
+	struct app *app = context;
+
+	(void)fd;
+	(void)what;
+	if (event_add(app->watches[WATCH_REQUESTS], NULL))
+		app_drop(app);
+}
+
+static void on_wake(evutil_socket_t fd, short what, void *context)
+{
+	struct app *app = context;
+	char bytes[4096];
+	ssize_t length = socket_peek(fd, bytes, sizeof(bytes));
+
+	(void)what;
+	if (length > 0 && recv(fd, bytes, min_u64(length, sizeof(bytes)), MSG_DONTWAIT) > 0)
+		client_ring(app->client);
+	else if (length != -EAGAIN)
+		app_drop(app);
+}
+
+static void on_end(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd;
+	(void)what;
+	app_drop(context);
+}
+
+static int watch_start(struct app *app, enum watch which, int fd, short what,
+		       event_callback_fn callback)
+{
+	static const struct timeval deadline = { .tv_sec = CONFIRM_DEADLINE_S };
+	struct event **watch = &app->watches[which];
+
+	if (!*watch)
+		*watch = event_new(app->control->setup.host->events, fd, what, callback, app);
+	return *watch && !event_add(*watch, fd < 0 ? &deadline : NULL) ? 0 : -ENOMEM;
+}
+
+static void watch_stop(struct app *app, enum watch which)
+{
+	if (app->watches[which])
+		event_free(app->watches[which]);
+	app->watches[which] = NULL;
+}
+
+static void watch_stop_all(struct app *app)
+{
+	for (enum watch which = 0; which < WATCHES; which++)
+		watch_stop(app, which);
+	descriptor_close(app->process);
+	app->process = -1;
+}
+
+int app_watch(struct app *app)
+{
+	const short reads = EV_READ | EV_PERSIST;
+	int err = watch_start(app, WATCH_REQUESTS, app->socket, reads, on_request);
+
+	if (!err && app->wake >= 0)
+		err = watch_start(app, WATCH_WAKE, app->wake, reads, on_wake);
+	if (!err && app->process >= 0)
+		err = watch_start(app, WATCH_PROCESS, app->process, EV_READ, on_end);
+	if (!err && app->stage != STAGE_CONFIRMED)
+		err = watch_start(app, WATCH_DEADLINE, -1, 0, on_end);
+	return err;
+}
+
+void app_await_room(struct app *app)
+{
+	event_del(app->watches[WATCH_REQUESTS]);
+	if (watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room))
+		app_drop(app);
+}
+
+bool app_dead(const struct app *app)
+{
+	struct pollfd signs[] = { { .fd = app->socket, .events = POLLRDHUP },
+				  { .fd = app->process, .events = POLLIN } };
+
+	return app->socket < 0 || poll(signs, array_length(signs), 0) > 0;
+}
+
+static struct app *app_new(struct control *control, struct list *list,
+			   const struct credentials *credentials)
+{
+	struct app *app = calloc(1, sizeof(*app));
+
+	if (!app)
+		return NULL;
+	app->control = control;
+	app->credentials = *credentials;
+	app->socket = app->wake = app->process = -1;
+	list_init(&app->node);
+	list_append(list, &app->node);
+	return app;
+}
+
+void app_free(struct app *app)
+{
+	watch_stop_all(app);
+	descriptor_close(app->socket);
+	descriptor_close(app->wake);
+	arena_fini(&app->arena);
+	list_remove(&app->node);
+	free(app);
+}
+
+void app_accept(struct control *control, int fd, const struct credentials *credentials)
+{
+	struct app *app = app_new(control, &control->silent, credentials);
+
+	if (!app) {
+		descriptor_close(fd);
+		return;
+	}
+	app->socket = fd;
+	if (app_watch(app))
+		app_drop(app);
+}
+
+void app_pass_to_admin(struct app *app)
+{
+	const struct control_setup *setup = &app->control->setup;
+
+	watch_stop_all(app);
+	setup->adopt_admin(setup->context, app->socket, &app->credentials);
+	app->socket = -1;
+	app_free(app);
+}
+
+static void limit_sending(int fd)
+{
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ SEND_BUFFER_BYTES }, sizeof(int));
+}
+
+/* Gives a new client its wake socket, and finds its process. */
+static int app_equip(struct app *app, int *far_wake)
+{
+	const struct quota *clients = &app->client->tenant->quotas[RESOURCE_CLIENTS];
+	int pair[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair))
+		return -errno;
+	if (!descriptor_affordable(pair[1], clients->used * DESCRIPTORS_PER_CLIENT)) {
+		close(pair[0]);
+		close(pair[1]);
+		return -EMFILE;
+	}
+	app->wake = pair[0];
+	*far_wake = pair[1];
+	limit_sending(app->socket);
+	limit_sending(app->wake);
+	socket_refuse_descriptors(app->wake);
+	/* Otherwise urgent data, and descriptors with it, would slip past socket_peek(). */
+	setsockopt(app->wake, SOL_SOCKET, SO_OOBINLINE, &(int){ 1 }, sizeof(int));
+
+	app->process = socket_process(app->socket);
+	return app->process == -ESRCH ? -ESRCH : app_watch(app);
+}
+
+static int greeting_failed(struct app *app, int err, struct cause *cause)
+{
+	if (err == -EMFILE)
+		err = cause_set(
+			cause, -EDQUOT,
+			"the daemon has no descriptors left for another client; close some clients, or raise its limit on open files");
+	else
+		cause_set(cause, err, "the daemon cannot admit a client: %s; try again later",
+			  strerror(-err));
+	log_warning(app->control->setup.host->log, "client-refused", "uid %u: %s",
+		    app->credentials.uid, cause->text);
+	return err;
+}
+
+int app_greet(struct app *app, bool fenced, int *far_wake, struct cause *cause)
+{
+	struct control *control = app->control;
+	int err = arena_create(&app->arena);
+
+	if (err)
+		return greeting_failed(app, err, cause);
+	err = client_new(control->setup.core, &app->credentials, app->arena.control, app,
+			 &app->client, cause);
+	if (err)
+		return err;
+	app->stage = STAGE_GREETED;
+	list_append(&control->known, &app->node);
+	atomic_store(&app->arena.control->fenced, fenced || control->setup.fenced);
+
+	err = app_equip(app, far_wake);
+	return err ? greeting_failed(app, err, cause) : 0;
+}
+
+int app_confirm(struct app *app, struct cause *cause)
+{
+	struct store *store = app->control->setup.store;
+	uint64_t id = app->client->saved.id;
+	int err;
+
+	if (app->stage == STAGE_CONFIRMED)
+		return 0;
+	err = store_add(store, STORED_ARENA, id, app->arena.fd, cause);
+	if (err)
+		return err;
+	app->arena_stored = true;
+	err = store_add(store, STORED_WAKE, id, app->wake, cause);
+	if (err)
+		return err;
+	err = store_add(store, STORED_SOCKET, id, app->socket, cause);
+	if (err) {
+		store_remove(store, STORED_WAKE, id);
+		return err;
+	}
+	app->sockets_stored = true;
+
+	client_confirm(app->client);
+	app->stage = STAGE_CONFIRMED;
+	watch_stop(app, WATCH_DEADLINE);
+	return 0;
+}
+
+void app_hang_up(struct app *app)
+{
+	struct control *control = app->control;
+
+	if (app->arena.control)
+		atomic_store(&app->arena.control->gone, 1);
+	if (app->socket < 0)
+		return;
+	watch_stop_all(app);
+	/* The store's copies would hide a close(). */
+	shutdown(app->socket, SHUT_RDWR);
+	if (app->wake >= 0)
+		shutdown(app->wake, SHUT_RDWR);
+	if (app->sockets_stored) {
+		store_remove(control->setup.store, STORED_SOCKET, app->client->saved.id);
+		store_remove(control->setup.store, STORED_WAKE, app->client->saved.id);
+	}
+	remnants_add(&control->remnants, app->credentials.uid, app->socket, app->wake);
+	app->socket = app->wake = -1;
+}
+
+void app_drop(struct app *app)
+{
+	if (app->client)
+		client_gone(app->client);
+	app_hang_up(app);
+	if (!app->client)
+		app_free(app);
+}
+
+void app_wake(struct app *app)
+{
+	/* If the socket is full, the app has been woken already. */
+	if (app->wake >= 0)
+		send(app->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void disposal_run(struct job *job)
+{
+	arena_fini(&container_of(job, struct app, disposal)->arena);
+}
+
+static void disposal_done(struct job *job)
+{
+	app_free(container_of(job, struct app, disposal));
+}
+
+void app_release(struct app *app)
+{
+	const struct control_setup *setup = &app->control->setup;
+
+	app_hang_up(app);
+	if (app->arena_stored)
+		store_remove(setup->store, STORED_ARENA, app->client->saved.id);
+	app->client = NULL;
+	list_remove(&app->node);
+	app->disposal = (struct job){ .run = disposal_run, .done = disposal_done };
+	setup->host->submit(setup->host, JOB_MEMORY, &app->disposal);
+}
+
+/* Sockets that are left unclaimed are hung up on later, with the other orphans. */
+static void app_claim_sockets(struct app *app)
+{
+	struct store *store = app->control->setup.store;
+	const struct saved_client *saved = &app->client->saved;
+
+	if (saved->gone || !store_offers(store, STORED_SOCKET, saved->id) ||
+	    !store_offers(store, STORED_WAKE, saved->id))
+		return;
+	app->socket = store_claim(store, STORED_SOCKET, saved->id);
+	app->wake = store_claim(store, STORED_WAKE, saved->id);
+	app->sockets_stored = true;
+	app->process = socket_process(app->socket);
+	if (app->process == -ESRCH)
+		app_hang_up(app);
+}
+
+int app_restore(struct control *control, struct client *client)
+{
+	struct app *app = app_new(control, &control->known, &client->saved.credentials);
+	int fd, err;
+
+	if (!app)
+		return -ENOMEM;
+	fd = store_claim(control->setup.store, STORED_ARENA, client->saved.id);
+	err = fd < 0 ? fd : arena_open(&app->arena, fd);
+	if (err) {
+		if (fd >= 0)
+			store_remove(control->setup.store, STORED_ARENA, client->saved.id);
+		app_free(app);
+		return err;
+	}
+	app->arena_stored = true;
+	app->stage = STAGE_CONFIRMED;
+	app->client = client;
+	client->control = app->arena.control;
+	client->host = app;
+	if (control->setup.fenced)
+		atomic_store(&client->control->fenced, 1);
+	app_claim_sockets(app);
+	return 0;
+}
