@@ -123,6 +123,8 @@ int request_unlisten(struct client *client, const struct rp_request *request, st
 	(void)cause; /* a port that is not there has been closed before */
 	if (port)
 		port_close(port);
+	else if (request->slot < RP_SLOT_COUNT && !channel_in_slot(client, request->slot))
+		slot_free(&client->control->slots[request->slot]);
 	return 0;
 }
 

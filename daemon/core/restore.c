@@ -215,6 +215,8 @@ static void revive_channel(struct channel *channel)
 	const struct saved_channel *saved = &channel->saved;
 	bool local = link_is_self(channel->link);
 
+	if (channel->slot && saved->own_end.write_error)
+		slot_unbind(channel);
 	if (saved->port_id && !channel->port)
 		channel_evict(channel);
 	if (local && !channel->local)

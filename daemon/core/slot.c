@@ -49,17 +49,25 @@ void slot_bind(struct channel *channel, uint32_t index)
 	channel_warm(channel);
 }
 
+void slot_free(struct rp_slot *slot)
+{
+	uint32_t bound = RP_SLOT_BOUND;
+
+	atomic_compare_exchange_strong(&slot->state, &bound, RP_SLOT_FREE);
+}
+
 void slot_unbind(struct channel *channel)
 {
-	struct rp_slot *slot = channel->slot;
-
+	/* A successor that finds an end which has let go, and still names a slot, does this again.
+	 */
+	channel_save(channel);
+	slot_free(channel->slot);
 	table_remove(&channel->core->slots, &channel->by_slot);
 	channel->saved.slot = NO_SLOT;
 	channel_save(channel);
 	channel->slot = NULL;
 	channel->armed = false;
 	channel->out.want_room = 0;
-	atomic_store(&slot->state, RP_SLOT_FREE);
 }
 
 static void notify(struct channel *channel, _Atomic uint32_t *bell)

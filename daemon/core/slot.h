@@ -32,4 +32,7 @@ bool slot_halt_sender(struct channel *channel);
 /* Forgets a request for room that the app has not followed up; it will ask again. */
 void slot_drop_want(struct channel *channel);
 
+/* Harmless if a predecessor has done it, even if the app has claimed @slot again since. */
+void slot_free(struct rp_slot *slot);
+
 #endif
