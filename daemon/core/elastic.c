@@ -82,8 +82,13 @@ bool elastic_grow(struct channel *channel, struct saved_window *window, uint64_t
 	needed = needed > core->settings.max_window_bytes ? 0 : needed;
 	if (core->now_ns < usage->cap_ns)
 		wanted = min_u64(wanted, max_u64(usage->cap_bytes, round_up_pow2(needed)));
-	if (needed <= size)
+	if (needed <= size) {
 		usage->denied_ns = 0;
+	} else if (core->now_ns < usage->retry_ns && !usage->denied_ns) {
+		/* Nothing else may happen on this channel, so a tick has to try again. */
+		usage->denied_ns = core->now_ns;
+		elastic_watch(channel);
+	}
 	if (wanted <= size || core->now_ns < usage->retry_ns ||
 	    rp_window_count(&window->live) == RP_WINDOW_RINGS)
 		return false;
