@@ -240,7 +240,7 @@ static void receive(struct transfer *transfer, uint8_t index, uint32_t length)
 	uint32_t credits = slot[2] | (uint32_t)slot[3] << 8;
 	bool has_frame = slot[1];
 
-	if (length < SLOT_HEADER_BYTES || slot[0] != HEADER_VERSION ||
+	if (length < SLOT_HEADER_BYTES || slot[0] != HEADER_VERSION || slot[1] > 1 ||
 	    credits > transfer->peer_slots - transfer->credits ||
 	    (has_frame && !transfer->started)) {
 		connection_fail(connection, "the peer sent an RDMA header that makes no sense; run "

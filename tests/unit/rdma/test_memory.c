@@ -1,0 +1,190 @@
+/* Registrations, domains and the memlock limit. */
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "unit/rdma/on_fake.h"
+
+START_TEST(small_regions_register_at_once_and_large_ones_in_a_job)
+{
+	struct region small, large;
+	unsigned int tried;
+	struct rig rig;
+
+	rig_start_linked(&rig, ROCE);
+	region_init(&small, REGION_SOURCE, 256 * KIB);
+	region_init(&large, REGION_SOURCE, 512 * KIB);
+	tried = fake.registrations_tried;
+	for (int i = 0; i < 3; i++) {
+		ck_assert_int_eq(end_pin(&rig.pair.connector, &small), 0);
+		ck_assert_int_eq(end_pin(&rig.pair.connector, &large), -EINPROGRESS);
+	}
+	ck_assert_uint_eq(report_of(rig.dialling).pinned_bytes, 768 * KIB);
+	rig_pin(&rig, &rig.pair.connector, &large);
+	ck_assert_uint_eq(fake.registrations_tried, tried + 2);
+	region_fini(&rig, rig.dialling, &small);
+	region_fini(&rig, rig.dialling, &large);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(a_region_may_go_before_its_registration_has_run)
+{
+	struct region region, copy;
+	unsigned int objects;
+	struct rig rig;
+
+	rig_start_linked(&rig, ROCE);
+	rig_settle(&rig);
+	objects = fake.objects;
+	region_init(&region, REGION_RECEIVE, MIB);
+	ck_assert_int_eq(end_pin(&rig.pair.acceptor, &region), -EINPROGRESS);
+	rdma_unpin(rig.accepting, &region);
+	copy = region;
+	memset(&region, 0xff, sizeof(region));
+	/* Two jobs, both queued by now: a third, submitted later, would find the region free. */
+	ck_assert_ptr_eq(rig.jobs.next->next, rig.jobs.previous);
+	rig_settle(&rig);
+	ck_assert_uint_eq(fake.objects, objects);
+	munmap(copy.base, copy.length);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(a_failed_registration_is_remembered_for_a_while)
+{
+	struct region region;
+	unsigned int tried;
+	struct rig rig;
+
+	rig_start_linked(&rig, ROCE);
+	rig_settle(&rig);
+	region_init(&region, REGION_RECEIVE, _i ? MIB : 4096);
+	tried = fake.registrations_tried;
+	fake.fail_call = 1;
+	rig_until(&rig, end_pin(&rig.pair.acceptor, &region) != -EINPROGRESS);
+	rig.host.now_ns += NS_PER_S;
+	ck_assert_int_eq(end_pin(&rig.pair.acceptor, &region), -ENOMEM);
+	ck_assert_uint_eq(fake.registrations_tried, tried + 1);
+	ck_assert_uint_eq(report_of(rig.accepting).pinned_bytes, 0);
+	rig.host.now_ns += 60 * NS_PER_S;
+	rig_pin(&rig, &rig.pair.acceptor, &region);
+	region_fini(&rig, rig.accepting, &region);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(regions_leave_room_for_links_under_the_default_limit)
+{
+	struct region regions[32];
+	struct pair more[16];
+	size_t pinned = 0, links = 0;
+	uint64_t used, limit;
+	struct rig rig;
+
+	fake.memlock = (struct rlimit){ 64 * KIB, 8 * MIB };
+	rig_start_linked(&rig, ROCE);
+	ck_assert_uint_eq(fake.memlock.rlim_cur, 8 * MIB);
+	for (size_t i = 0; i < array_length(regions); i++) {
+		region_init(&regions[i], REGION_RECEIVE, 256 * KIB);
+		pinned += end_pin(&rig.pair.connector, &regions[i]) == 0;
+	}
+	rig.pair.connector.path->ops->pin_budget(rig.pair.connector.path, &used, &limit);
+	ck_assert(used == pinned * 256 * KIB && used >= 6 * MIB && limit - used < 256 * KIB);
+
+	do {
+		rig_expect(&rig, &more[links].acceptor, "more", &rig.tickets);
+		rig_dial(&rig, &more[links].connector, "more", &rig.tickets);
+		rig_settle(&rig);
+	} while (more[links++].connector.path && links < array_length(more));
+	ck_assert_uint_gt(links, 5);
+	assert_says(&more[links - 1].connector.cause, "no room for another RDMA link");
+	while (links)
+		pair_close(&more[--links]);
+
+	region_fini(&rig, rig.dialling, &regions[0]);
+	ck_assert_int_eq(end_pin(&rig.pair.connector, &regions[pinned]), 0);
+	for (size_t i = 1; i < array_length(regions); i++)
+		region_fini(&rig, rig.dialling, &regions[i]);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(a_limit_that_the_device_waives_does_not_count)
+{
+	struct rig rig;
+
+	fake.memlock = (struct rlimit){ 64 * KIB, 64 * KIB };
+	fake.memlock_waived = true;
+	rig_start_linked(&rig, ROCE);
+	ck_assert_uint_eq(report_of(rig.dialling).pin_limit_bytes, UINT64_MAX);
+	ck_assert_uint_eq(fake.memlock.rlim_cur, 64 * KIB);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(a_domain_per_peer_keeps_one_peer_from_the_keys_of_another)
+{
+	struct region source, target;
+	struct region_key key;
+	struct pair other;
+	struct rig rig;
+
+	rig_init(&rig);
+	fabric_start(&rig, _i);
+	rig_add_nodes(&rig, &(struct rdma_settings){ .device = "", .domain_per_peer = true });
+	rig_link(&rig, &rig.pair, "peer");
+	rig_link(&rig, &other, "other");
+	region_init(&source, REGION_SOURCE, 4096);
+	region_init(&target, REGION_RECEIVE, 4096);
+	key = rig_pin(&rig, &rig.pair.acceptor, &target);
+	rig_pin(&rig, &rig.pair.connector, &source);
+	rig_pin(&rig, &other.connector, &source);
+	ck_assert_uint_eq(report_of(rig.dialling).regions, 2);
+
+	end_write(&other.connector, &source, key, 0, 4096);
+	end_flush(&other.connector);
+	rig_settle(&rig);
+	assert_says(&other.connector.cause, "remote access error");
+	pair_close(&other);
+	rig_settle(&rig);
+	ck_assert_uint_eq(report_of(rig.dialling).regions, 1);
+	ck_assert_uint_eq(report_of(rig.dialling).domains, 1);
+
+	end_write(&rig.pair.connector, &source, key, 0, 4096);
+	rig_exchange(&rig, &rig.pair);
+	ck_assert_mem_eq(source.base, target.base, 4096);
+	region_fini(&rig, rig.dialling, &source);
+	region_fini(&rig, rig.accepting, &target);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(freeing_a_node_frees_the_registrations_that_remain)
+{
+	struct region region;
+	struct rig rig;
+
+	rig_start_linked(&rig, ROCE);
+	region_init(&region, REGION_SOURCE, 4096);
+	rig_pin(&rig, &rig.pair.connector, &region);
+	pair_close(&rig.pair);
+	rdma_free(rig.dialling);
+	rig.dialling = NULL;
+	ck_assert(list_empty(&fake.mrs));
+	munmap(region.base, region.length);
+	rig_stop(&rig);
+}
+END_TEST
+
+void add_memory_tests(TCase *tests)
+{
+	tcase_add_test(tests, small_regions_register_at_once_and_large_ones_in_a_job);
+	tcase_add_test(tests, a_region_may_go_before_its_registration_has_run);
+	tcase_add_loop_test(tests, a_failed_registration_is_remembered_for_a_while, 0, 2);
+	tcase_add_test(tests, regions_leave_room_for_links_under_the_default_limit);
+	tcase_add_test(tests, a_limit_that_the_device_waives_does_not_count);
+	tcase_add_loop_test(tests, a_domain_per_peer_keeps_one_peer_from_the_keys_of_another, 0,
+			    VARIANTS);
+	tcase_add_test(tests, freeing_a_node_frees_the_registrations_that_remain);
+}
