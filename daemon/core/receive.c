@@ -39,6 +39,18 @@ static void knock(struct channel *channel, uint32_t owner_uid, const struct cred
 		tenant_put(tenant);
 }
 
+static void refuse_without_memory(struct link *link, uint64_t name)
+{
+	struct channel *opener = link_is_self(link) ? channel_on_wire(link, name ^ 1) : NULL;
+
+	if (opener) {
+		opener->announced = false;
+		channel_finish(opener, EDQUOT);
+	}
+	/* An opener on another node will ask again on the next path. */
+	link_break(link, "this node ran out of memory");
+}
+
 static bool take_open(struct link *link, const struct wire_entry *entry)
 {
 	struct saved_channel saved = {
@@ -58,8 +70,7 @@ static bool take_open(struct link *link, const struct wire_entry *entry)
 	channel_draft(&saved, state_next_id(link->core->state), link);
 	channel = channel_new(link, &saved);
 	if (!channel) {
-		/* The opener will ask again on the next path. */
-		link_break(link, "this node ran out of memory");
+		refuse_without_memory(link, entry->channel);
 		return true;
 	}
 	channel->announced = true;
