@@ -1,0 +1,25 @@
+EXTRA_DIST += tests/system/run
+
+# Not among TESTS: tests/system/run starts it, for one route at a time.
+if HAVE_CHECK
+noinst_PROGRAMS += tests/system/suite
+tests_system_suite_SOURCES = tests/system/harness/app.c tests/system/harness/app.h \
+	tests/system/harness/command.c tests/system/harness/command.h \
+	tests/system/harness/daemon.c tests/system/harness/daemon.h tests/system/harness/files.c \
+	tests/system/harness/files.h tests/system/harness/flow.c tests/system/harness/flow.h \
+	tests/system/harness/holdings.c tests/system/harness/holdings.h \
+	tests/system/harness/main.c tests/system/harness/rig.c tests/system/harness/rig.h \
+	tests/system/harness/storm.c tests/system/harness/storm.h tests/system/harness/stream.c \
+	tests/system/harness/stream.h tests/system/harness/test.c tests/system/harness/test.h \
+	tests/system/harness/trial.c tests/system/harness/trial.h
+tests_system_suite_SOURCES += tests/system/access.c tests/system/bad_clients.c \
+	tests/system/ending.c tests/system/fairness.c tests/system/fork.c tests/system/isolation.c \
+	tests/system/links.c tests/system/memory.c tests/system/opening.c tests/system/outages.c \
+	tests/system/polling.c tests/system/quotas.c tests/system/receiving.c \
+	tests/system/restarts.c tests/system/sending.c tests/system/service.c \
+	tests/system/signals.c tests/system/startup.c tests/system/threads.c tests/system/tool.c \
+	tests/system/versions.c tests/system/volume.c tests/system/wire.c
+# The daemon's code is there only to play a peer of another version.
+tests_system_suite_LDADD = libringpost.la libdaemon.a $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
+	$(CHECK_LIBS)
+endif
