@@ -1,0 +1,88 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/table.h"
+#include "base/util.h"
+#include "internal/bitmap.h"
+#include "unit/unit.h"
+
+START_TEST(a_table_finds_what_it_holds_and_frees_itself)
+{
+	static struct table_entry entries[1000];
+	struct table table = { .seed = 3 };
+
+	for (size_t i = 0; i < array_length(entries); i++)
+		table_insert(&table, &entries[i], i / 2, 9);
+	for (size_t i = 0; i < array_length(entries); i += 2) {
+		struct table_entry *first = table_find(&table, i / 2, 9);
+
+		ck_assert_ptr_nonnull(table_find_next(first));
+		table_remove(&table, &entries[i]);
+		ck_assert_ptr_eq(table_find(&table, i / 2, 9), &entries[i + 1]);
+		ck_assert_ptr_null(table_find(&table, i / 2, 8));
+		table_remove(&table, &entries[i + 1]);
+	}
+	ck_assert_ptr_null(table.buckets);
+}
+END_TEST
+
+START_TEST(a_bitmap_gives_each_mark_once_and_wakes_one_sleeper)
+{
+	static const uint32_t marks[] = { 0, 63, 64, 4096, RP_BITMAP_BITS - 1 };
+	static struct rp_bitmap map;
+	struct rp_bitmap_cursor cursor = { 0 };
+	uint32_t index;
+
+	ck_assert(rp_bitmap_sleep(&map, &cursor));
+	for (size_t i = 0; i < array_length(marks); i++)
+		ck_assert_int_eq(rp_bitmap_mark(&map, marks[i]), i == 0);
+	for (size_t i = 0; i < array_length(marks); i++) {
+		ck_assert(!rp_bitmap_sleep(&map, &cursor));
+		ck_assert(rp_bitmap_take(&map, &cursor, &index));
+		ck_assert_uint_eq(index, marks[i]);
+	}
+	ck_assert(!rp_bitmap_take(&map, &cursor, &index));
+
+	map.root = UINT64_MAX;
+	ck_assert(!rp_bitmap_take(&map, &cursor, &index));
+}
+END_TEST
+
+struct capture {
+	unsigned int count;
+	char last[1024];
+};
+
+static void capture_line(void *context, enum log_level level, const char *line)
+{
+	struct capture *capture = context;
+
+	(void)level;
+	capture->count++;
+	snprintf(capture->last, sizeof(capture->last), "%s", line);
+}
+
+START_TEST(a_flood_silences_its_own_topic_only)
+{
+	struct capture capture = { 0 };
+	struct log log = { .level = LOG_LEVEL_INFO, .sink = capture_line, .context = &capture };
+
+	for (int i = 0; i < 1000; i++)
+		log_warning(&log, "flood", "again");
+	ck_assert_uint_eq(capture.count, 20);
+	log_warning(&log, "other", "a\nb");
+	ck_assert_str_eq(capture.last, "other: a?b");
+
+	log.now_ns += 10 * NS_PER_S;
+	log_warning(&log, "flood", "again");
+	ck_assert_str_eq(capture.last, "flood: again (980 more like this were left out)");
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, a_table_finds_what_it_holds_and_frees_itself);
+	tcase_add_test(tests, a_bitmap_gives_each_mark_once_and_wakes_one_sleeper);
+	tcase_add_test(tests, a_flood_silences_its_own_topic_only);
+}

@@ -1,0 +1,143 @@
+#include <errno.h>
+#include <setjmp.h>
+#include <stdlib.h>
+
+#include "state/state.h"
+#include "unit/unit.h"
+
+#define CAPACITY 256
+
+struct fixture {
+	void *memory;
+	struct state state;
+	jmp_buf killed;
+	int commits_left;
+	unsigned int discards;
+};
+
+static void on_commit(void *context)
+{
+	struct fixture *fixture = context;
+
+	if (fixture->commits_left-- == 0)
+		longjmp(fixture->killed, 1);
+}
+
+static void on_discard(void *context, void *base, size_t length)
+{
+	((struct fixture *)context)->discards++;
+	memset(base, 0, length);
+}
+
+static int reopen(struct fixture *fixture, struct cause *cause)
+{
+	struct state_hooks hooks = { on_discard, on_commit, fixture };
+
+	fixture->commits_left = -1;
+	return state_open(&fixture->state, fixture->memory, state_bytes(CAPACITY), &hooks, cause);
+}
+
+static void setup(struct fixture *fixture)
+{
+	*fixture = (struct fixture){ .memory = calloc(1, state_bytes(CAPACITY)) };
+	ck_assert_ptr_nonnull(fixture->memory);
+	state_format(fixture->memory, CAPACITY, 7);
+	ck_assert_int_eq(reopen(fixture, NULL), 0);
+}
+
+START_TEST(a_kill_during_a_save_leaves_the_old_record_or_the_new)
+{
+	static struct fixture fixture;
+	struct saved_channel record = { .id = 1, .delivered = 8 };
+	uint32_t cell;
+
+	setup(&fixture);
+	ck_assert_int_eq(state_allocate(&fixture.state, STATE_CHANNEL, &cell), 0);
+	state_save(&fixture.state, STATE_CHANNEL, cell, &record);
+	fixture.commits_left = _i;
+	if (!setjmp(fixture.killed)) {
+		state_save(&fixture.state, STATE_CHANNEL, cell,
+			   &(struct saved_channel){ .id = 2, .delivered = 16 });
+		ck_abort_msg("the save was not interrupted");
+	}
+
+	ck_assert_int_eq(reopen(&fixture, NULL), 0);
+	cell = 0;
+	ck_assert(state_load(&fixture.state, STATE_CHANNEL, &cell, &record));
+	ck_assert_uint_eq(record.id, _i ? 2 : 1);
+	ck_assert_uint_eq(record.delivered, 8 * record.id);
+	free(fixture.memory);
+}
+END_TEST
+
+START_TEST(a_successor_reuses_exactly_the_empty_cells)
+{
+	struct fixture fixture;
+	uint32_t cell, found = 0;
+
+	setup(&fixture);
+	for (uint32_t i = 0; i < CAPACITY; i++) {
+		ck_assert_int_eq(state_allocate(&fixture.state, STATE_CHANNEL, &cell), 0);
+		if (cell % 2)
+			state_save(&fixture.state, STATE_CHANNEL, cell,
+				   &(struct saved_channel){ .id = i });
+	}
+	ck_assert_int_eq(state_allocate(&fixture.state, STATE_CHANNEL, &cell), -ENOSPC);
+
+	ck_assert_int_eq(reopen(&fixture, NULL), 0);
+	for (; state_allocate(&fixture.state, STATE_CHANNEL, &cell) == 0; found++)
+		ck_assert_uint_eq(cell % 2, 0);
+	ck_assert_uint_eq(found, CAPACITY / 2);
+
+	for (cell = 0; cell < CAPACITY; cell++) {
+		ck_assert_uint_eq(fixture.discards, 0);
+		state_erase(&fixture.state, STATE_CHANNEL, cell);
+	}
+	ck_assert_uint_eq(fixture.discards, 1);
+	free(fixture.memory);
+}
+END_TEST
+
+START_TEST(ids_never_repeat_across_restarts)
+{
+	struct fixture fixture;
+	uint64_t id;
+
+	setup(&fixture);
+	id = state_next_id(&fixture.state);
+	ck_assert_uint_ne(id, 0);
+	ck_assert_int_eq(reopen(&fixture, NULL), 0);
+	ck_assert_uint_gt(state_next_id(&fixture.state), id);
+	ck_assert_uint_eq(state_incarnation(&fixture.state), 7);
+	free(fixture.memory);
+}
+END_TEST
+
+START_TEST(another_version_is_told_apart_from_damage)
+{
+	struct fixture fixture;
+	struct cause cause;
+	uint32_t *words;
+
+	setup(&fixture);
+	words = fixture.memory;
+	words[2] = STATE_VERSION + 1;
+	ck_assert_int_eq(reopen(&fixture, &cause), -EPROTONOSUPPORT);
+	ck_assert_ptr_nonnull(strstr(cause.text, "version"));
+	words[2] = STATE_VERSION;
+	words[3] = 2 * CAPACITY;
+	ck_assert_int_eq(reopen(&fixture, &cause), -EBADMSG);
+	words[3] = CAPACITY;
+	words[0]++;
+	ck_assert_int_eq(reopen(&fixture, &cause), -EBADMSG);
+	free(fixture.memory);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, a_kill_during_a_save_leaves_the_old_record_or_the_new, 0, 2);
+	tcase_add_test(tests, a_successor_reuses_exactly_the_empty_cells);
+	tcase_add_test(tests, ids_never_repeat_across_restarts);
+	tcase_add_test(tests, another_version_is_told_apart_from_damage);
+}
