@@ -1,0 +1,8 @@
+check_PROGRAMS += tests/unit/ctl/admin_test tests/unit/ctl/tool_test
+TESTS += tests/unit/ctl/admin_test tests/unit/ctl/tool_test
+tests_unit_ctl_admin_test_SOURCES = tests/unit/ctl/admin_test.c tests/unit/ctl/rig.c \
+	tests/unit/ctl/rig.h
+tests_unit_ctl_admin_test_LDADD = $(UNIT_LIBS)
+tests_unit_ctl_tool_test_SOURCES = tests/unit/ctl/tool_test.c client-lib/ctl/command.c \
+	client-lib/ctl/view.c
+tests_unit_ctl_tool_test_LDADD = $(UNIT_LIBS)

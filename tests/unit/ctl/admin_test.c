@@ -1,0 +1,255 @@
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "unit/ctl/rig.h"
+
+static long long number(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+static const char *text(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name));
+}
+
+static const json_t *first_item(const struct rig *rig)
+{
+	return json_array_get(json_object_get(rig->answer, "items"), 0);
+}
+
+static size_t count_listed(struct rig *rig, uint32_t uid, enum rp_admin_command command)
+{
+	json_t *items = rig_list(rig, uid, command);
+	size_t count = json_array_size(items);
+
+	json_decref(items);
+	return count;
+}
+
+START_TEST(anyone_gets_the_status)
+{
+	struct rig *rig = rig_new();
+
+	rig_add_channel(rig, rig_add_client(rig, BOB), 100);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_STATUS, 0, "")), 0);
+	ck_assert_uint_eq(rig->reply.header.number, 9);
+	ck_assert_int_eq(number(rig->answer, "pid"), getpid());
+	ck_assert_pstr_eq(text(rig->answer, "incarnation"), "0000000000000abc");
+	ck_assert_pstr_eq(text(rig->answer, "rdma_error"), "no device");
+	ck_assert_int_eq(number(rig->answer, "peers"), 601);
+	ck_assert_int_eq(number(rig->answer, "channels"), 1);
+	ck_assert(json_is_false(json_object_get(rig->answer, "admin")));
+	rig_free(rig);
+}
+END_TEST
+
+static const enum rp_admin_command private_listings[] = { RP_ADMIN_CLIENTS, RP_ADMIN_CHANNELS,
+							  RP_ADMIN_TENANTS };
+
+START_TEST(users_see_only_their_own_objects)
+{
+	enum rp_admin_command listing = private_listings[_i];
+	struct rig *rig = rig_new();
+
+	rig_add_channel(rig, rig_add_client(rig, ALICE), 100);
+	rig_add_channel(rig, rig_add_client(rig, BOB), 101);
+	ck_assert_uint_eq(count_listed(rig, ROOT, listing), 2);
+	ck_assert_uint_eq(count_listed(rig, geteuid(), listing), 2);
+	ck_assert_uint_eq(count_listed(rig, OPERATOR, listing), 2);
+	ck_assert_uint_eq(count_listed(rig, BOB, listing), 1);
+	ck_assert_int_eq(number(first_item(rig), "uid"), BOB);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(only_admins_change_anything)
+{
+	struct rig *rig = rig_new();
+	struct client *client = rig_add_client(rig, ALICE);
+	struct channel *channel = rig_add_channel(rig, client, 100);
+	struct rp_admin_request drop = rig_request(RP_ADMIN_DROP, client->saved.id, "");
+
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_CLOSE, 100, "")), -EACCES);
+	ck_assert_int_eq(rig_ask(rig, ALICE, drop), -EACCES);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_RELOAD, 0, "")), -EACCES);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_UPGRADE, 0, "")), -EACCES);
+	ck_assert(!channel->saved.error && !rig->dropped && !rig->reload_done);
+
+	ck_assert_int_eq(rig_ask(rig, OPERATOR, rig_request(RP_ADMIN_CLOSE, 101, "")), -ENOENT);
+	ck_assert_int_eq(rig_ask(rig, OPERATOR, rig_request(RP_ADMIN_CLOSE, 100, "")), 0);
+	ck_assert_uint_eq(channel->saved.error, ECONNRESET);
+	ck_assert_int_eq(rig_ask(rig, OPERATOR, drop), 0);
+	ck_assert_ptr_eq(rig->dropped, client);
+	ck_assert_int_eq(rig_ask(rig, OPERATOR, rig_request(RP_ADMIN_UPGRADE, 0, "")), -ENOTSUP);
+	ck_assert_str_eq(rig->reply.cause, "no supervisor");
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(pages_give_each_of_65536_channels_once)
+{
+	const size_t count = 65536;
+	struct rig *rig = rig_new();
+	struct client *client = rig_add_client(rig, ALICE);
+	size_t in_place = 0;
+	json_t *items;
+
+	/* After a restart they are in no order. */
+	for (size_t i = 0; i < count; i++)
+		rig_add_channel(rig, client, 100 + i * 40503 % count);
+	items = rig_list(rig, ROOT, RP_ADMIN_CHANNELS);
+	ck_assert_uint_eq(json_array_size(items), count);
+	for (size_t i = 0; i < count; i++)
+		in_place += (size_t)number(json_array_get(items, i), "id") == 100 + i;
+	ck_assert_uint_eq(in_place, count);
+	json_decref(items);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(peers_are_the_configured_and_the_linked)
+{
+	struct rig *rig = rig_new();
+	char name[16], cause[RP_CAUSE_BYTES] = "\033[2J\xff";
+
+	/* Long causes make a page end by its size. */
+	memset(cause + 5, '"', sizeof(cause) - 6);
+	for (int i = 1; i <= 100; i++) {
+		snprintf(name, sizeof(name), "gpu%03d", i);
+		link_dial_failed(link_get(rig->core, name), false, cause);
+	}
+	link_get(rig->core, "unlisted");
+	ck_assert_uint_eq(count_listed(rig, ALICE, RP_ADMIN_PEERS), 602);
+
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_PEERS, 0, "B")), 0);
+	ck_assert_pstr_eq(text(first_item(rig), "address"), "[::1]:7471");
+	ck_assert_pstr_eq(text(first_item(rig), "state"), "idle");
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_PEERS, 0, "gpu007")), 0);
+	ck_assert_pstr_eq(text(first_item(rig), "state"), "down");
+	ck_assert_mem_eq(text(first_item(rig), "error"), "?[2J?\"", 6);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_PEERS, 0, "z")), -ENXIO);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_ping_dials_the_full_name_and_gives_the_cause)
+{
+	struct rig *rig = rig_new();
+	int fd = rig_call(rig, ALICE);
+
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_PING, 0, "z")), -ENXIO);
+	ck_assert(list_empty(&rig->core->links));
+
+	rig_send(fd, rig_request(RP_ADMIN_PING, 0, "b"));
+	while (!rig->dialled)
+		rig_turn(rig);
+	ck_assert_str_eq(rig->dialled->saved.node, "b.example");
+	link_dial_failed(rig->dialled, true, "its key differs");
+	ck_assert_int_eq(rig_await(rig, fd), -EHOSTUNREACH);
+	ck_assert_str_eq(rig->reply.cause, "cannot reach b.example: its key differs");
+	close(fd);
+	rig_free(rig);
+}
+END_TEST
+
+static int start_reload(struct rig *rig)
+{
+	int fd = rig_call(rig, ROOT);
+
+	rig->reload_done = NULL;
+	rig_send(fd, rig_request(RP_ADMIN_RELOAD, 0, ""));
+	while (!rig->reload_done)
+		rig_turn(rig);
+	return fd;
+}
+
+START_TEST(a_reload_reports_later_and_may_outlive_the_server)
+{
+	struct rig *rig = rig_new();
+	int fd = start_reload(rig);
+
+	rig->reload_done(rig->reload_caller, -EINVAL, "a.yaml:3: wrong");
+	ck_assert_int_eq(rig_await(rig, fd), -EINVAL);
+	ck_assert_str_eq(rig->reply.cause, "a.yaml:3: wrong");
+	close(fd);
+
+	fd = start_reload(rig);
+	admin_free(rig->admin);
+	rig->admin = NULL;
+	rig->reload_done(rig->reload_caller, 0, "");
+	ck_assert_int_eq(read(fd, &rig->reply, sizeof(rig->reply)), 0);
+	close(fd);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(bad_requests_are_refused)
+{
+	struct rp_admin_request request = rig_request(RP_ADMIN_PING, 0, "");
+	struct rig *rig = rig_new();
+	int fd = rig_call(rig, ROOT);
+
+	ck_assert_int_eq(write(fd, &request, sizeof(request) - 1), sizeof(request) - 1);
+	ck_assert_int_eq(rig_await(rig, fd), -EPROTO);
+	memset(request.node, 'x', sizeof(request.node));
+	ck_assert_int_eq(rig_ask(rig, ROOT, request), -EPROTO);
+	request.version++;
+	ck_assert_int_eq(rig_ask(rig, ROOT, request), -EPROTONOSUPPORT);
+	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(0, 0, "")), -EOPNOTSUPP);
+	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(RP_ADMIN_UPGRADE + 1, 0, "")), -EOPNOTSUPP);
+	close(fd);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_caller_that_never_reads_is_hung_up_on)
+{
+	struct rig *rig = rig_new();
+	struct pollfd hang_up = { .fd = rig_call(rig, ALICE) };
+
+	for (int i = 0; i < 50; i++)
+		rig_send(hang_up.fd, rig_request(RP_ADMIN_PEERS, 0, ""));
+	while (poll(&hang_up, 1, 0) == 0)
+		rig_turn(rig);
+	ck_assert(hang_up.revents & POLLHUP);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_STATUS, 0, "")), 0);
+	close(hang_up.fd);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(one_user_cannot_take_every_connection)
+{
+	struct rig *rig = rig_new();
+	int fds[17];
+
+	for (size_t i = 0; i < array_length(fds); i++)
+		fds[i] = rig_call(rig, ALICE);
+	ck_assert_int_eq(rig_await(rig, fds[16]), -EDQUOT);
+	ck_assert_int_eq(rig_ask(rig, BOB, rig_request(RP_ADMIN_STATUS, 0, "")), 0);
+
+	for (size_t i = 0; i < array_length(fds); i++)
+		close(fds[i]);
+	rig_turn(rig);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_STATUS, 0, "")), 0);
+	rig_free(rig);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_test(tests, anyone_gets_the_status);
+	tcase_add_loop_test(tests, users_see_only_their_own_objects, 0,
+			    array_length(private_listings));
+	tcase_add_test(tests, only_admins_change_anything);
+	tcase_add_test(tests, pages_give_each_of_65536_channels_once);
+	tcase_add_test(tests, peers_are_the_configured_and_the_linked);
+	tcase_add_test(tests, a_ping_dials_the_full_name_and_gives_the_cause);
+	tcase_add_test(tests, a_reload_reports_later_and_may_outlive_the_server);
+	tcase_add_test(tests, bad_requests_are_refused);
+	tcase_add_test(tests, a_caller_that_never_reads_is_hung_up_on);
+	tcase_add_test(tests, one_user_cannot_take_every_connection);
+}
