@@ -60,7 +60,7 @@ static int run_ping(const struct invocation *invocation)
 	struct query query = { .socket = invocation->socket,
 			       .command = RP_ADMIN_PING,
 			       .node = invocation->operand,
-			       .timeout_ms = 15000 };
+			       .timeout_ms = 30000 };
 	int interval_ms = 200;
 	uint64_t count = 3;
 
@@ -82,6 +82,6 @@ const struct command command_ping = {
 	.details = "It stops at the first failure, with the cause.",
 	.options = { { "count", 'c', "COUNT", "how many pings to send (3)" },
 		     { "interval", 'i', "SECONDS", "the pause between them (0.2)" },
-		     { "wait", 'W', "SECONDS", "how long to wait for each reply (15)" } },
+		     { "wait", 'W', "SECONDS", "how long to wait for each reply (30)" } },
 	.run = run_ping,
 };

@@ -19,6 +19,9 @@ static int print_messages(struct rp_channel *channel, const char *ending)
 			return EXIT_SUCCESS;
 		if (err == -EINTR)
 			continue;
+		if (err == -ECONNRESET)
+			return fail(
+				"the sender failed, or the channel was reset, so the output is incomplete; receive and send again");
 		if (err)
 			return fail("%s", rp_last_error());
 		err = write_all(STDOUT_FILENO, message.data, message.length, ending);

@@ -36,6 +36,9 @@ static int sender_fail(struct sender *sender, const char *what, const char *caus
 
 static int channel_status(struct sender *sender, int err)
 {
+	if (err == -ECONNRESET || err == -EPIPE)
+		return sender_fail(sender, "the receiver ended, or the channel was reset, ",
+				   "before everything was consumed; start it and send again");
 	return err ? sender_fail(sender, "", rp_last_error()) : EXIT_SUCCESS;
 }
 
@@ -149,7 +152,10 @@ static int open_channel(const struct invocation *invocation, struct rp_client *c
 		fail("waiting for a listener at %s", invocation->operand);
 		err = rp_open(client, invocation->operand, NULL, -1, channel);
 	}
-	if (err)
+	if (err == -ECONNREFUSED)
+		fail("nobody listens at %s; start the receiver first, or leave out --no-wait",
+		     invocation->operand);
+	else if (err)
 		fail("%s", rp_last_error());
 	return err == -EINVAL ? EXIT_USAGE : err != 0;
 }
