@@ -55,7 +55,7 @@ static const char *usual_text(int error)
 	case ENXIO:
 		return "there is no such node; check its name against `ringpostctl peers`";
 	case ENOTCONN:
-		return "the local ringpostd is gone, with its state; start it, and connect again";
+		return "the local ringpostd is gone, with its state, or has dropped this client; check that it runs, and connect again";
 	case EPROTO:
 		return "the other end wrote nonsense, or more than this end accepts; close the channel";
 	case EACCES:
