@@ -82,5 +82,5 @@ make_in() {
 build_in() {
 	echo "Building in $1/"
 	configure_in "$@"
-	make_in "$1"
+	quietly make_in "$1"
 }

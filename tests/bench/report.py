@@ -7,10 +7,11 @@ import os
 import signal
 import statistics
 import sys
+import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from rig import Failure
+from rig import Failure, limit_open_files
 
 TOP = Path(__file__).resolve().parents[2]
 
@@ -83,8 +84,8 @@ def print_table(lines):
     for cells in table:
         print("  ".join(cell.ljust(width) for cell, width in zip(cells, widths)).rstrip())
     for title, word in ("Targets missed", "MISSED"), ("Losses", "behind"), ("Failed", "FAILED"):
-        found = [f"{line.row} ({line.rival or line.what})" for line in lines
-                 if word in line.verdict()]
+        found = dict.fromkeys(f"{line.row} ({line.rival})" if line.rival else line.row
+                              for line in lines if word in line.verdict())
         if found or word == "MISSED":
             print(f"\n{title}: {', '.join(found) or 'none'}")
 
@@ -111,6 +112,15 @@ def make_parser(description, rows, rounds, seconds):
     return parser
 
 
+def busy_processors():
+    def idle_s():
+        return float(Path("/proc/uptime").read_text().split()[1])
+
+    before = idle_s()
+    time.sleep(0.5)
+    return os.cpu_count() - (idle_s() - before) / 0.5
+
+
 def parse(parser, rows):
     """Returns the options, whose `rows` are the full names of those chosen."""
     def matches(pattern):
@@ -125,6 +135,8 @@ def parse(parser, rows):
     if not os.access(options.build / "tests/bench/bench-ringpost", os.X_OK):
         parser.error(f"{options.build} has no benchmarks; run ./quickstart demo, or give --build")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the daemons are stopped
+    limit_open_files()
+    options.busy = busy_processors()
     return options
 
 
@@ -144,4 +156,7 @@ def finish(options, lines):
         print(json.dumps([asdict(line) for line in lines]))
     else:
         print_table(lines)
+        if options.busy > 0.3:
+            print(f"\nOther work kept {options.busy:.1f} processors busy at the start, "
+                  "so do not trust the timings.")
     sys.exit(any(line.trouble.startswith("FAILED") for line in lines))

@@ -28,6 +28,12 @@ def wait_until(what, condition, patience_s=PATIENCE_S):
         time.sleep(0.02)
 
 
+def limit_open_files(most=None):
+    """By default, to as many as are allowed."""
+    most = most or resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
 def proc_field(path, name):
     return next(int(line.split()[1]) for line in Path(path).read_text().splitlines()
                 if line.startswith(name + ":"))
@@ -37,17 +43,14 @@ class Process(contextlib.AbstractContextManager):
     """A child in a process group of its own, which ends with the `with` block."""
 
     def __init__(self, command, environment=None, open_files=None):
-        def set_limit():
-            most = open_files or resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-
         self.name = Path(command[0]).name
         self.errors = tempfile.TemporaryFile("a+", errors="replace")
         try:
             self.child = subprocess.Popen(
                 [str(word) for word in command], env={**os.environ, **(environment or {})},
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, text=True,
-                start_new_session=True, preexec_fn=set_limit)
+                start_new_session=True,
+                preexec_fn=open_files and (lambda: limit_open_files(open_files)))
         except OSError as error:
             raise Failure(f"cannot run {self.name}: {error.strerror}") from error
         self.pid = self.child.pid
@@ -75,7 +78,9 @@ class Process(contextlib.AbstractContextManager):
         return text
 
     def line(self):
-        if not select.select([self.child.stdout], [], [], PATIENCE_S)[0]:
+        poller = select.poll()
+        poller.register(self.child.stdout, select.POLLIN)
+        if not poller.poll(1000 * PATIENCE_S):
             raise self.failure("gave no answer")
         text = self.child.stdout.readline()
         if not text:
