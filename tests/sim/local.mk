@@ -1,0 +1,12 @@
+check_PROGRAMS += tests/sim/sim
+TESTS += tests/sim/sim
+EXTRA_DIST += tests/sim/mutants
+
+tests_sim_sim_SOURCES = tests/sim/actor.c tests/sim/actor.h tests/sim/app.c tests/sim/app.h \
+	tests/sim/checks.c tests/sim/conversation.c tests/sim/events.h tests/sim/faults.c \
+	tests/sim/heap.c tests/sim/heap.h tests/sim/host.c tests/sim/main.c tests/sim/memory.c \
+	tests/sim/memory.h tests/sim/network.c tests/sim/network.h tests/sim/node.c \
+	tests/sim/node.h tests/sim/observe.c tests/sim/party.c tests/sim/path.c tests/sim/plan.c \
+	tests/sim/talk.c tests/sim/task.c tests/sim/world.c tests/sim/world.h
+tests_sim_sim_LDADD = libdaemon.a libring.la
+tests_sim_sim_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free

@@ -1,0 +1,316 @@
+/* What the daemon's outer layers do for the core: sockets, the store, and wake-ups. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "core/request.h"
+#include "sim/world.h"
+
+static void tenant_limits(void *context, const struct credentials *credentials,
+			  struct tenant_limits *limits)
+{
+	struct node *node = context;
+
+	require(node->world, credentials->uid - FIRST_UID < TENANTS, "a tenant has the uid %u",
+		credentials->uid);
+	*limits = node->limits[credentials->uid - FIRST_UID];
+}
+
+static int restore_client(void *context, struct client *client)
+{
+	struct node *node = context;
+	struct app *app = &node->world->apps[client->saved.credentials.pid - FIRST_PID];
+
+	if (app->client_id != client->saved.id)
+		return -ENOENT;
+	client->control = app->control;
+	client->host = app;
+	return 0;
+}
+
+static void wake_client(void *context, struct client *client)
+{
+	struct app *app = client->host;
+
+	node_instant(context);
+	actor_wake(&app->poller.actor);
+}
+
+static void release_client(void *context, struct client *client)
+{
+	struct node *node = context;
+	struct app *app = client->host;
+
+	node_instant(node);
+	trace(node->world, "%s: releases %s", node->name, app->name);
+	require(node->world, app->state == APP_DEAD, "%s is dropped while it lives", app->name);
+	list_for_each(entry, &node->mappings)
+		require(node->world, container_of(entry, struct mapping, node)->app != app,
+			"the arena of %s is released under a region", app->name);
+	app->client_id = 0;
+	node_instant(node);
+}
+
+static void futex_wake(void *context, _Atomic uint32_t *bell)
+{
+	struct node *node = context;
+
+	node_instant(node);
+	for (uint32_t i = 0; i < node->world->plan.app_count; i++)
+		if (node->world->apps[i].node == node)
+			tasks_wake_futex(&node->world->apps[i], bell);
+}
+
+static void barrier(void *context)
+{
+	node_instant(context);
+}
+
+static int local_restore(void *context, uint64_t id, void **file)
+{
+	struct node *node = context;
+
+	list_for_each(entry, &node->local_files) {
+		struct stored_file *stored = container_of(entry, struct stored_file, node);
+
+		if (stored->id == id) {
+			stored->claimed = true;
+			*file = stored;
+			return 0;
+		}
+	}
+	return -ENOENT;
+}
+
+static int local_create(void *context, uint64_t id, uint64_t window_bytes, void **file,
+			struct cause *cause)
+{
+	struct node *node = context;
+	struct stored_file *stored;
+
+	(void)window_bytes;
+	require(node->world, local_restore(node, id, file), "two local files have one id");
+	if (fault_strikes(node->world, FAULT_ALLOCATION, 8)) {
+		node->was_short = true;
+		return cause_set(cause, -ENOMEM, "the simulator refused");
+	}
+	count(node->world, EVENT_LOCAL_CHANNEL);
+	stored = heap_allocate(&node->world->heap, sizeof(*stored));
+	stored->id = id;
+	stored->claimed = true;
+	list_init(&stored->node);
+	list_append(&node->local_files, &stored->node);
+	*file = stored;
+	node_instant(node);
+	return 0;
+}
+
+static void forget_file(struct stored_file *stored)
+{
+	list_remove(&stored->node);
+	free(stored);
+}
+
+static void local_release(void *context, uint64_t id, void *file)
+{
+	struct node *node = context;
+	struct stored_file *stored = file;
+
+	node_instant(node);
+	require(node->world, stored->id == id, "a local file is released under another id");
+	forget_file(stored);
+	node_instant(node);
+}
+
+static void local_wake(void *context, void *file)
+{
+	struct node *node = context;
+	struct world *world = node->world;
+
+	node_instant(node);
+	for (uint32_t i = 0; i < 2 * world->plan.conversation_count; i++) {
+		struct party *party = &world->conversations[i / 2].parties[i % 2];
+
+		if (party->app->node == node && !party->app->polls &&
+		    party->local_id == ((struct stored_file *)file)->id)
+			party_rouse(party);
+	}
+}
+
+static void local_inspect(void *context, void *file, struct local_offsets *offsets)
+{
+	(void)context;
+	(void)file;
+	*offsets = (struct local_offsets){ { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN },
+					   { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN } };
+}
+
+static bool local_reclaim(void *context, void *file)
+{
+	struct node *node = context;
+
+	(void)file;
+	return one_in(node->world, 2);
+}
+
+static void dial(void *context, struct link *link)
+{
+	struct node *node = context;
+	struct actor *actor = &node->dials[link->saved.node[0] - 'a'].actor;
+
+	trace(node->world, "%s: dials %s", node->name, link->saved.node);
+	require(node->world, actor->due_ns == NEVER, "%s makes two attempts at once", node->name);
+	actor_wake_in(actor, random_scale(node->world, 2 * NS_PER_MS));
+}
+
+const struct core_ops host_ops = {
+	.tenant_limits = tenant_limits,
+	.client_restore = restore_client,
+	.client_wake = wake_client,
+	.client_release = release_client,
+	.futex_wake = futex_wake,
+	.barrier = barrier,
+	.region_map = memory_region_map,
+	.region_release = memory_region_release,
+	.local_create = local_create,
+	.local_restore = local_restore,
+	.local_release = local_release,
+	.local_wake = local_wake,
+	.local_inspect = local_inspect,
+	.local_reclaim = local_reclaim,
+	.dial = dial,
+};
+
+/* The greeting and its confirmation in one: an app that is cut off between them begins again. */
+static int admit(struct app *app, struct cause *cause)
+{
+	struct client *client;
+	int err;
+
+	if (app->client_id)
+		return 0;
+	arena_wipe(app->arena);
+	err = client_new(app->node->core, &app->credentials, app->control, app, &client, cause);
+	if (err)
+		return err;
+	app->client_id = client->saved.id;
+	client_confirm(client);
+	return 0;
+}
+
+static int execute(struct app *app, const struct rp_request *request, struct channel **channel,
+		   struct cause *cause)
+{
+	struct client *client = client_find(app->node->core, app->client_id);
+
+	switch (request->header.type) {
+	case RP_REQUEST_CONFIRM:
+		return admit(app, cause);
+	case RP_REQUEST_LISTEN:
+		return request_listen(client, request, cause);
+	case RP_REQUEST_UNLISTEN:
+		return request_unlisten(client, request, cause);
+	case RP_REQUEST_OPEN:
+		return request_open(client, request, request->node, channel, cause);
+	default:
+		return request_accept(client, request, channel, cause);
+	}
+}
+
+/* The packet leaves the socket only after the reply, so a successor may run it again. */
+static void serve_request(struct app *app)
+{
+	struct packet *packet = list_first(&app->socket, struct packet, node);
+	const struct rp_request *request = &packet->request;
+	struct channel *channel = NULL;
+	struct cause cause = { "" };
+	int result;
+
+	if (packet->begun)
+		count(app->world, EVENT_REQUEST_REPLAYED);
+	packet->begun = true;
+	result = execute(app, request, &channel, &cause);
+	trace(app->world, "%s: request %u of %s, type %u for slot %u, gives %d %s", app->node->name,
+	      request->header.number, app->name, request->header.type, request->slot, result,
+	      cause.text);
+	node_instant(app->node);
+	if (packet->caller) {
+		struct call *call = &packet->caller->call;
+
+		call->answered = true;
+		call->result = result;
+		if (!result && channel) {
+			call->peer_uid = channel->saved.peer_uid;
+			call->local_id = channel->local ? channel->saved.opener_id : 0;
+		}
+		actor_wake(&packet->caller->actor);
+		packet->caller = NULL;
+	}
+	node_instant(app->node);
+	list_remove(&packet->node);
+	free(packet);
+}
+
+static bool has_input(const struct app *app)
+{
+	if (app->state == APP_DEAD)
+		return app->hung_up;
+	return app->wake_byte || !list_empty(&app->socket);
+}
+
+static void serve_app(struct app *app)
+{
+	struct client *client = client_find(app->node->core, app->client_id);
+
+	if (app->wake_byte && client) {
+		app->wake_byte = false;
+		client_ring(client);
+	} else if (app->hung_up && (!client || list_empty(&app->socket) || one_in(app->world, 2))) {
+		app->hung_up = false;
+		if (client)
+			client_gone(client);
+	} else {
+		serve_request(app);
+	}
+}
+
+bool host_serve(struct node *node)
+{
+	bool more = false;
+
+	for (uint32_t i = 0; i < node->world->plan.app_count; i++) {
+		struct app *app = &node->world->apps[i];
+
+		if (app->node != node)
+			continue;
+		while (has_input(app) && !one_in(node->world, 3))
+			serve_app(app);
+		more = more || has_input(app);
+	}
+	return more;
+}
+
+void host_restored(struct node *node)
+{
+	list_for_each(entry, &node->local_files) {
+		struct stored_file *stored = container_of(entry, struct stored_file, node);
+
+		if (!stored->claimed)
+			forget_file(stored);
+	}
+	for (uint32_t i = 0; i < node->world->plan.app_count; i++) {
+		struct app *app = &node->world->apps[i];
+		struct client *client;
+
+		if (app->node != node)
+			continue;
+		client = client_find(node->core, app->client_id);
+		require(node->world, client || app->state != APP_RUNNING, "%s is not restored",
+			app->name);
+		if (!client)
+			app->client_id = 0;
+		else if (client->saved.gone)
+			list_init(&app->socket);
+		app->hung_up = app->state == APP_DEAD;
+		tasks_time_out(app);
+	}
+}

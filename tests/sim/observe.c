@@ -1,0 +1,107 @@
+/* Traces and failures. Nothing here draws a random number, so a trace does not change a run. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "sim/world.h"
+
+void trace_line(struct world *world, const char *format, ...)
+{
+	va_list arguments;
+
+	printf("%7" PRIu64 " %11.6f ", world->steps, (double)world->now_ns / 1e9);
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	putchar('\n');
+}
+
+void fail(struct world *world, const char *format, ...)
+{
+	va_list arguments;
+
+	printf("seed %" PRIu64 ": step %" PRIu64 ": ", world->seed, world->steps);
+	va_start(arguments, format);
+	vprintf(format, arguments);
+	va_end(arguments);
+	putchar('\n');
+	_exit(EXIT_SEED_FAILED);
+}
+
+static void trace_entry(struct node *from, struct node *to, const struct wire_entry *entry)
+{
+	static const char *const names[WIRE_TYPES] = {
+		"",	  "DATA", "ACK",    "TOKEN",   "WANT",	 "RECALL", "RETURN", "OPEN",
+		"OPENED", "END",  "FINISH", "LISTING", "LISTED", "PING",   "PONG",   "FAREWELL",
+	};
+
+	trace_line(from->world,
+		   "%s>%s %s channel %" PRIu64 " flags %u offset %" PRId64 " waiting %" PRId64
+		   " delivered %" PRId64 " consumed %" PRId64 " length %" PRIu64 " errors %" PRIu64
+		   "/%" PRIu64 " tail %zu",
+		   from->name, to->name, names[entry->type], entry->channel, entry->flags,
+		   relative(entry->offset), relative(entry->waiting), relative(entry->delivered),
+		   relative(entry->consumed), entry->length, entry->read_error, entry->write_error,
+		   entry->tail_length);
+}
+
+void observe_frame(struct node *from, struct node *to, const void *frame, size_t length)
+{
+	struct world *world = from->world;
+	struct wire_header header;
+	struct wire_reader reader;
+	struct wire_entry entry;
+	int result = wire_open(&reader, frame, length, &header);
+
+	require(world, result == 0, "%s sends a frame with a bad header", from->name);
+	trace(world, "%s>%s frame: received %u%s", from->name, to->name, header.received_bytes,
+	      header.wants_receipt ? ", wants a receipt" : "");
+	while ((result = wire_next(&reader, &entry)) > 0) {
+		if (entry.type == WIRE_RECALL)
+			count(world, EVENT_RECALL);
+		if (entry.type == WIRE_TOKEN && entry.flags & WIRE_KEYLESS)
+			count(world, EVENT_KEYLESS_TOKEN);
+		if (world->tracing)
+			trace_entry(from, to, &entry);
+	}
+	require(world, result == 0, "%s sends a frame that does not parse", from->name);
+}
+
+static void trace_channel(struct node *node, const struct channel *channel)
+{
+	const struct saved_channel *saved = &channel->saved;
+
+	trace_line(node->world,
+		   "%s: channel %" PRIu64 " to %s slot %d flags %#x error %u tell %#x ends %u/%u "
+		   "%u/%u; acked %" PRId64 " sent %" PRId64 " head %" PRId64 " wants %" PRIu64
+		   " tokens %u; consumed %" PRId64 " delivered %" PRId64 " granted %" PRId64
+		   " waiting %" PRId64,
+		   node->name, channel_wire_name(channel), channel->link->saved.node,
+		   (int)saved->slot, saved->flags, saved->error, channel->tell,
+		   saved->own_end.read_error, saved->own_end.write_error,
+		   saved->peer_end.read_error, saved->peer_end.write_error, relative(saved->acked),
+		   relative(channel->out.sent), relative(channel->out.head), channel->out.want_room,
+		   channel->out.token_count, relative(saved->consumed), relative(saved->delivered),
+		   relative(channel->in.granted), relative(channel->in.waiting));
+}
+
+void observe_channels(struct world *world)
+{
+	if (!world->tracing)
+		return;
+	for (uint32_t i = 0; i < world->plan.node_count; i++) {
+		struct node *node = &world->nodes[i];
+
+		if (node->core)
+			list_for_each(entry, &node->core->channels)
+				trace_channel(node, container_of(entry, struct channel, node));
+	}
+	for (uint32_t i = 0; i < 2 * world->plan.conversation_count; i++) {
+		const struct party *party = &world->conversations[i / 2].parties[i % 2];
+
+		trace_line(world, "%s: state %d slot %u sent %u of %u%s, received %u%s",
+			   party->name, party->state, party->slot, party->sent, party->planned,
+			   party->sending ? "..." : "", party->received,
+			   party->receiving ? "..." : "");
+	}
+}
