@@ -31,7 +31,7 @@ static bool keys_usable(void)
 	return keys.usable;
 }
 
-static const char *usual_text(int error)
+const char *rp_usual_text(int error)
 {
 	switch (error) {
 	case EAGAIN:
@@ -82,7 +82,7 @@ static const char *usual_text(int error)
 int rp_fail(int err)
 {
 	if (err && keys_usable())
-		pthread_setspecific(keys.text, usual_text(-err));
+		pthread_setspecific(keys.text, rp_usual_text(-err));
 	return err;
 }
 
@@ -121,7 +121,7 @@ int rp_fail_errno(const char *action)
 
 	return rp_fail_with(-error, "cannot %s: %s", action,
 			    error == EMFILE || error == ENOMEM
-				    ? usual_text(error)
+				    ? rp_usual_text(error)
 				    : strerror_r(error, text, sizeof(text)));
 }
 

@@ -1,8 +1,11 @@
-/* The text behind rp_last_error(). Each function returns @err. */
+/* The text behind rp_last_error(). Each rp_fail function returns @err. */
 #ifndef RP_ERROR_H
 #define RP_ERROR_H
 
-/* Records the usual cause and remedy for @err, without formatting; does nothing for 0. */
+/* The usual cause and remedy of the positive @error. */
+const char *rp_usual_text(int error);
+
+/* Records that for @err, without formatting; does nothing for 0. */
 int rp_fail(int err);
 
 int rp_fail_with(int err, const char *format, ...) __attribute__((format(printf, 2, 3)));

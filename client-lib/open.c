@@ -3,8 +3,6 @@
 #include "error.h"
 #include "wait.h"
 
-#include <stdio.h>
-
 /* With a time-out of 0, how long the daemon has to answer. RP_OPEN_ASYNC outlasts its restart. */
 #define GRACE_MS RP_SLICE_MS
 #define ASYNC_GRACE_MS 5000
@@ -54,18 +52,20 @@ static int await_listener(struct rp_channel *channel, int timeout_ms, uint64_t d
 static void describe_failure(struct rp_channel *channel, const char *address, int err)
 {
 	char cause[RP_CAUSE_BYTES];
+	bool explained =
+		(err == -ETIMEDOUT || err == -EHOSTUNREACH) && rp_channel_explain(channel, cause);
+	const char *text =
+		err == -ETIMEDOUT
+			? "no listener was found in time; start it, or check the port and its owner"
+			: rp_usual_text(-err);
 
-	if (err != -ETIMEDOUT && err != -EHOSTUNREACH) {
-		rp_fail(err);
-		(void)snprintf(cause, sizeof(cause), "%s", rp_last_error());
-	} else if (!rp_channel_explain(channel, cause)) {
-		(void)snprintf(
-			cause, sizeof(cause), "%s",
-			err == -ETIMEDOUT
-				? "no listener was found in time; start it, or check the port and its owner"
-				: "its node is unreachable; `ringpostctl peers` gives the cause");
-	}
-	rp_fail_with(err, "cannot open %s: %s", address, cause);
+	if (!explained)
+		rp_fail_with(err, "cannot open %s: %s", address, text);
+	else if (err == -ETIMEDOUT)
+		rp_fail_with(err, "cannot open %s in time, and the link's last failure was: %s",
+			     address, cause);
+	else
+		rp_fail_with(err, "cannot open %s: %s", address, cause);
 }
 
 /* Whether @err is news of the other end, which the daemon happened to have at once. */

@@ -87,7 +87,7 @@ static int attempt(struct rp_channel *channel, struct sending *sending)
 	else
 		err = rp_writer_send_part(writer, sending->tag, sending->data, sending->length,
 					  &sending->done);
-	if (!err && sending->manner != RESERVING)
+	if (sending->done || (!err && sending->manner == WHOLE))
 		note_sent(channel, sending->length);
 	/* A poller may be asleep on the refusal that this one replaces. */
 	if (awaited && awaited != atomic_load_explicit(&writer->awaited, memory_order_relaxed))

@@ -1,4 +1,23 @@
-/* Ringpost: messages between unprivileged processes on a cluster. */
+/*
+ * Ringpost: messages between unprivileged processes on a cluster. See ringpost(3).
+ *
+ * Results. A call returns 0 or a negative errno, and rp_last_error() then gives the cause and the
+ * remedy. Besides the errors listed with it, a call can give -EINVAL for a bad argument, -ENOMEM,
+ * -ECHILD for a handle inherited across fork(), and -ENOTCONN once the local daemon is gone with
+ * its state.
+ *
+ * Waiting. A @timeout_ms of -1 waits, 0 gives -EAGAIN, and expiry gives -ETIMEDOUT. A signal
+ * handler that runs during a sleep gives -EINTR. It is safe to try again after each of these.
+ *
+ * Failures of a channel are sticky, and come after the data that was delivered:
+ *   -ECONNRESET    the other app died or aborted, or its node lost the channel
+ *   -ECANCELED     this end aborted
+ *   -EHOSTUNREACH  the other node stayed away for the daemon's peer_timeout_s
+ *   -EPROTO        the other end wrote nonsense
+ *
+ * Threads. One sender and one receiver may use a channel at once. Closing must not overlap another
+ * call on that handle. Everything else is thread-safe.
+ */
 #ifndef RINGPOST_H
 #define RINGPOST_H
 
@@ -13,6 +32,14 @@ struct rp_client;
 struct rp_listener;
 struct rp_channel;
 
+/**
+ * struct rp_message - a received message
+ * @data:     its bytes; 8-byte aligned unless they are in the caller's own buffer
+ * @length:   how many; may be 0
+ * @tag:      as the sender gave it
+ * @flags:    0
+ * @reserved: 0
+ */
 struct rp_message {
 	const void *data;
 	size_t length;
@@ -20,73 +47,327 @@ struct rp_message {
 	uint64_t reserved[5];
 };
 
+/**
+ * struct rp_event - a handle that rp_poll() found ready
+ * @context:  as given to rp_watch() or rp_listener_watch()
+ * @events:   RP_IN, RP_OUT and RP_END, as they hold
+ * @reserved: 0
+ */
 struct rp_event {
 	void *context;
 	uint32_t events, reserved;
 };
 
 enum {
-	RP_IN = 1,
-	RP_OUT = 2,
-	RP_END = 4
-};
-enum rp_stage {
-	RP_DELIVERED = 1,
-	RP_CONSUMED = 2
-};
-enum {
-	RP_OPEN_ASYNC = 1,
-	RP_OPEN_NOWAIT = 2
+	RP_IN = 1,  /* a receive or an accept can progress */
+	RP_OUT = 2, /* the last refused send can progress, or none was refused */
+	RP_END = 4  /* nothing more will arrive */
 };
 
+enum rp_stage {
+	RP_DELIVERED = 1, /* readable even if the sender's node dies */
+	RP_CONSUMED = 2	  /* released by the receiver */
+};
+
+enum {
+	RP_OPEN_ASYNC = 1, /* return the channel at once; a failure surfaces on it */
+	RP_OPEN_NOWAIT = 2 /* give -ECONNREFUSED if nobody listens */
+};
+
+/**
+ * struct rp_channel_options - for rp_open(); NULL or a zero field means the default
+ * @size:              sizeof(struct rp_channel_options)
+ * @flags:             RP_OPEN_ASYNC, RP_OPEN_NOWAIT
+ * @window_bytes:      a floor of up to 64 MiB, charged at open; by default the window sizes itself
+ * @max_message_bytes: the largest message that this end receives; by default 1 GiB
+ */
 struct rp_channel_options {
 	uint32_t size, flags;
 	uint64_t window_bytes, max_message_bytes;
 };
 
+/**
+ * struct rp_listen_options - for rp_listen(); NULL or a zero field means the default
+ * @size:              sizeof(struct rp_listen_options)
+ * @flags:             0
+ * @window_bytes:      as in struct rp_channel_options, for each accepted channel
+ * @max_message_bytes: likewise
+ * @allow:             who may open the port besides its owner: "*", or up to 64 users and groups
+ *                     by name or number, as in "alice,1002,@staff"
+ */
 struct rp_listen_options {
 	uint32_t size, flags;
 	uint64_t window_bytes, max_message_bytes;
 	const char *allow;
 };
 
+/**
+ * struct rp_info - who is at the other end
+ * @size:         set it to sizeof(struct rp_info); on return, how much was filled in
+ * @uid:          the other app's user
+ * @window_bytes: the larger of the channel's two present rings
+ * @node:         the other app's node
+ */
 struct rp_info {
 	uint32_t size, uid;
 	uint64_t window_bytes;
 	char node[256];
 };
 
+/**
+ * rp_connect() - connect to this node's daemon
+ * @socket_path: NULL for $RINGPOST_SOCKET, or else /run/ringpost/socket
+ * @client:      set on success; free it with rp_disconnect()
+ *
+ * Return: 0, or:
+ *   -ENOENT, -ECONNREFUSED  no daemon is there
+ *   -ETIMEDOUT              it has not answered in 30 seconds
+ *   -EDQUOT                 this user has too many clients
+ */
 int rp_connect(const char *socket_path, struct rp_client **client);
+
+/**
+ * rp_disconnect() - close and free a client, with all its channels and listeners
+ * @client: may be NULL
+ *
+ * Channels end cleanly, as by rp_close(). To exit without either counts as a death.
+ */
 void rp_disconnect(struct rp_client *client);
+
+/**
+ * rp_listen() - take a port in this user's name space
+ * @client:   the connection
+ * @port:     1 to 63 of A-Z, a-z, 0-9, '.', '_' and '-'
+ * @options:  may be NULL
+ * @listener: set on success; free it with rp_unlisten()
+ *
+ * Return: 0, -EADDRINUSE or -EDQUOT.
+ */
 int rp_listen(struct rp_client *client, const char *port, const struct rp_listen_options *options,
 	      struct rp_listener **listener);
+
+/**
+ * rp_unlisten() - give up a port, and free its listener
+ * @listener: may be NULL
+ *
+ * Accepted channels live on; the others are reset.
+ */
 void rp_unlisten(struct rp_listener *listener);
+
+/**
+ * rp_accept() - take the oldest channel that was opened to a port
+ * @listener:   the port
+ * @timeout_ms: no channel is lost when it expires
+ * @channel:    set on success; free it with rp_close()
+ *
+ * Return: 0, or -EDQUOT, after which the channel still waits.
+ */
 int rp_accept(struct rp_listener *listener, int timeout_ms, struct rp_channel **channel);
+
+/**
+ * rp_open() - open a channel to a port
+ * @client:     the connection
+ * @address:    "[user@]node/port"; node "." is this node, and the default user is the caller
+ * @options:    may be NULL
+ * @timeout_ms: how long to wait for a listener; nothing waits for its rp_accept()
+ * @channel:    set on success; free it with rp_close()
+ *
+ * Return: 0, or:
+ *   -ENXIO         there is no such node
+ *   -EHOSTUNREACH  it stayed away
+ *   -ECONNREFUSED  nobody listens, with RP_OPEN_NOWAIT
+ *   -EACCES        the port does not admit this user
+ *   -EDQUOT        over a quota
+ */
 int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
 	    int timeout_ms, struct rp_channel **channel);
+
+/**
+ * rp_channel_info() - learn who is at the other end
+ * @channel: any channel
+ * @info:    with its size set
+ *
+ * Return: 0.
+ */
 int rp_channel_info(struct rp_channel *channel, struct rp_info *info);
 
+/**
+ * rp_send() - send one message
+ * @channel:    one sending thread at a time
+ * @tag:        any value; the receiver gets it
+ * @data:       copied before the call returns
+ * @length:     may be 0
+ * @timeout_ms: how long to wait for room
+ *
+ * A call that fails delivers nothing.
+ *
+ * Return: 0, a failure of the channel, or:
+ *   -EPIPE     this end was shut down, or the other was closed
+ *   -EMSGSIZE  over the receiver's limit; at a time-out of 0, also more than any window holds
+ */
 int rp_send(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 	    int timeout_ms);
+
+/**
+ * rp_send_part() - send as much of one message as there is room for
+ * @channel:    one sending thread at a time
+ * @tag:        as for rp_send()
+ * @data:       the whole message, each time
+ * @length:     its whole length
+ * @done:       0 to start; moved on by each call, whatever its result
+ * @timeout_ms: how long to go on
+ *
+ * Repeat it until it returns 0. Starting another message discards an unfinished one, unseen.
+ *
+ * Return: as rp_send(), for a message of any size within the receiver's limit.
+ */
 int rp_send_part(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 		 size_t *done, int timeout_ms);
+
+/**
+ * rp_reserve() - get room in which to write a message
+ * @channel:    one sending thread at a time
+ * @length:     the most that will be committed
+ * @data:       set on success; 8-byte aligned, and valid until the commit or the next message
+ * @timeout_ms: how long to wait for room
+ *
+ * Return: as rp_send(). More than any window holds needs a time-out of -1, or gives -EMSGSIZE.
+ */
 int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeout_ms);
+
+/**
+ * rp_commit() - send what was written after rp_reserve()
+ * @channel: one sending thread at a time
+ * @tag:     as for rp_send()
+ * @length:  at most what was reserved
+ *
+ * It waits only if the reservation was more than any window holds. If that wait gives -EINTR, the
+ * reservation stands.
+ *
+ * Return: 0, -EPIPE or a failure of the channel.
+ */
 int rp_commit(struct rp_channel *channel, uint32_t tag, size_t length);
+
+/**
+ * rp_flush() - wait until every complete message has reached a stage
+ * @channel:    one sending thread at a time; may have been shut down
+ * @stage:      RP_DELIVERED or RP_CONSUMED
+ * @timeout_ms: how long to wait; the messages stay on their way
+ *
+ * Sending needs no flush; use it to learn the outcome.
+ *
+ * Return: 0, a failure of the channel, or -EPIPE if the other end closed without them.
+ */
 int rp_flush(struct rp_channel *channel, enum rp_stage stage, int timeout_ms);
 
+/**
+ * rp_recv() - release the last message, and receive the next
+ * @channel:    one receiving thread at a time
+ * @message:    set on success; its data is valid until rp_release(), the next receive, or close
+ * @timeout_ms: a partial message survives its expiry
+ *
+ * A sender of another user cannot change the data.
+ *
+ * Return: 0, a failure of the channel, or -ESHUTDOWN at the clean end of the stream.
+ */
 int rp_recv(struct rp_channel *channel, struct rp_message *message, int timeout_ms);
+
+/**
+ * rp_recv_into() - receive a message into the caller's buffer, and release it
+ * @channel:    one receiving thread at a time
+ * @buffer:     used only during the call, which may overwrite all of it
+ * @capacity:   its size
+ * @message:    set on success, and on -ENOBUFS
+ * @timeout_ms: a partial message survives its expiry, whatever buffer the next call brings
+ *
+ * Return: as rp_recv(), or -ENOBUFS with the length and tag of a message that is kept.
+ */
 int rp_recv_into(struct rp_channel *channel, void *buffer, size_t capacity,
 		 struct rp_message *message, int timeout_ms);
+
+/**
+ * rp_release() - give back the room of the last message, and report it as consumed
+ * @channel: one receiving thread at a time; need not hold a message
+ */
 void rp_release(struct rp_channel *channel);
 
+/**
+ * rp_shutdown() - send no more
+ * @channel: one sending thread at a time
+ *
+ * The reader drains the stream, and then gets -ESHUTDOWN. This end can still receive.
+ *
+ * Return: 0 or a failure of the channel.
+ */
 int rp_shutdown(struct rp_channel *channel);
+
+/**
+ * rp_abort() - end a channel at once, and drop what is queued
+ * @channel: from any thread; close it afterwards
+ *
+ * Calls on it, blocked ones too, give -ECANCELED, and -ECONNRESET at the other end.
+ */
 void rp_abort(struct rp_channel *channel);
+
+/**
+ * rp_close() - shut a channel down, and free it
+ * @channel: may be NULL
+ *
+ * It never blocks. What was sent is still delivered, even if the process exits.
+ */
 void rp_close(struct rp_channel *channel);
 
+/**
+ * rp_watch() - choose what rp_poll() reports of a channel
+ * @channel: any channel
+ * @events:  RP_IN, RP_OUT and RP_END; 0 for nothing
+ * @context: comes back in each event
+ *
+ * A watcher of RP_IN gets RP_IN | RP_END when the stream has ended and no data is left. Without
+ * RP_IN, RP_END does not wait for the data to be read.
+ *
+ * Return: 0, or -EMFILE.
+ */
 int rp_watch(struct rp_channel *channel, uint32_t events, void *context);
+
+/**
+ * rp_listener_watch() - choose what rp_poll() reports of a listener
+ * @listener: any listener
+ * @events:   RP_IN, or 0 for nothing
+ * @context:  comes back in each event
+ *
+ * Return: 0, or -EMFILE.
+ */
 int rp_listener_watch(struct rp_listener *listener, uint32_t events, void *context);
+
+/**
+ * rp_poll() - wait for watched handles to be ready
+ * @client:     the connection
+ * @events:     filled in, one for each handle
+ * @max:        how many there is room for; at least 1
+ * @timeout_ms: how long to wait for the first
+ *
+ * It is level-triggered, and ready handles take turns.
+ *
+ * Return: how many were filled in, which is never 0, or a negative errno.
+ */
 int rp_poll(struct rp_client *client, struct rp_event *events, int max, int timeout_ms);
+
+/**
+ * rp_fd() - get a descriptor for another event loop
+ * @client: the connection, which owns the descriptor
+ *
+ * After rp_poll() has given -EAGAIN, it becomes readable when there may be news. Do not read it.
+ *
+ * Return: the descriptor, or a negative errno.
+ */
 int rp_fd(struct rp_client *client);
+
+/**
+ * rp_last_error() - explain this thread's last failed call
+ *
+ * Return: the cause and the remedy, valid until the thread's next call; never NULL.
+ */
 const char *rp_last_error(void);
 
 #ifdef __cplusplus

@@ -1,0 +1,11 @@
+check_PROGRAMS += tests/unit/library/arguments_test tests/unit/library/ring_test
+TESTS += tests/unit/library/arguments_test tests/unit/library/ring_test
+
+# Its own flags give it its own copies of the library's objects, whose symbols are hidden.
+tests_unit_library_arguments_test_SOURCES = tests/unit/library/arguments_test.c \
+	client-lib/arguments.c client-lib/error.c
+tests_unit_library_arguments_test_CFLAGS = $(AM_CFLAGS)
+tests_unit_library_arguments_test_LDADD = tests/unit/libunit.a $(CHECK_LIBS)
+
+tests_unit_library_ring_test_SOURCES = tests/unit/library/ring_test.c tests/unit/library/pattern.h
+tests_unit_library_ring_test_LDADD = libring.la $(UNIT_LIBS)
