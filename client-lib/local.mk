@@ -21,3 +21,4 @@ EXTRA_DIST += client-lib/libringpost.map
 
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = ringpost.pc
+dist_man3_MANS = docs/man/ringpost.3
