@@ -9,13 +9,14 @@
 
 #define SWEEP_S 1
 #define PER_USER_MAX 256
+#define CLOSING_MAX 32
 
 struct remnant {
 	struct list node;
 	struct job job;
+	struct remnants *remnants;
 	uint32_t uid;
 	int socket, wake;
-	bool closing;
 };
 
 static void close_run(struct job *job)
@@ -30,20 +31,36 @@ static void close_done(struct job *job)
 {
 	struct remnant *remnant = container_of(job, struct remnant, job);
 
-	list_remove(&remnant->node);
+	remnant->remnants->closing--;
 	free(remnant);
 }
 
-static void remnant_review(struct remnants *remnants, struct remnant *remnant)
+/* When the lane is behind, the loop does it: descriptors would pile up otherwise. */
+static void remnant_close(struct remnant *remnant, bool now)
 {
-	if (remnant->closing)
-		return;
-	if (remnant->wake < 0 || !socket_unread(remnant->socket)) {
-		remnant->closing = true;
+	struct remnants *remnants = remnant->remnants;
+
+	list_remove(&remnant->node);
+	if (++remnants->closing > CLOSING_MAX || now) {
+		close_run(&remnant->job);
+		close_done(&remnant->job);
+	} else {
 		remnants->host->submit(remnants->host, JOB_MEMORY, &remnant->job);
-	} else if (!evtimer_pending(remnants->sweep, NULL)) {
-		evtimer_add(remnants->sweep, &(struct timeval){ .tv_sec = SWEEP_S });
 	}
+}
+
+/* Returns whether it is still kept. */
+static bool remnant_review(struct remnant *remnant)
+{
+	struct event *sweep = remnant->remnants->sweep;
+
+	if (remnant->wake < 0 || !socket_unread(remnant->socket)) {
+		remnant_close(remnant, false);
+		return false;
+	}
+	if (!evtimer_pending(sweep, NULL))
+		evtimer_add(sweep, &(struct timeval){ .tv_sec = SWEEP_S });
+	return true;
 }
 
 static void on_sweep(evutil_socket_t fd, short what, void *context)
@@ -52,26 +69,22 @@ static void on_sweep(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	list_for_each(node, &remnants->all)
-		remnant_review(remnants, container_of(node, struct remnant, node));
+	list_for_each(node, &remnants->kept)
+		remnant_review(container_of(node, struct remnant, node));
 }
 
 int remnants_init(struct remnants *remnants, struct host *host)
 {
 	remnants->host = host;
-	list_init(&remnants->all);
+	list_init(&remnants->kept);
 	remnants->sweep = evtimer_new(host->events, on_sweep, remnants);
 	return remnants->sweep ? 0 : -ENOMEM;
 }
 
 void remnants_fini(struct remnants *remnants)
 {
-	list_for_each(node, &remnants->all) {
-		struct job *job = &container_of(node, struct remnant, node)->job;
-
-		close_run(job);
-		close_done(job);
-	}
+	list_for_each(node, &remnants->kept)
+		remnant_close(container_of(node, struct remnant, node), true);
 	if (remnants->sweep)
 		event_free(remnants->sweep);
 }
@@ -86,20 +99,24 @@ void remnants_add(struct remnants *remnants, uint32_t uid, int socket, int wake)
 		return;
 	}
 	*remnant = (struct remnant){ .job = { .run = close_run, .done = close_done },
+				     .remnants = remnants,
 				     .uid = uid,
 				     .socket = socket,
 				     .wake = wake };
 	list_init(&remnant->node);
-	list_append(&remnants->all, &remnant->node);
-	remnant_review(remnants, remnant);
+	list_append(&remnants->kept, &remnant->node);
+	remnant_review(remnant);
 }
 
 bool remnants_excessive(struct remnants *remnants, uint32_t uid)
 {
 	uint64_t most = min_u64(PER_USER_MAX, descriptor_reserve() / 4), count = 0;
 
-	list_for_each(node, &remnants->all)
-		if (container_of(node, struct remnant, node)->uid == uid && ++count > most)
+	list_for_each(node, &remnants->kept) {
+		struct remnant *remnant = container_of(node, struct remnant, node);
+
+		if (remnant->uid == uid && remnant_review(remnant) && ++count > most)
 			return true;
+	}
 	return false;
 }

@@ -1,6 +1,5 @@
 /*
- * The sockets of connections that have ended. They are closed off the loop, and stay charged to
- * their user until then.
+ * The sockets of connections that have ended. They are closed off the loop.
  *
  * Descriptors that were sent and not yet read count against the daemon's limit, even after it has
  * closed the socket. So a socket with unread replies is kept, and a user that piles them up is
@@ -13,7 +12,8 @@
 
 struct remnants {
 	struct host *host;
-	struct list all;
+	struct list kept;
+	unsigned int closing; /* jobs */
 	struct event *sweep;
 };
 
@@ -24,7 +24,7 @@ void remnants_fini(struct remnants *remnants);
 /* Takes over both descriptors. @wake is negative if the client was never sent any. */
 void remnants_add(struct remnants *remnants, uint32_t uid, int socket, int wake);
 
-/* Whether @uid has too many. */
+/* Whether @uid has too many that are kept. */
 bool remnants_excessive(struct remnants *remnants, uint32_t uid);
 
 #endif
