@@ -73,7 +73,7 @@ static void add_key(struct config_reader *reader, const struct config_node *node
 	struct stat status;
 	int fd;
 
-	if (!config_path(reader, node, file.path, sizeof(file.path)) || reader->offline)
+	if (!node || !config_path(reader, node, file.path, sizeof(file.path)) || reader->offline)
 		return;
 	file.line = node->line;
 	/* Opening a pipe must not hang. */

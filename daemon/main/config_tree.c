@@ -1,5 +1,6 @@
 #include "main/config_tree.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
@@ -14,7 +15,8 @@
 #define PATH_SHOWN_BYTES 128
 
 struct level {
-	struct config_node *parent, **tail;
+	bool is_list;
+	struct config_node **tail;
 	struct config_node *keyed; /* has its key, and awaits its value */
 };
 
@@ -125,7 +127,8 @@ static void take_value(struct builder *builder, struct config_node *node, const 
 	} else {
 		node->kind = event->type == YAML_MAPPING_START_EVENT ? CONFIG_MAPPING : CONFIG_LIST;
 		builder->levels[builder->depth++] =
-			(struct level){ .parent = node, .tail = &node->children };
+			(struct level){ .is_list = node->kind == CONFIG_LIST,
+					.tail = &node->children };
 	}
 }
 
@@ -148,7 +151,7 @@ static void take_nested(struct builder *builder, const yaml_event_t *event)
 	struct config_node *node = level->keyed;
 
 	level->keyed = NULL;
-	if (level->parent->kind == CONFIG_LIST)
+	if (level->is_list)
 		node = level_append(builder->reader, level, line_of(event));
 	else if (!node)
 		take_key(builder->reader, level, event);
@@ -169,6 +172,7 @@ static void take_event(struct builder *builder, const yaml_event_t *event)
 		break;
 	case YAML_MAPPING_END_EVENT:
 	case YAML_SEQUENCE_END_EVENT:
+		assert(builder->depth > 0);
 		builder->depth--;
 		break;
 	case YAML_ALIAS_EVENT:
