@@ -31,7 +31,7 @@ struct control {
 };
 
 /* Call it before core_restore(). */
-int control_new(const struct control_setup *setup, struct control **control);
+int control_new(const struct control_setup *setup, struct control **result);
 /* Call it after core_restore(): ends the clients whose connections were lost, and admits more. */
 int control_start(struct control *control);
 /* Admits no more clients; they wait for a successor, if there is one. */

@@ -128,9 +128,11 @@ static int serve_explain(struct app *app, const struct rp_request *request, stru
 
 static int serve_request(struct app *app, const struct rp_request *request, struct answer *answer)
 {
-	switch (request->header.type) {
-	case RP_REQUEST_HELLO:
+	/* The decoder lets nothing else through before there is a client. */
+	if (!app->client)
 		return serve_hello(app, request, answer);
+
+	switch (request->header.type) {
 	case RP_REQUEST_CONFIRM:
 		return app_confirm(app, &answer->cause);
 	case RP_REQUEST_LISTEN:

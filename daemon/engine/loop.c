@@ -175,18 +175,25 @@ static void loop_sleep(struct loop *loop)
 		loop->linger_ns = max_u64(loop->linger_ns - loop->linger_ns / 4, LINGER_MIN_NS);
 }
 
+static void loop_note_work(struct loop *loop)
+{
+	loop_update_time(loop);
+	loop->worked_ns = loop->host.now_ns;
+}
+
 /* Lets time pass after a turn without work. */
 static void loop_rest(struct loop *loop)
 {
 	uint64_t idle_ns = loop->host.now_ns - loop->worked_ns;
-	bool spin = loop->busy_poll || idle_ns < SPIN_NS;
 
-	if (!spin && idle_ns < loop->linger_ns && loop->host.now_ns >= loop->crowded_ns)
+	if (loop->busy_poll || idle_ns < SPIN_NS)
+		loop_update_time(loop);
+	else if (idle_ns < loop->linger_ns && loop->host.now_ns >= loop->crowded_ns)
 		loop_yield(loop);
-	else if (!spin && loop_arm(loop))
+	else if (loop_arm(loop))
 		loop_sleep(loop);
 	else
-		loop_update_time(loop);
+		loop_note_work(loop);
 }
 
 void loop_run(struct loop *loop)
@@ -195,12 +202,10 @@ void loop_run(struct loop *loop)
 	loop_update_time(loop);
 	while (!loop->leaving) {
 		loop_dispatch_if_due(loop);
-		if (loop_poll(loop) || loop->leaving) {
-			loop_update_time(loop);
-			loop->worked_ns = loop->host.now_ns;
-		} else {
+		if (loop_poll(loop) || loop->leaving)
+			loop_note_work(loop);
+		else
 			loop_rest(loop);
-		}
 	}
 }
 

@@ -9,8 +9,8 @@
 
 struct workers;
 
-int workers_new(struct event_base *events, struct workers **workers);
-void workers_submit(struct workers *workers, enum job_lane lane, struct job *job);
+int workers_new(struct event_base *events, struct workers **result);
+void workers_submit(struct workers *workers, enum job_lane which, struct job *job);
 
 /* Waits for every JOB_MEMORY job, and briefly for look-ups, and calls their done(). */
 void workers_settle(struct workers *workers);
