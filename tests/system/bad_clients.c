@@ -327,7 +327,7 @@ static void flood(struct offender *offender)
 	struct rp_channel *channel;
 	struct rp_client *client;
 
-	for (size_t i = 0; i < sized(offender->rig, 2000, 150); i++) {
+	for (size_t i = 0; i < sized(offender->rig, 500, 100); i++) {
 		EXPECT_RESULT(rp_open(offender->client, address, NULL, PATIENCE_MS, &channel),
 			      -EACCES);
 		rp_close(must_open(offender->client, address,

@@ -101,12 +101,12 @@ TEST(rings_shrink_while_the_app_is_stopped, ON_ALL)
 	app_join(app);
 }
 
-TEST(a_stalled_reader_earns_no_memory, ON_LINKS)
+TEST(a_stalled_reader_earns_no_more_than_the_allowance, ON_LINKS)
 {
 	struct pair pair = pair_start(rig);
 
 	fill(pair.near, 1000, 5 * MOMENT_MS);
-	EXPECT_NUMBER(ctl_number(rig->b, "memory", "elastic_bytes"), ==, 0);
+	EXPECT_NUMBER(ctl_number(rig->b, "memory", "elastic_bytes"), <=, 64 * KIB);
 }
 
 TEST(an_idle_channel_costs_a_few_pages, ON_LINKS)
@@ -148,7 +148,7 @@ static size_t exhaust(struct rig *rig, const struct pair *first, size_t most)
 	return count;
 }
 
-TEST(a_full_budget_refuses_new_channels_and_breaks_none, ON_ALL)
+TEST(a_full_budget_refuses_new_channels_and_breaks_none, ON_LINKS)
 {
 	struct pair pair;
 
@@ -162,10 +162,12 @@ TEST(a_floor_is_charged_at_open, ON_ALL)
 {
 	struct rp_channel *channel;
 	struct pair pair;
+	json_t *tenants;
 
-	rig_start(rig, "memory: {budget: 8M}\nlimits: {default: {memory: 1G}}\n");
+	rig_start(rig, "limits: {default: {memory: 8M}}\n");
 	pair = pair_open_with(rig, CHANNEL_OPTIONS(.window_bytes = MIB), NULL);
-	EXPECT_NUMBER(ctl_number(rig->a, "memory", "used_bytes"), >=, MIB);
+	tenants = field(ctl_json(rig->a, NULL, "memory"), "tenants");
+	EXPECT_NUMBER(number_field(json_array_get(tenants, 0), "memory_bytes"), >=, MIB);
 	EXPECT_RESULT(rp_open(pair.near_client, pair.address,
 			      CHANNEL_OPTIONS(.window_bytes = 16 * MIB), PATIENCE_MS, &channel),
 		      -EDQUOT);

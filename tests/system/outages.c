@@ -82,7 +82,7 @@ TEST(after_the_peer_timeout_channels_fail_and_new_ones_work, ON_LINKS)
 	freeze(rig->b->pid);
 	EXPECT_NUMBER(drain(pair.near, 100, -EHOSTUNREACH), ==, 3);
 	EXPECT_NUMBER(now_ms() - start_ms, >=, 3900);
-	EXPECT_TEXT(rp_last_error(), "peer_timeout_s");
+	EXPECT_TEXT(rp_last_error(), "heartbeats");
 	EXPECT_RESULT(try_numbered(pair.near, 0, 1, 0), -EHOSTUNREACH);
 
 	/* This end was not running, so it may hear of the loss before it times out itself. */

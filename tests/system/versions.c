@@ -87,5 +87,5 @@ TEST(a_library_of_another_version_is_told_so, ON_SHM)
 	EXPECT_SYSCALL(send(fd, &hello, sizeof(hello), MSG_NOSIGNAL));
 	EXPECT_NUMBER(recv(fd, &reply, sizeof(reply), 0), >, 0);
 	EXPECT_NUMBER(reply.result, <, 0);
-	EXPECT_TEXT(reply.cause, "version");
+	EXPECT_TEXT(reply.cause, "999");
 }
