@@ -9,7 +9,9 @@
 #define APP_FLAGS (RP_APP_SHUTDOWN | RP_APP_CLOSED | RP_APP_ABORTED)
 #define MAX_ERRNO 4095
 /* The explanation of a failure is not worth a long wait. */
-#define EXPLAIN_TIMEOUT_MS 50
+/* How long an explanation may take: after a time-out, and after a failure that is final. */
+#define EXPLAIN_BRIEFLY_MS 50
+#define EXPLAIN_PATIENTLY_MS 1000
 
 /* Keeps the first error, since the other app could take back what it wrote. */
 static int stick(_Atomic int *kept, int err)
@@ -203,15 +205,18 @@ int rp_channel_fail(struct rp_channel *channel, int failure)
 	return failure;
 }
 
-bool rp_channel_explain(struct rp_channel *channel, char cause[RP_CAUSE_BYTES])
+bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE_BYTES])
 {
 	struct rp_call call = { .request.header.type = RP_REQUEST_EXPLAIN };
 	struct rp_client *client = channel->handle.client;
 
-	if (channel->end.file)
+	if (channel->end.file || (err != -ETIMEDOUT && err != -EHOSTUNREACH && err != -EACCES))
 		return false;
+	/* While the link is up, a refusal is the port's own. */
+	call.request.flags = err == -EACCES ? RP_REQUEST_PRESENT : 0;
 	memcpy(call.request.node, channel->node, strlen(channel->node));
-	rp_call_run(client, &call, rp_patience(0, EXPLAIN_TIMEOUT_MS));
+	rp_call_run(client, &call,
+		    rp_patience(0, err == -ETIMEDOUT ? EXPLAIN_BRIEFLY_MS : EXPLAIN_PATIENTLY_MS));
 	rp_call_abandon(client, &call);
 	memcpy(cause, call.reply.cause, RP_CAUSE_BYTES);
 	return *cause;
@@ -223,7 +228,7 @@ int rp_channel_report(struct rp_channel *channel, int err)
 
 	if (err == -EPROTO)
 		err = rp_channel_fail(channel, err);
-	if (err == -EHOSTUNREACH && rp_channel_explain(channel, cause))
+	if (err != -ETIMEDOUT && rp_channel_explain(channel, err, cause))
 		return rp_fail_with(err, "node %s is unreachable: %s", channel->node, cause);
 	return rp_fail(err);
 }

@@ -51,8 +51,8 @@ int rp_channel_send_error(struct rp_channel *channel);
 /* As rp_fail(), with what the daemon knows of an absent node. -EPROTO ends the channel. */
 int rp_channel_report(struct rp_channel *channel, int err);
 
-/* Asks the daemon why it cannot reach the channel's node. Returns false if it does not say. */
-bool rp_channel_explain(struct rp_channel *channel, char cause[RP_CAUSE_BYTES]);
+/* Asks the daemon whether the link is to blame for @err. Returns false if it does not say so. */
+bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE_BYTES]);
 
 /* Whether shared memory may be touched: 0, -EINVAL, -ECHILD or this end's failure. */
 static inline int rp_channel_usable(struct rp_channel *channel)

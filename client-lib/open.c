@@ -52,8 +52,7 @@ static int await_listener(struct rp_channel *channel, int timeout_ms, uint64_t d
 static void describe_failure(struct rp_channel *channel, const char *address, int err)
 {
 	char cause[RP_CAUSE_BYTES];
-	bool explained =
-		(err == -ETIMEDOUT || err == -EHOSTUNREACH) && rp_channel_explain(channel, cause);
+	bool explained = rp_channel_explain(channel, err, cause);
 	const char *text =
 		err == -ETIMEDOUT
 			? "no listener was found in time; start it, or check the port and its owner"

@@ -121,8 +121,10 @@ static int serve_explain(struct app *app, const struct rp_request *request, stru
 	const char *node = resolve_node(setup, request->node, &answer->cause);
 	const struct link *link = node ? link_find(setup->core, node) : NULL;
 
-	if (link)
-		answer->cause = link->error.text[0] ? link->error : link->last_error;
+	if (link && (link->error.text[0] || request->flags & RP_REQUEST_PRESENT))
+		answer->cause = link->error;
+	else if (link)
+		answer->cause = link->last_error;
 	return 0;
 }
 

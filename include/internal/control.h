@@ -40,7 +40,8 @@ enum rp_request_type {
 
 enum {
 	RP_REQUEST_NOWAIT = 1 /* OPEN */,
-	RP_REQUEST_FENCED = 2 /* HELLO: no membarrier here */
+	RP_REQUEST_FENCED = 2 /* HELLO: no membarrier here */,
+	RP_REQUEST_PRESENT = 4 /* EXPLAIN: say nothing of a failure that is over */
 };
 
 /* Who may open a port, besides its owner. The library has turned names into numbers. */
