@@ -3,24 +3,25 @@
 
 #define MESSAGE_BYTES (4 * KIB)
 #define MANY_CHANNELS 16
+#define WINDOW_BYTES (4 * MIB)
+#define COUNTED_BYTES (3 * MIB)
 
-/* A tenant whose windows, on both nodes, hold all that it sends in one round. */
+/* A tenant whose windows, on both nodes, hold all that it sends. */
 struct contender {
 	const struct user *user;
 	size_t channel_count;
 	struct pair pairs[MANY_CHANNELS];
-	uint32_t round_messages; /* on each channel */
-	long long delivered_bytes, counted_bytes;
+	uint32_t messages; /* on each channel */
 };
 
 static void contender_open(struct rig *rig, struct contender *contender)
 {
-	const size_t window = sized(rig, 16 * MIB, 2 * MIB) / contender->channel_count;
+	const size_t window = WINDOW_BYTES / contender->channel_count;
 	struct rp_listener *listener = must_listen(rig_connect_as(rig->b, contender->user), "port",
 						   LISTEN_OPTIONS(.window_bytes = window));
 	struct rp_client *client = rig_connect_as(rig->a, contender->user);
 
-	contender->round_messages = (uint32_t)(window / MESSAGE_BYTES * 3 / 4);
+	contender->messages = (uint32_t)(window / MESSAGE_BYTES * 15 / 16);
 	for (size_t i = 0; i < contender->channel_count; i++) {
 		struct pair *pair = &contender->pairs[i];
 
@@ -30,74 +31,59 @@ static void contender_open(struct rig *rig, struct contender *contender)
 	}
 }
 
-/* Returns the bytes delivered since the last report; @waiting says if every channel has more. */
-static long long contender_advance(struct contender *contender, json_t *channels, bool *waiting)
+/*
+ * Lets b and then a run alone, so that no more than link_inflight can cross, and the link is what
+ * holds both tenants back. Returns a's report of its tenants.
+ */
+static json_t *step(struct rig *rig)
 {
-	long long before = contender->delivered_bytes;
-	json_t *row;
-	size_t i;
+	json_t *tenants;
 
-	contender->delivered_bytes = 0;
-	json_array_foreach(channels, i, row) {
-		long long delivered = number_field(row, "delivered_bytes");
-
-		if (number_field(row, "uid") != contender->user->uid)
-			continue;
-		contender->delivered_bytes += delivered;
-		*waiting &=
-			number_field(row, "committed_bytes") - delivered > (long long)(64 * KIB);
-	}
-	return contender->delivered_bytes - before;
+	thaw(rig->b->pid);
+	ctl(rig->b, "status");
+	freeze(rig->b->pid);
+	thaw(rig->a->pid);
+	tenants = field(ctl_json(rig->a, NULL, "memory"), "tenants");
+	freeze(rig->a->pid);
+	return tenants;
 }
 
-/* Lets node b run in short steps, and counts those at whose end both tenants still waited. */
-static void contend_once(struct rig *rig, struct contender both[2])
+static long long sent_bytes(struct rig *rig, json_t *tenants, const struct user *user)
 {
-	bool waiting = true;
-
-	freeze(rig->b->pid);
-	for (struct contender *one = both; one < both + 2; one++)
-		for (size_t i = 0; i < one->channel_count; i++)
-			send_series(one->pairs[i].near, one->round_messages, MESSAGE_BYTES);
-	for (unsigned int step = 0; waiting; step++) {
-		json_t *channels = ctl_json(rig->a, NULL, "channels");
-		long long first = contender_advance(&both[0], channels, &waiting);
-		long long second = contender_advance(&both[1], channels, &waiting);
-
-		if (waiting && step) {
-			both[0].counted_bytes += first;
-			both[1].counted_bytes += second;
-		}
-		thaw(rig->b->pid);
-		sleep_us(sized(rig, 1000, 30000));
-		freeze(rig->b->pid);
-	}
-	thaw(rig->b->pid);
-	for (struct contender *one = both; one < both + 2; one++)
-		for (size_t i = 0; i < one->channel_count; i++)
-			expect_series(one->pairs[i].far, one->round_messages, MESSAGE_BYTES);
+	return number_field(find_row(tenants, "uid", text(rig, "%u", user->uid)), "sent_bytes");
 }
 
 static void expect_shares(struct rig *rig, int alices_weight)
 {
 	struct contender both[2] = { { .user = ALICE, .channel_count = 1 },
 				     { .user = BOB, .channel_count = MANY_CHANNELS } };
-	long long total = 0, fair;
+	long long alices, total, fair;
+	json_t *tenants;
 
 	rig_start(rig, text(rig,
-			    "link_inflight: 64K\n"
+			    "link_inflight: 256K\n"
 			    "limits: {default: {weight: 1}, users: {%u: {weight: %d}}}\n",
 			    ALICE->uid, alices_weight));
 	contender_open(rig, &both[0]);
 	contender_open(rig, &both[1]);
-	while (total < (long long)sized(rig, 24 * MIB, 4 * MIB)) {
-		contend_once(rig, both);
-		total = both[0].counted_bytes + both[1].counted_bytes;
-	}
+	freeze(rig->a->pid);
+	freeze(rig->b->pid);
+	for (struct contender *one = both; one < both + 2; one++)
+		for (size_t i = 0; i < one->channel_count; i++)
+			send_series(one->pairs[i].near, one->messages, MESSAGE_BYTES);
+	WAIT_UNTIL((tenants = step(rig), alices = sent_bytes(rig, tenants, ALICE),
+		    total = alices + sent_bytes(rig, tenants, BOB),
+		    total >= (long long)COUNTED_BYTES));
 	fair = total * alices_weight / (alices_weight + 1);
-	EXPECT_THAT(llabs(both[0].counted_bytes - fair) <= fair / 10,
-		    "of %lld bytes, weight %d against 1 got %lld", total, alices_weight,
-		    both[0].counted_bytes);
+	EXPECT_THAT(llabs(alices - fair) <= fair / 10,
+		    "of %lld bytes, weight %d against 1 got %lld", total, alices_weight, alices);
+	EXPECT_NUMBER(total, <, WINDOW_BYTES * 15 / 16);
+
+	thaw(rig->a->pid);
+	thaw(rig->b->pid);
+	for (struct contender *one = both; one < both + 2; one++)
+		for (size_t i = 0; i < one->channel_count; i++)
+			expect_series(one->pairs[i].far, one->messages, MESSAGE_BYTES);
 }
 
 TEST(many_channels_buy_no_larger_share, ON_LINKS | AS_ROOT)
