@@ -150,42 +150,42 @@ static struct rp_channel *channel_alloc(struct rp_client *client, const struct r
 }
 
 int rp_channel_new(struct rp_client *client, struct rp_call *call, unsigned int side,
-		   struct rp_channel **out)
+		   struct rp_channel **channel)
 {
-	struct rp_channel *channel = channel_alloc(client, call, side);
+	struct rp_channel *fresh = channel_alloc(client, call, side);
 
-	if (!channel) {
+	if (!fresh) {
 		rp_call_undo(client, call);
 		return rp_fail(-ENOMEM);
 	}
 	if (call->file && client->unregistered) {
-		atomic_fetch_or(&rp_end_in(&channel->end)->head_bell, RP_BELL_FENCE);
-		atomic_fetch_or(&rp_end_out(&channel->end)->tail_bell, RP_BELL_FENCE);
+		atomic_fetch_or(&rp_end_in(&fresh->end)->head_bell, RP_BELL_FENCE);
+		atomic_fetch_or(&rp_end_out(&fresh->end)->tail_bell, RP_BELL_FENCE);
 	}
 	if (call->file && atomic_load(&call->file->version) != RP_LOCAL_VERSION)
-		rp_channel_fail(channel, -EPROTO);
-	*out = channel;
+		rp_channel_fail(fresh, -EPROTO);
+	*channel = fresh;
 	return 0;
 }
 
 int rp_channel_new_failed(struct rp_client *client, const char *node, int failure,
-			  struct rp_channel **out)
+			  struct rp_channel **channel)
 {
 	struct rp_call call = { .reply.uid = RP_OWN_UID };
-	struct rp_channel *channel;
+	struct rp_channel *fresh;
 	/* The slot stays free. It only gives the channel a place among the handles. */
 	int err = rp_slots_take(client, &call.request.slot);
 
 	if (err)
 		return err;
 	memcpy(call.reply.node, node, sizeof(call.reply.node));
-	channel = channel_alloc(client, &call, RP_LOCAL_OPENER);
-	if (!channel) {
+	fresh = channel_alloc(client, &call, RP_LOCAL_OPENER);
+	if (!fresh) {
 		rp_slots_release(client, call.request.slot);
 		return rp_fail(-ENOMEM);
 	}
-	atomic_store(&channel->failure, failure);
-	*out = channel;
+	atomic_store(&fresh->failure, failure);
+	*channel = fresh;
 	return 0;
 }
 
@@ -261,7 +261,7 @@ int rp_shutdown(struct rp_channel *channel)
 		return rp_fail(err);
 	if (atomic_load(&channel->shut_down))
 		return 0;
-	/* An end that has been closed needs no telling, and may close as soon as it is told. */
+	/* Looked at first, since the other end may abort as soon as it has seen the end. */
 	err = rp_channel_send_error(channel);
 	atomic_store(&channel->shut_down, true);
 	rp_writer_cancel(&channel->writer);

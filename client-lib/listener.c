@@ -122,32 +122,32 @@ static int request_fill(struct rp_request *request, const char *port,
 }
 
 int rp_listen(struct rp_client *client, const char *port, const struct rp_listen_options *options,
-	      struct rp_listener **out)
+	      struct rp_listener **listener)
 {
 	struct rp_call call = { .request.header.type = RP_REQUEST_LISTEN, .binds = true };
-	struct rp_listener *listener;
+	struct rp_listener *fresh;
 	int err;
 
-	if (!client || !port || !out)
+	if (!client || !port || !listener)
 		return rp_fail(-EINVAL);
 	err = request_fill(&call.request, port, options);
 	if (err)
 		return err;
-	listener = malloc(sizeof(*listener));
-	if (!listener)
+	fresh = malloc(sizeof(*fresh));
+	if (!fresh)
 		return rp_fail(-ENOMEM);
 
 	err = rp_call_run(client, &call, rp_patience(0, -1));
 	rp_call_abandon(client, &call);
 	if (err) {
-		free(listener);
+		free(fresh);
 		return err;
 	}
-	*listener = (struct rp_listener){ .window_bytes = call.request.window_bytes,
-					  .max_message_bytes = call.request.max_message_bytes,
-					  .lock = PTHREAD_MUTEX_INITIALIZER };
-	rp_handle_init(&listener->handle, &listener_ops, client, call.request.slot);
-	*out = listener;
+	*fresh = (struct rp_listener){ .window_bytes = call.request.window_bytes,
+				       .max_message_bytes = call.request.max_message_bytes,
+				       .lock = PTHREAD_MUTEX_INITIALIZER };
+	rp_handle_init(&fresh->handle, &listener_ops, client, call.request.slot);
+	*listener = fresh;
 	return 0;
 }
 

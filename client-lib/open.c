@@ -36,17 +36,19 @@ static int look(struct rp_channel *channel)
 	return err ? err : -EAGAIN;
 }
 
-static int await_listener(struct rp_channel *channel, int timeout_ms, uint64_t deadline_ns)
+static int await_listener(struct rp_channel *channel, struct rp_patience patience)
 {
 	struct rp_waiter waiter = { .client = channel->handle.client,
-				    .timeout_ms = timeout_ms,
-				    .deadline_ns = deadline_ns };
+				    .timeout_ms = -1,
+				    .deadline_ns = patience.deadline_ns };
 	int err;
 
-	while ((err = look(channel)) == -EAGAIN &&
-	       !(err = rp_waiter_wait(&waiter, &channel->handle.slot->out.tail_bell, false)))
-		;
-	return err;
+	while ((err = look(channel)) == -EAGAIN) {
+		err = rp_waiter_wait(&waiter, &channel->handle.slot->out.tail_bell, false);
+		if (err && (err != -EINTR || patience.interruptible))
+			break;
+	}
+	return err == -ETIMEDOUT ? patience.expiry : err;
 }
 
 static void describe_failure(struct rp_channel *channel, const char *address, int err)
@@ -54,7 +56,7 @@ static void describe_failure(struct rp_channel *channel, const char *address, in
 	char cause[RP_CAUSE_BYTES];
 	bool explained = rp_channel_explain(channel, err, cause);
 	const char *text =
-		err == -ETIMEDOUT
+		err == -ETIMEDOUT || err == -EAGAIN
 			? "no listener was found in time; start it, or check the port and its owner"
 			: rp_usual_text(-err);
 
@@ -73,40 +75,60 @@ static bool is_refusal(int err)
 	return err == -ENXIO || err == -ECONNREFUSED || err == -EACCES || err == -EHOSTUNREACH;
 }
 
-int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
-	    int timeout_ms, struct rp_channel **out)
+static int open_async(struct rp_client *client, struct rp_call *call, int timeout_ms,
+		      struct rp_channel **channel)
 {
-	struct rp_call call = { .request.header.type = RP_REQUEST_OPEN, .binds = true };
-	struct rp_channel *channel = NULL;
-	struct rp_patience patience;
-	uint32_t flags = 0;
-	bool async;
+	int err = rp_call_run(client, call, rp_patience(timeout_ms, ASYNC_GRACE_MS));
+
+	rp_call_abandon(client, call);
+	if (is_refusal(err))
+		return rp_channel_new_failed(client, call->request.node, err, channel);
+	return err ? err : rp_channel_new(client, call, RP_LOCAL_OPENER, channel);
+}
+
+static int open_and_wait(struct rp_client *client, struct rp_call *call, const char *address,
+			 int timeout_ms, struct rp_channel **channel)
+{
+	struct rp_patience patience = rp_patience(timeout_ms, GRACE_MS);
+	/* With no time to wait for a listener, it only asks whether there is one. */
+	bool asking = !timeout_ms && !(call->request.flags & RP_REQUEST_NOWAIT);
+	struct rp_channel *fresh = NULL;
 	int err;
 
-	if (!client || !address || !out)
+	call->request.flags |= asking ? RP_REQUEST_NOWAIT : 0;
+	err = rp_call_run(client, call, patience);
+	rp_call_abandon(client, call);
+	if (!err)
+		err = rp_channel_new(client, call, RP_LOCAL_OPENER, &fresh);
+	if (err)
+		return err;
+
+	err = await_listener(fresh, patience);
+	if (!err) {
+		*channel = fresh;
+		return 0;
+	}
+	if (asking && err == -ECONNREFUSED)
+		err = -EAGAIN;
+	describe_failure(fresh, address, err);
+	rp_abort(fresh);
+	rp_close(fresh);
+	return err;
+}
+
+int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
+	    int timeout_ms, struct rp_channel **channel)
+{
+	struct rp_call call = { .request.header.type = RP_REQUEST_OPEN, .binds = true };
+	uint32_t flags = 0;
+	int err;
+
+	if (!client || !address || !channel)
 		return rp_fail(-EINVAL);
 	err = request_fill(&call.request, address, options, &flags);
 	if (err)
 		return err;
-
-	async = flags & RP_OPEN_ASYNC;
-	patience = rp_patience(timeout_ms, async ? ASYNC_GRACE_MS : GRACE_MS);
-	err = rp_call_run(client, &call, patience);
-	rp_call_abandon(client, &call);
-	if (async && is_refusal(err))
-		return rp_channel_new_failed(client, call.request.node, err, out);
-	if (!err)
-		err = rp_channel_new(client, &call, RP_LOCAL_OPENER, &channel);
-	if (err)
-		return err;
-
-	err = async ? 0 : await_listener(channel, timeout_ms, patience.deadline_ns);
-	if (err) {
-		describe_failure(channel, address, err);
-		rp_abort(channel);
-		rp_close(channel);
-		return err;
-	}
-	*out = channel;
-	return 0;
+	if (flags & RP_OPEN_ASYNC)
+		return open_async(client, &call, timeout_ms, channel);
+	return open_and_wait(client, &call, address, timeout_ms, channel);
 }

@@ -139,6 +139,14 @@ void rp_poller_forget(struct rp_handle *handle)
 	pthread_mutex_unlock(&client->poller.lock);
 }
 
+static void heat_slot(struct rp_client *client, uint32_t index)
+{
+	struct rp_handle *handle = atomic_load(&client->slots.uses[index].handle);
+
+	if (handle && watched(handle))
+		heat(&client->poller, handle);
+}
+
 static void heat_marked(struct rp_client *client)
 {
 	struct rp_poller *poller = &client->poller;
@@ -146,12 +154,17 @@ static void heat_marked(struct rp_client *client)
 
 	for (uint32_t taken = 0; taken < RP_SLOT_COUNT &&
 				 rp_bitmap_take(&client->control->events, &poller->cursor, &index);
-	     taken++) {
-		struct rp_handle *handle = atomic_load(&client->slots.uses[index].handle);
+	     taken++)
+		heat_slot(client, index);
+}
 
-		if (handle && watched(handle))
-			heat(poller, handle);
-	}
+/* A daemon that has gone marks nothing, yet what has been delivered is to be reported first. */
+static void heat_all(struct rp_client *client)
+{
+	pthread_mutex_lock(&client->slots.lock);
+	for (uint32_t index = 0; index < client->slots.used; index++)
+		heat_slot(client, index);
+	pthread_mutex_unlock(&client->slots.lock);
 }
 
 /* Cools the handles that have been looked at in vain @idle_looks times, and are still not ready. */
@@ -244,6 +257,8 @@ static int pass_time(struct rp_client *client, struct rp_waiter *waiter)
 	pthread_mutex_unlock(&poller->lock);
 	err = rp_waiter_linger(waiter, &sleep);
 	pthread_mutex_lock(&poller->lock);
+	if (!err && waiter->told_gone)
+		heat_all(client);
 
 	/* An app with no descriptor cannot be about to sleep on it. */
 	if (err == -EAGAIN && poller->exported && !settle(client)) {
@@ -289,8 +304,11 @@ int rp_poll(struct rp_client *client, struct rp_event *events, int max, int time
 
 int rp_fd(struct rp_client *client)
 {
-	int err = client ? poller_enter(client) : rp_fail(-EINVAL);
+	int err;
 
+	if (!client)
+		return rp_fail(-EINVAL);
+	err = poller_enter(client);
 	if (err)
 		return err;
 	/* The last -EAGAIN made no arrangements, so make them now. */

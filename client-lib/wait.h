@@ -18,7 +18,7 @@
 /* No sleep is longer, so that a daemon that has vanished is noticed. */
 #define RP_SLICE_MS 250
 
-/* Set the first three, and zero the rest. */
+/* Set the first three, and zero the rest; or set @deadline_ns too, if time is running already. */
 struct rp_waiter {
 	struct rp_client *client;
 	_Atomic uint32_t *spins; /* how long spinning pays here; kept from wait to wait; or NULL */
