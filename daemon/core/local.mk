@@ -1,4 +1,6 @@
-libdaemon_a_SOURCES += daemon/core/channel.c daemon/core/channel.h daemon/core/client.c \
+libdaemon_a_SOURCES += $(CORE_FILES)
+
+CORE_FILES = daemon/core/channel.c daemon/core/channel.h daemon/core/client.c \
 	daemon/core/client.h daemon/core/core.c daemon/core/core.h daemon/core/elastic.c \
 	daemon/core/elastic.h daemon/core/holdings.c daemon/core/holdings.h daemon/core/inflow.c \
 	daemon/core/inflow.h daemon/core/link.c daemon/core/link.h daemon/core/outflow.c \

@@ -1,5 +1,8 @@
 #include "sim/world.h"
 
+/* Longer than any delay of the network. */
+#define LULL_NS (100 * NS_PER_MS)
+
 /* SplitMix64. */
 uint64_t random_next(struct world *world)
 {
@@ -68,7 +71,7 @@ static struct actor *draw(struct world *world, bool apps_only, uint64_t *next_ns
 		struct actor *actor = container_of(node, struct actor, node);
 		uint64_t due_ns = actor->due_ns;
 
-		if (due_ns == NEVER || (apps_only && !actor->is_app))
+		if (due_ns == NEVER || (apps_only && !actor->app_node))
 			continue;
 		if (actor->stalled_until_ns)
 			due_ns = max_u64(due_ns, *actor->stalled_until_ns);
@@ -85,8 +88,14 @@ static struct actor *draw(struct world *world, bool apps_only, uint64_t *next_ns
 
 static void run(struct actor *actor)
 {
+	struct running before = preempt_enter(actor->app_node, true);
+
+	if (actor->app_node && actor->due_ns)
+		actor->world->on_timers = false;
+
 	actor->due_ns = NEVER;
 	actor->run(actor);
+	preempt_leave(before);
 }
 
 bool actors_step(struct world *world, uint64_t until_ns)
@@ -97,6 +106,7 @@ bool actors_step(struct world *world, uint64_t until_ns)
 	if (!actor) {
 		if (next_ns == NEVER || next_ns > until_ns)
 			return false;
+		world->on_timers |= next_ns - world->now_ns > LULL_NS;
 		world->now_ns = next_ns;
 		actor = draw(world, false, &next_ns);
 	}
@@ -108,13 +118,27 @@ bool actors_step(struct world *world, uint64_t until_ns)
 
 void actors_interleave(struct world *world)
 {
+	struct actor *actor;
 	uint64_t next_ns;
 
+	if (world->interleaving)
+		return;
+	world->interleaving = true;
 	do {
-		struct actor *actor = draw(world, true, &next_ns);
+		actor = draw(world, true, &next_ns);
+		if (actor)
+			run(actor);
+	} while (actor && !one_in(world, 3));
+	world->interleaving = false;
+}
 
-		if (!actor)
-			return;
-		run(actor);
-	} while (!one_in(world, 3));
+void actor_interleave(struct actor *actor)
+{
+	struct world *world = actor->world;
+
+	if (max_u64(actor->due_ns, *actor->stalled_until_ns) > world->now_ns)
+		return;
+	world->interleaving = true;
+	run(actor);
+	world->interleaving = false;
 }

@@ -6,6 +6,7 @@
 
 #define NEVER UINT64_MAX
 
+struct node;
 struct world;
 
 /* A thread of control. It runs only once it is due, so a lost wake-up stops it for good. */
@@ -15,7 +16,7 @@ struct actor {
 	uint64_t due_ns;
 	const uint64_t *stalled_until_ns; /* of its process; may be NULL */
 	uint32_t weight;		  /* how fast it is, beside the others */
-	bool is_app;			  /* may run in the middle of a daemon's turn */
+	struct node *app_node;		  /* where it runs, if it is an app's */
 	void (*run)(struct actor *actor);
 };
 
@@ -38,5 +39,8 @@ void actor_wake_in(struct actor *actor, uint64_t delay_ns);
 bool actors_step(struct world *world, uint64_t until_ns);
 /* Runs some apps, as other cores would while a daemon is between two instructions. */
 void actors_interleave(struct world *world);
+
+/* Runs @actor, if it is due, while an app is between two instructions. */
+void actor_interleave(struct actor *actor);
 
 #endif

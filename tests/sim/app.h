@@ -196,6 +196,7 @@ void party_release(struct party *party);
 
 void conversation_init(struct conversation *conversation, uint32_t index, struct app *opener,
 		       struct app *listener);
+bool conversation_was_short(const struct conversation *conversation);
 /* Whether both parties are silent, with all that they said consumed. */
 bool conversation_rests(const struct conversation *conversation);
 /* Whether each has ended or rests. */

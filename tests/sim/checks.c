@@ -100,9 +100,30 @@ static void check_offsets(struct node *node, const struct channel *channel)
 		"the receiving offsets of a channel on %s are out of order", node->name);
 }
 
+/* A lowered limit, or a restart, may leave more in use than is allowed. */
+static void check_limits(struct node *node)
+{
+	struct world *world = node->world;
+
+	if (world->disturbed || world->plan.faults & (1U << FAULT_SQUEEZE))
+		return;
+	require(world, node->core->memory.used <= node->settings.memory_bytes,
+		"%s exceeds its budget", node->name);
+	list_for_each(entry, &node->core->tenants) {
+		const struct tenant *tenant = container_of(entry, struct tenant, node);
+
+		for (int i = 0; i < RESOURCES; i++)
+			require(world, tenant->quotas[i].used <= tenant->limits.most[i],
+				"uid %u exceeds its quota of kind %d on %s", tenant->uid, i,
+				node->name);
+	}
+}
+
 void check_invariants(struct node *node)
 {
 	uint64_t charged = 0, held = 0;
+
+	check_limits(node);
 
 	list_for_each(entry, &node->core->clients) {
 		struct client *client = container_of(entry, struct client, node);

@@ -36,7 +36,7 @@ static bool may_time_out(const struct conversation *conversation)
 	return world->plan.impatient && world->disturbed && !conversation_is_local(conversation);
 }
 
-static bool was_short(const struct conversation *conversation)
+bool conversation_was_short(const struct conversation *conversation)
 {
 	for (int side = OPENER; side <= ACCEPTOR; side++) {
 		const struct node *node = conversation->parties[side].app->node;
@@ -76,7 +76,7 @@ static bool is_justified(const struct party *party, int error)
 		return !admitted(conversation);
 	case EDQUOT:
 	case ENOMEM:
-		return was_short(conversation) && !conversation->opened;
+		return conversation_was_short(conversation) && !conversation->opened;
 	default:
 		return false;
 	}
@@ -165,8 +165,8 @@ static bool is_over(const struct conversation *conversation)
 		return false;
 	if (acceptor->held)
 		return acceptor->state == PARTY_GONE;
-	if (!conversation->opened &&
-	    (conversation->nowait || !admitted(conversation) || was_short(conversation)))
+	if (!conversation->opened && (conversation->nowait || !admitted(conversation) ||
+				      conversation_was_short(conversation)))
 		return true;
 	return !opener->sent || opener->aborted || opener->app->hostile || may_lose(conversation);
 }

@@ -77,8 +77,8 @@ static void strike_daemon(struct node *node, enum fault fault)
 
 	switch (fault) {
 	case FAULT_KILL:
-		if (one_in(world, 4))
-			node->instants_to_live = 1 + random_scale(world, 60);
+		if (one_in(world, 2))
+			node->instants_to_live = 1 + random_scale(world, 200);
 		else
 			node->saves_to_live = 1 + random_below(world, 24);
 		break;

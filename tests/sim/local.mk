@@ -7,6 +7,13 @@ tests_sim_sim_SOURCES = tests/sim/actor.c tests/sim/actor.h tests/sim/app.c test
 	tests/sim/heap.c tests/sim/heap.h tests/sim/host.c tests/sim/main.c tests/sim/memory.c \
 	tests/sim/memory.h tests/sim/network.c tests/sim/network.h tests/sim/node.c \
 	tests/sim/node.h tests/sim/observe.c tests/sim/party.c tests/sim/path.c tests/sim/plan.c \
+	tests/sim/preempt.c tests/sim/preempt.h \
 	tests/sim/talk.c tests/sim/task.c tests/sim/world.c tests/sim/world.h
-tests_sim_sim_LDADD = libdaemon.a libring.la
+tests_sim_sim_LDADD = tests/sim/libpreemptible.a libdaemon.a
 tests_sim_sim_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
+
+# See preempt.h.
+EXTRA_LIBRARIES = tests/sim/libpreemptible.a
+CLEANFILES += tests/sim/libpreemptible.a
+tests_sim_libpreemptible_a_SOURCES = $(CORE_FILES) $(libring_la_SOURCES)
+tests_sim_libpreemptible_a_CFLAGS = $(AM_CFLAGS) -finstrument-functions

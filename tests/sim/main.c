@@ -8,7 +8,7 @@
 
 #include "sim/world.h"
 
-#define QUICK_SEEDS 1500
+#define QUICK_SEEDS 4000
 #define SEED_TIMEOUT_S 120
 
 /* Shared with the child. */

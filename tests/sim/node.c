@@ -38,12 +38,14 @@ static bool enter(struct node *node, void (*work)(struct node *node, void *argum
 		  void *argument)
 {
 	struct world *world = node->world;
+	struct running before = preempt_enter(node, false);
 
 	node->log.now_ns = world->now_ns;
 	if (node->core)
 		node->core->now_ns = world->now_ns;
 	heap_enter(&node->heap);
 	if (setjmp(node->death)) {
+		preempt_leave(before);
 		heap_enter(NULL);
 		if (node->restoring)
 			count(world, EVENT_KILL_IN_RESTORE);
@@ -51,6 +53,7 @@ static bool enter(struct node *node, void (*work)(struct node *node, void *argum
 		return false;
 	}
 	work(node, argument);
+	preempt_leave(before);
 	heap_enter(NULL);
 	if (node->core)
 		harvest_counters(node);
@@ -122,7 +125,7 @@ static void start(struct node *node, void *unused)
 		memset(node->state_memory, 0, bytes);
 		state_format(node->state_memory, STATE_CAPACITY, node->incarnation);
 	} else if (fault_strikes(world, FAULT_KILL, 3)) {
-		node->instants_to_live = 1 + random_scale(world, 40);
+		node->instants_to_live = 1 + random_scale(world, 100);
 	}
 	list_for_each(entry, &node->local_files)
 		container_of(entry, struct stored_file, node)->claimed = false;
@@ -153,6 +156,7 @@ static void turn(struct node *node, void *unused)
 
 	(void)unused;
 	busy |= core_poll(node->core);
+	node_instant(node);
 	if (one_in(world, 8))
 		check_invariants(node);
 	if (busy || one_in(world, 4) || !core_arm(node->core))

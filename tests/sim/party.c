@@ -29,6 +29,20 @@ static void end_doorbell(void *context)
 	app_ring(party->app, party->slot);
 }
 
+static void check_source_is_blank(struct party *party)
+{
+	struct rp_window window;
+	unsigned char *base;
+
+	rp_window_read(&party->end.slot->out.window, &window);
+	for (unsigned int i = 0; i < rp_window_count(&window); i++) {
+		end_map(party, window.rings[i].place, true, &base);
+		require(party->app->world,
+			memory_is_zero(base, rp_place_size(window.rings[i].place)),
+			"%s is given a chunk with another channel's bytes in it", party->name);
+	}
+}
+
 void party_hold(struct party *party, const struct call *call)
 {
 	static const struct rp_end_ops ops = { end_map, end_wake, end_doorbell };
@@ -46,6 +60,7 @@ void party_hold(struct party *party, const struct call *call)
 				      .max_message_bytes = MESSAGE_MAX_BYTES };
 	require(party->app->world, party->end.slot->state == RP_SLOT_BOUND,
 		"%s is given a slot that is not bound", party->name);
+	check_source_is_blank(party);
 	rp_writer_init(&party->writer, &party->end);
 	rp_reader_init(&party->reader, &party->end);
 	party_rouse(party);

@@ -121,10 +121,11 @@ void plan_draw(struct world *world)
 	plan->faults = (uint32_t)random_next(world);
 	if (!one_in(world, 4))
 		plan->faults &= (uint32_t)random_next(world);
-	plan->faults = one_in(world, 16) ? 0 : plan->faults & ((1U << FAULT_KINDS) - 1);
+	plan->faults = one_in(world, 8) ? 0 : plan->faults & ((1U << FAULT_KINDS) - 1);
 	plan->fault_period = 4U << random_below(world, 6);
 	plan->storm_steps = 200 + random_below(world, 5000);
 	plan->interleave_period = one_in(world, 4) ? 0 : 2U << random_below(world, 4);
+	plan->preempt_period = one_in(world, 4) ? 0 : 32U << random_below(world, 5);
 	plan->step_ns = 200U << random_below(world, 9);
 	plan->latency_ns = NS_PER_US << random_below(world, 12);
 	plan->impatient = one_in(world, 5);

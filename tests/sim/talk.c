@@ -24,6 +24,12 @@ static void carry_on(struct party *party, struct task *task)
 	struct world *world = party->app->world;
 	uint64_t most_ns = one_in(world, 10) ? 8 * NS_PER_S : 5 * NS_PER_MS;
 
+	/* A daemon's periodic look at things would otherwise hide a wake-up that was lost. */
+	require(world,
+		!world->on_timers || world->plan.faults ||
+			conversation_was_short(party->conversation),
+		"%s had to wait for a daemon's timer, though nothing was wrong", party->name);
+
 	actor_wake_in(&task->actor,
 		      one_in(world, party->pause_period) ? random_scale(world, most_ns) : 0);
 }
@@ -194,7 +200,8 @@ static int receive(struct party *party)
 bool party_receive(struct party *party)
 {
 	struct rp_slot *slot = party->end.slot;
-	int err;
+	/* The error is stored after the last data, so it is loaded before. */
+	int end = (int)slot->recv_error, err;
 
 	party_release(party);
 	if (party->received >= party->reads_most)
@@ -209,8 +216,8 @@ bool party_receive(struct party *party)
 		party->habit = HABIT_ABORT;
 		return false;
 	}
-	if (slot->recv_error) {
-		judge_end(party, (int)slot->recv_error);
+	if (end) {
+		judge_end(party, end);
 		return false;
 	}
 	task_wait(&party->receiver, party->slot, &slot->in.head_bell);

@@ -10,7 +10,7 @@ void task_init(struct task *task, struct app *app, void (*run)(struct actor *act
 	list_init(&task->node);
 	list_append(&app->tasks, &task->node);
 	actor_start(&task->actor, app->world, run, &app->stalled_until_ns);
-	task->actor.is_app = true;
+	task->actor.app_node = app->node;
 }
 
 void task_wait(struct task *task, uint32_t slot, _Atomic uint32_t *bell)

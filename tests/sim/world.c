@@ -99,13 +99,14 @@ static void for_each_daemon(struct world *world, void (*visit)(struct node *node
 /* Rings must shrink while their channels are silent, and then carry data again. */
 static void rest(struct world *world)
 {
-	uint64_t end_ns = world->now_ns + IDLE_NS;
+	uint64_t end_ns = world->now_ns + (world->disturbed ? 4 * IDLE_NS : IDLE_NS);
 	bool any = false;
 
 	for (uint32_t i = 0; i < world->plan.conversation_count; i++)
 		any = any || conversation_rests(&world->conversations[i]);
 	while (any && actors_step(world, end_ns))
 		require(world, world->steps < STEPS_MOST, "endless work on silent channels");
+	world->on_timers = false;
 	for (uint32_t i = 0; i < world->plan.conversation_count; i++) {
 		struct conversation *conversation = &world->conversations[i];
 		bool rested = conversation_rests(conversation);
@@ -114,7 +115,7 @@ static void rest(struct world *world)
 		for (int side = OPENER; side <= ACCEPTOR; side++) {
 			struct party *party = &conversation->parties[side];
 
-			if (rested && !world->disturbed)
+			if (rested && !party->end.slot->send_error)
 				check_at_floor(party);
 			if (party->resting)
 				party_rouse(party);

@@ -7,6 +7,7 @@
 #include "sim/app.h"
 #include "sim/events.h"
 #include "sim/node.h"
+#include "sim/preempt.h"
 
 #define EXIT_SEED_FAILED 3
 
@@ -35,7 +36,7 @@ struct plan {
 	uint32_t node_count, app_count, conversation_count;
 	uint32_t faults; /* a bit for each kind */
 	uint64_t fault_period, storm_steps;
-	uint64_t interleave_period;
+	uint64_t interleave_period, preempt_period;
 	uint64_t step_ns, latency_ns, peer_timeout_ns;
 	bool impatient; /* outages may outlast @peer_timeout_ns */
 	uint32_t rdma_quarters;
@@ -58,6 +59,8 @@ struct world {
 	struct plan plan;
 	struct heap heap;
 
+	bool interleaving; /* one actor runs inside another */
+	bool on_timers;	   /* since the last lull, no app has acted of its own accord */
 	bool stormy;
 	bool disturbed; /* some link has had a reason to be down */
 	bool scribbled;
