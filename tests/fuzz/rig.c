@@ -1,0 +1,262 @@
+#include "fuzz/rig.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "ring/end.h"
+
+#define PEER_INCARNATION 77
+
+static void *map_zeroes(size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	expect(memory != MAP_FAILED);
+	return memory;
+}
+
+static void check_line(void *context, enum log_level level, const char *line)
+{
+	(void)context;
+	(void)level;
+	expect(!strchr(line, '\n'));
+}
+
+void rig_init(struct rig *rig)
+{
+	*rig = (struct rig){ .log = { .level = LOG_LEVEL_DEBUG, .sink = check_line },
+			     .state_bytes = state_bytes(RIG_STATE_CAPACITY) };
+	list_init(&rig->regions);
+	list_init(&rig->releases);
+	rig->state_memory = map_zeroes(rig->state_bytes);
+	state_format(rig->state_memory, RIG_STATE_CAPACITY, 42);
+	for (int i = 0; i < RIG_CLIENTS; i++)
+		rig->controls[i] = map_zeroes(sizeof(struct rp_control_area));
+}
+
+void rig_fini(struct rig *rig)
+{
+	rig_stop(rig);
+	munmap(rig->state_memory, state_bytes(RIG_STATE_CAPACITY));
+	for (int i = 0; i < RIG_CLIENTS; i++)
+		munmap(rig->controls[i], sizeof(struct rp_control_area));
+}
+
+bool rig_start(struct rig *rig)
+{
+	static const struct core_settings settings = { .node = "a",
+						       .peer_timeout_ns = 10 * NS_PER_S,
+						       .memory_bytes = 3 * MIB,
+						       .max_window_bytes = 256 * KIB,
+						       .inflight_bytes = 64 * KIB };
+	static const struct state_hooks hooks = { 0 };
+	struct cause cause = { "" };
+
+	if (!state_open(&rig->state, rig->state_memory, rig->state_bytes, &hooks, &cause)) {
+		expect(!core_new(&settings, &rig_core_ops, rig, &rig->state, &rig->log, NS_PER_S,
+				 &rig->core));
+		if (!core_restore(rig->core, &cause))
+			return true;
+	}
+	expect(cause.text[0]);
+	return false;
+}
+
+void rig_stop(struct rig *rig)
+{
+	rig_finish_releases(rig);
+	if (rig->core)
+		core_free(rig->core);
+	rig->core = NULL;
+	rig_unmap_all(rig);
+	memset(rig->clients, 0, sizeof(rig->clients));
+}
+
+void rig_poll(struct rig *rig)
+{
+	for (int turn = 0; turn < 8 && core_poll(rig->core); turn++)
+		rig_finish_releases(rig);
+}
+
+void rig_attach(struct rig *rig, enum path_kind kind, uint64_t incarnation)
+{
+	struct link *link = link_get(rig->core, "b");
+
+	if (rig->attached) {
+		rig->path.events->failed(rig->path.owner, "replaced");
+		rig_poll(rig);
+	}
+	if (!link || rig->attached)
+		return;
+	rig->path = (struct path){ .ops = &rig_path_ops,
+				   .kind = kind,
+				   .frame_bytes = PATH_FRAME_MIN_BYTES,
+				   .inline_bytes = 256,
+				   .write_max_bytes = 8192 };
+	rig->attached = true;
+	link_attach(link, &rig->path, PEER_INCARNATION + incarnation);
+	rig_poll(rig);
+}
+
+void rig_receive(struct rig *rig, const void *frame, size_t length)
+{
+	if (rig->attached)
+		rig->path.events->received(rig->path.owner, frame, length);
+}
+
+void rig_receive_entry(struct rig *rig, const struct wire_entry *entry)
+{
+	unsigned char frame[PATH_FRAME_MAX_BYTES];
+	struct wire_header header = { 0 };
+	struct wire_writer writer;
+
+	wire_begin(&writer, frame, sizeof(frame));
+	expect(wire_put(&writer, entry));
+	wire_finish(&writer, &header);
+	rig_receive(rig, frame, writer.length);
+}
+
+static int dispatch(struct client *client, const struct rp_request *request, struct cause *cause)
+{
+	const char *node = request->node[0] == '.' ? "a" : request->node[0] == 'b' ? "b" : NULL;
+	struct channel *channel;
+
+	switch (request->header.type) {
+	case RP_REQUEST_LISTEN:
+		request_port_holder(client, request);
+		return request_listen(client, request, cause);
+	case RP_REQUEST_UNLISTEN:
+		return request_unlisten(client, request, cause);
+	case RP_REQUEST_OPEN:
+		return request_open(client, request, node, &channel, cause);
+	case RP_REQUEST_ACCEPT:
+		return request_accept(client, request, &channel, cause);
+	default:
+		return 0;
+	}
+}
+
+int rig_request(struct rig *rig, unsigned int client, struct rp_request *request)
+{
+	struct rp_slot *slots = rig->controls[client]->slots;
+	struct cause cause = { "" };
+	int err;
+
+	if (!rig->clients[client] || rig->clients[client]->saved.gone)
+		return -ENOTCONN;
+	if (request->slot < RP_SLOT_COUNT && slots[request->slot].state == RP_SLOT_FREE)
+		rp_slot_claim(&slots[request->slot], request->header.number);
+	err = dispatch(rig->clients[client], request, &cause);
+	expect(err <= 0 && (!err || cause.text[0]));
+	return err;
+}
+
+static void request(struct rig *rig, unsigned int client, enum rp_request_type type, uint32_t slot,
+		    const char *node)
+{
+	struct rp_request request = {
+		.header = { RP_CONTROL_VERSION, (uint16_t)type, ++rig->request_count },
+		.slot = slot,
+		.port_slot = RIG_PORT,
+		.owner_uid = RIG_UID,
+		.port = "p",
+		.allow.everyone = 1,
+	};
+
+	snprintf(request.node, sizeof(request.node), "%s", node);
+	expect(rig_request(rig, client, &request) == 0);
+	rig_poll(rig);
+}
+
+static void open_from_peer(struct rig *rig, uint64_t id, const char *port)
+{
+	struct credentials opener = { .uid = RIG_UID + 2, .group_count = 1 };
+	unsigned char tail[WIRE_OPEN_TAIL_BYTES];
+
+	rig_receive_entry(
+		rig, &(struct wire_entry){ .type = WIRE_OPEN,
+					   .channel = wire_channel_name(id, true),
+					   .uid = opener.uid,
+					   .owner_uid = RIG_UID,
+					   .max_message_bytes = MIB,
+					   .tail = tail,
+					   .tail_length = wire_open_tail(tail, port, &opener) });
+	rig_poll(rig);
+}
+
+void rig_populate(struct rig *rig)
+{
+	expect(rig_start(rig));
+	for (uint32_t i = 0; i < RIG_CLIENTS; i++) {
+		struct credentials credentials = { .uid = RIG_UID + i, .pid = i, .group_count = 1 };
+
+		expect(!client_new(rig->core, &credentials, rig->controls[i], rig, &rig->clients[i],
+				   NULL));
+		client_confirm(rig->clients[i]);
+	}
+	request(rig, 0, RP_REQUEST_LISTEN, RIG_PORT, "");
+	request(rig, 0, RP_REQUEST_OPEN, RIG_OPENED, "b");
+	rig_attach(rig, PATH_RDMA, 0);
+	rig_receive_entry(rig, &(struct wire_entry){ .type = WIRE_LISTED });
+	rig_poll(rig);
+	rig_receive_entry(rig, &(struct wire_entry){ .type = WIRE_OPENED,
+						     .channel = rig->opened_name,
+						     .max_message_bytes = MIB });
+	open_from_peer(rig, 20, "p");
+	request(rig, 0, RP_REQUEST_ACCEPT, RIG_ACCEPTED, "");
+	request(rig, 1, RP_REQUEST_OPEN, 0, ".");
+	request(rig, 0, RP_REQUEST_ACCEPT, RIG_LOCAL, "");
+	request(rig, 0, RP_REQUEST_OPEN, RIG_OPENING, "b");
+	open_from_peer(rig, 21, "p");
+	open_from_peer(rig, 22, "q");
+	expect(rig->attached && rig->controls[0]->slots[RIG_OPENED].open);
+}
+
+static void write_to_slot(struct rig *rig, unsigned int client, struct input *input)
+{
+	uint32_t index = take_integer(input, 1) % RIG_SLOTS;
+	struct rp_slot *slot = &rig->controls[client]->slots[index];
+	_Atomic uint64_t *words[] = { &slot->out.head, &slot->in.tail, &slot->want_room,
+				      &slot->want_delivered, &slot->want_consumed };
+	uint64_t which = take_integer(input, 1), value = take_value(input);
+
+	if (which < 80)
+		memcpy((char *)slot + 8 * which, &value, sizeof(value));
+	else if (which < 112)
+		slot->app_flags |= (uint32_t)value;
+	else
+		*words[which % array_length(words)] = value;
+	if (rp_bitmap_mark(&rig->controls[client]->doorbells, index) && rig->clients[client])
+		client_ring(rig->clients[client]);
+}
+
+void rig_disturb(struct rig *rig, struct input *input)
+{
+	uint64_t choice = take_integer(input, 1);
+	unsigned int client = choice / 128;
+
+	switch (choice % 16) {
+	case 0:
+		rig->core->now_ns += NS_PER_MS << take_integer(input, 1) % 14;
+		break;
+	case 1:
+		rig_attach(rig, client ? PATH_TCP : PATH_RDMA, take_integer(input, 1) % 2);
+		break;
+	case 2:
+		if (rig->clients[client])
+			client_gone(rig->clients[client]);
+		break;
+	case 3:
+		core_arm(rig->core);
+		return;
+	case 4:
+		rig_stop(rig);
+		expect(rig_start(rig));
+		break;
+	default:
+		write_to_slot(rig, client, input);
+	}
+	rig_poll(rig);
+}

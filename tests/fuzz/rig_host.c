@@ -1,0 +1,237 @@
+/* The rig's host and path. Each region is an allocation of its own, so that ASan sees its bounds.
+ */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "fuzz/rig.h"
+
+#define REGION_MOST_BYTES (4 * MIB)
+
+struct mapped {
+	struct list node;
+	struct region *region;
+	void *memory;
+	bool keeps;
+};
+
+static void limits_for(void *context, const struct credentials *credentials,
+		       struct tenant_limits *limits)
+{
+	(void)context;
+	expect(credentials->group_count <= GROUPS_MAX);
+	*limits = (struct tenant_limits){ .most = { 2 * MIB, 12, 3, 2 }, .weight = 1 };
+}
+
+static int restore(void *context, struct client *client)
+{
+	struct rig *rig = context;
+	uint32_t index = client->saved.credentials.pid;
+
+	if (index >= RIG_CLIENTS || rig->clients[index])
+		return -ENOENT;
+	client->control = rig->controls[index];
+	rig->clients[index] = client;
+	return 0;
+}
+
+static void wake(void *context, struct client *client)
+{
+	(void)context;
+	expect(client->control);
+}
+
+static void forget(void *context, struct client *client)
+{
+	struct rig *rig = context;
+
+	for (int i = 0; i < RIG_CLIENTS; i++)
+		if (rig->clients[i] == client)
+			rig->clients[i] = NULL;
+}
+
+static void wake_futex(void *context, _Atomic uint32_t *bell)
+{
+	(void)context;
+	expect(bell);
+}
+
+static void fence(void *context)
+{
+	(void)context;
+}
+
+static int map(void *context, struct client *client, struct region *region, uint64_t file_offset,
+	       bool fresh)
+{
+	struct rig *rig = context;
+	struct mapped *mapped;
+
+	(void)client;
+	(void)fresh;
+	expect(file_offset >= RP_SOURCE_AREA && file_offset < RP_ARENA_BYTES && region->length);
+	expect(region->length <= RP_PANE_BYTES - file_offset % RP_PANE_BYTES);
+	if (region->length > REGION_MOST_BYTES)
+		return -ENOMEM;
+	mapped = calloc(1, sizeof(*mapped));
+	mapped->region = region;
+	mapped->memory = region->base = calloc(1, region->length);
+	list_init(&mapped->node);
+	list_append(&rig->regions, &mapped->node);
+	return 0;
+}
+
+static void release(void *context, struct client *client, struct region *region,
+		    uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes)
+{
+	struct rig *rig = context;
+
+	(void)client;
+	(void)file_offset;
+	expect(kept_offset <= region->length && kept_bytes <= region->length - kept_offset);
+	list_for_each(node, &rig->regions) {
+		struct mapped *mapped = container_of(node, struct mapped, node);
+
+		if (mapped->region == region) {
+			mapped->keeps = kept_bytes;
+			list_append(&rig->releases, node);
+			return;
+		}
+	}
+	expect(!"a region that is mapped, and not being released");
+}
+
+static void unmap(struct mapped *mapped)
+{
+	list_remove(&mapped->node);
+	free(mapped->memory);
+	free(mapped);
+}
+
+void rig_finish_releases(struct rig *rig)
+{
+	while (!list_empty(&rig->releases)) {
+		list_for_each(node, &rig->releases) {
+			struct mapped *mapped = container_of(node, struct mapped, node);
+			struct region *region = mapped->region;
+
+			if (mapped->keeps)
+				list_append(&rig->regions, node);
+			else
+				unmap(mapped);
+			pool_region_released(region);
+		}
+	}
+}
+
+void rig_unmap_all(struct rig *rig)
+{
+	list_for_each(node, &rig->regions)
+		unmap(container_of(node, struct mapped, node));
+}
+
+static int find_file(void *context, uint64_t id, void **file)
+{
+	(void)id;
+	*file = context;
+	return 0;
+}
+
+static int make_file(void *context, uint64_t id, uint64_t window_bytes, void **file,
+		     struct cause *cause)
+{
+	(void)cause;
+	expect(window_bytes <= RP_PANE_BYTES);
+	return find_file(context, id, file);
+}
+
+static void use_file(void *context, void *file)
+{
+	expect(file == context);
+}
+
+static void drop_file(void *context, uint64_t id, void *file)
+{
+	(void)id;
+	use_file(context, file);
+}
+
+static void inspect_file(void *context, void *file, struct local_offsets *offsets)
+{
+	use_file(context, file);
+	*offsets = (struct local_offsets){ 0 };
+}
+
+static bool reclaim_file(void *context, void *file)
+{
+	use_file(context, file);
+	return true;
+}
+
+static void ignore_dial(void *context, struct link *link)
+{
+	(void)context;
+	expect(strnlen(link->saved.node, RP_NODE_NAME_BYTES) < RP_NODE_NAME_BYTES);
+}
+
+const struct core_ops rig_core_ops = {
+	limits_for, restore,  wake,	    forget,	  wake_futex,
+	fence,	    map,      release,	    make_file,	  find_file,
+	drop_file,  use_file, inspect_file, reclaim_file, ignore_dial,
+};
+
+static int room(struct path *path)
+{
+	(void)path;
+	return 4;
+}
+
+static void check_write(struct path *path, const struct path_write *write)
+{
+	expect(write->length && write->length <= path->write_max_bytes);
+	expect(write->source_offset + write->length <= write->source->length);
+}
+
+/* Whatever it has been fed, the core must talk sense. */
+static void check_frame(struct path *path, const void *frame, size_t length)
+{
+	struct rig *rig = container_of(path, struct rig, path);
+	struct wire_header header;
+	struct wire_reader reader;
+	struct wire_entry entry;
+	int result;
+
+	expect(length <= path->frame_bytes && wire_open(&reader, frame, length, &header) == 0);
+	while ((result = wire_next(&reader, &entry)) > 0)
+		if (entry.type == WIRE_OPEN && !rig->opened_name)
+			rig->opened_name = entry.channel ^ 1;
+	expect(result == 0);
+}
+
+static void flush(struct path *path)
+{
+	expect(container_of(path, struct rig, path)->attached);
+}
+
+static int pin(struct path *path, struct region *region, struct region_key *key)
+{
+	(void)path;
+	expect(region->base);
+	*key = (struct region_key){ .key = 1 };
+	return 0;
+}
+
+static void pin_budget(struct path *path, uint64_t *used_bytes, uint64_t *limit_bytes)
+{
+	(void)path;
+	*used_bytes = 0;
+	*limit_bytes = UINT64_MAX;
+}
+
+static void detach(struct path *path)
+{
+	container_of(path, struct rig, path)->attached = false;
+}
+
+const struct path_ops rig_path_ops = {
+	room, check_write, check_frame, flush, pin, pin_budget, detach,
+};
