@@ -7,7 +7,8 @@
 
 #include "rdma/sizes.h"
 
-#define FIRST_LINK_BYTES (LINK_PINNED_BYTES + CQ_PINNED_BYTES)
+/* One link, its completion queue, and the rings of some channels. */
+#define LIMIT_MIN_BYTES MIB
 #define HELD_BACK_MAX_BYTES (64 * LINK_PINNED_BYTES)
 
 void memlock_init(struct memlock *memlock)
@@ -25,12 +26,12 @@ void memlock_init(struct memlock *memlock)
 
 int memlock_check(const struct memlock *memlock, struct cause *cause)
 {
-	if (memlock->limit_bytes >= FIRST_LINK_BYTES)
+	if (memlock->limit_bytes >= LIMIT_MIN_BYTES)
 		return 0;
 	return cause_set(cause, -ENOMEM,
 			 "the memlock limit is %" PRIu64 " KiB and one RDMA link needs %" PRIu64
 			 " KiB; " MEMLOCK_REMEDY,
-			 memlock->limit_bytes / KIB, FIRST_LINK_BYTES / KIB);
+			 memlock->limit_bytes / KIB, LIMIT_MIN_BYTES / KIB);
 }
 
 /*
@@ -60,17 +61,19 @@ bool memlock_is_waived(struct ibv_context *context)
 	return mr != NULL;
 }
 
+/* A link is of no use without regions, so they keep a quarter. */
+static uint64_t link_limit(const struct memlock *memlock)
+{
+	return memlock->limit_bytes - max_u64(memlock->limit_bytes / 4, memlock->region_bytes);
+}
+
 uint64_t memlock_region_limit(const struct memlock *memlock)
 {
-	uint64_t for_links;
+	uint64_t held_back = min_u64(memlock->limit_bytes / 8, HELD_BACK_MAX_BYTES);
 
 	if (memlock->limit_bytes == UINT64_MAX)
 		return UINT64_MAX;
-	for_links =
-		memlock->link_bytes +
-		max_u64(FIRST_LINK_BYTES, min_u64(memlock->limit_bytes / 8, HELD_BACK_MAX_BYTES));
-	return max_u64(memlock->region_bytes,
-		       memlock->limit_bytes - min_u64(for_links, memlock->limit_bytes));
+	return memlock->limit_bytes - min_u64(memlock->link_bytes + held_back, link_limit(memlock));
 }
 
 bool memlock_charge_region(struct memlock *memlock, uint64_t bytes)
@@ -83,7 +86,7 @@ bool memlock_charge_region(struct memlock *memlock, uint64_t bytes)
 
 int memlock_charge_link(struct memlock *memlock, uint64_t bytes, struct cause *cause)
 {
-	if (bytes > memlock->limit_bytes - memlock->link_bytes - memlock->region_bytes)
+	if (memlock->link_bytes + bytes > link_limit(memlock))
 		return cause_set(cause, -ENOMEM,
 				 "the memlock limit of %" PRIu64
 				 " KiB has no room for another RDMA link; " MEMLOCK_REMEDY,

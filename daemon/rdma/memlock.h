@@ -1,4 +1,4 @@
-/* Shares RLIMIT_MEMLOCK between links and regions, so that regions cannot keep a new link out. */
+/* Shares RLIMIT_MEMLOCK between links and regions, so that neither can keep the other out. */
 #ifndef RDMA_MEMLOCK_H
 #define RDMA_MEMLOCK_H
 

@@ -74,11 +74,25 @@ START_TEST(a_failed_registration_is_remembered_for_a_while)
 }
 END_TEST
 
+/* Returns how many of @pairs it used, with the one that was refused. */
+static size_t link_until_refused(struct rig *rig, struct pair *pairs, size_t count)
+{
+	size_t used = 0;
+
+	do {
+		rig_expect(rig, &pairs[used].acceptor, "more", &rig->tickets);
+		rig_dial(rig, &pairs[used].connector, "more", &rig->tickets);
+		rig_settle(rig);
+	} while (pairs[used++].connector.path && used < count);
+	assert_says(&pairs[used - 1].connector.cause, "no room for another RDMA link");
+	return used;
+}
+
 START_TEST(regions_leave_room_for_links_under_the_default_limit)
 {
 	struct region regions[32];
 	struct pair more[16];
-	size_t pinned = 0, links = 0;
+	size_t pinned = 0, links;
 	uint64_t used, limit;
 	struct rig rig;
 
@@ -92,13 +106,8 @@ START_TEST(regions_leave_room_for_links_under_the_default_limit)
 	rig.pair.connector.path->ops->pin_budget(rig.pair.connector.path, &used, &limit);
 	ck_assert(used == pinned * 256 * KIB && used >= 6 * MIB && limit - used < 256 * KIB);
 
-	do {
-		rig_expect(&rig, &more[links].acceptor, "more", &rig.tickets);
-		rig_dial(&rig, &more[links].connector, "more", &rig.tickets);
-		rig_settle(&rig);
-	} while (more[links++].connector.path && links < array_length(more));
+	links = link_until_refused(&rig, more, array_length(more));
 	ck_assert_uint_gt(links, 5);
-	assert_says(&more[links - 1].connector.cause, "no room for another RDMA link");
 	while (links)
 		pair_close(&more[--links]);
 
@@ -106,6 +115,27 @@ START_TEST(regions_leave_room_for_links_under_the_default_limit)
 	ck_assert_int_eq(end_pin(&rig.pair.connector, &regions[pinned]), 0);
 	for (size_t i = 1; i < array_length(regions); i++)
 		region_fini(&rig, rig.dialling, &regions[i]);
+	rig_stop(&rig);
+}
+END_TEST
+
+/* A link is of no use if no channel on it can have a ring. */
+START_TEST(links_leave_room_for_regions_under_any_limit)
+{
+	const uint64_t limit_bytes = (1 + (uint64_t)_i) * MIB;
+	struct pair more[64];
+	struct region region;
+	size_t links;
+	struct rig rig;
+
+	fake.memlock = (struct rlimit){ limit_bytes, limit_bytes };
+	rig_start_linked(&rig, _i % VARIANTS);
+	links = link_until_refused(&rig, more, array_length(more));
+	region_init(&region, REGION_RECEIVE, limit_bytes / 4);
+	rig_pin(&rig, &rig.pair.connector, &region);
+	region_fini(&rig, rig.dialling, &region);
+	while (links)
+		pair_close(&more[--links]);
 	rig_stop(&rig);
 }
 END_TEST
@@ -183,6 +213,7 @@ void add_memory_tests(TCase *tests)
 	tcase_add_test(tests, a_region_may_go_before_its_registration_has_run);
 	tcase_add_loop_test(tests, a_failed_registration_is_remembered_for_a_while, 0, 2);
 	tcase_add_test(tests, regions_leave_room_for_links_under_the_default_limit);
+	tcase_add_loop_test(tests, links_leave_room_for_regions_under_any_limit, 0, 8);
 	tcase_add_test(tests, a_limit_that_the_device_waives_does_not_count);
 	tcase_add_loop_test(tests, a_domain_per_peer_keeps_one_peer_from_the_keys_of_another, 0,
 			    VARIANTS);

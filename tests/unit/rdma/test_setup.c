@@ -24,8 +24,8 @@ START_TEST(each_reason_not_to_start_has_its_remedy)
 	assert_cannot_start(&rig, "other0", "no RDMA device other0");
 	fake.fail_call = 1;
 	assert_cannot_start(&rig, "", "/dev/infiniband/");
-	fake.memlock = (struct rlimit){ 64 * KIB, 64 * KIB };
-	assert_cannot_start(&rig, "", "limit is 64 KiB");
+	fake.memlock = (struct rlimit){ 64 * KIB, 512 * KIB };
+	assert_cannot_start(&rig, "", "limit is 512 KiB");
 	assert_cannot_start(&rig, "", "LimitMEMLOCK=");
 	fake.devices[0].device.transport_type = IBV_TRANSPORT_UNSPECIFIED;
 	assert_cannot_start(&rig, "", "no reliable connections");
