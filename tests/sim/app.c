@@ -4,11 +4,6 @@
 
 #include "sim/world.h"
 
-static struct party *party_at(struct world *world, uint32_t index)
-{
-	return &world->conversations[index / 2].parties[index % 2];
-}
-
 #define for_each_party(party, world)                                                               \
 	for (uint32_t at = 0;                                                                      \
 	     at < 2 * (world)->plan.conversation_count && ((party) = party_at(world, at)); at++)
@@ -205,7 +200,7 @@ void apps_lose_daemon(struct node *node)
 	for_each_party(party,
 		       world) if (party->app->node == node &&
 				  party->conversation->parties[OPENER].state != PARTY_WAITING)
-		party->conversation->node_lost = true;
+		party->conversation->disrupted = true;
 	for (uint32_t i = 0; i < world->plan.app_count; i++) {
 		struct app *app = &world->apps[i];
 

@@ -153,9 +153,9 @@ struct conversation {
 	struct party parties[2];
 	uint64_t start_ns, window_bytes;
 	bool nowait, asynchronous;
-	bool rests;  /* both fall silent halfway, until the world rouses them */
-	bool opened; /* the opener has seen that a listener was found */
-	bool node_lost;
+	bool rests;	/* both fall silent halfway, until the world rouses them */
+	bool opened;	/* the opener has seen that a listener was found */
+	bool disrupted; /* by an admin, or by the loss of a node's state */
 };
 
 void app_init(struct app *app, struct node *node, uint32_t index);

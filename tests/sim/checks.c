@@ -144,6 +144,31 @@ void check_invariants(struct node *node)
 		held);
 }
 
+void check_drained(struct node *node)
+{
+	struct world *world = node->world;
+	uint64_t committed[2 * CONVERSATIONS_MAX];
+	uint32_t party_count = 2 * world->plan.conversation_count;
+
+	for (uint32_t i = 0; i < party_count; i++)
+		committed[i] = party_at(world, i)->writer.complete;
+	if (!core_drained(node->core))
+		return;
+	count(world, EVENT_DRAINED);
+	for (uint32_t i = 0; i < party_count; i++) {
+		const struct party *party = party_at(world, i);
+		const struct rp_slot *slot = party->end.slot;
+
+		if (party->app->node != node || party->state != PARTY_HOLDING || party->local_id ||
+		    !slot->open || slot->send_error ||
+		    link_state(link_find(node->core, party->other->app->node->name)) != LINK_UP)
+			continue;
+		require(world, slot->out.tail >= committed[i],
+			"%s says that it has drained, but %s has data on its way", node->name,
+			party->name);
+	}
+}
+
 void check_at_floor(const struct party *party)
 {
 	struct app *app = party->app;

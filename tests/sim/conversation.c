@@ -52,7 +52,7 @@ static bool may_lose(const struct conversation *conversation)
 {
 	const struct party *acceptor = &conversation->parties[ACCEPTOR];
 
-	return conversation->node_lost || may_time_out(conversation) ||
+	return conversation->disrupted || may_time_out(conversation) ||
 	       (!acceptor->held && acceptor->app->port_closed);
 }
 

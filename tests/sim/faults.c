@@ -1,4 +1,6 @@
 /* What goes wrong while the storm lasts. */
+#include <errno.h>
+
 #include "sim/world.h"
 
 bool fault_strikes(struct world *world, enum fault fault, uint64_t period)
@@ -54,6 +56,34 @@ static void squeeze(struct node *node)
 	node_call(node, reload_limits, NULL);
 }
 
+/* Pings a node, asks whether all has drained, or closes a channel. */
+static void administer(struct node *node, void *unused)
+{
+	struct world *world = node->world;
+	struct link *link = link_get(
+		node->core, world->nodes[random_below(world, world->plan.node_count)].name);
+
+	(void)unused;
+	if (!link)
+		return;
+	if (one_in(world, 3)) {
+		link_ping(link);
+	} else if (!one_in(world, 4)) {
+		check_drained(node);
+	} else if (!list_empty(&link->channels)) {
+		struct channel *channel = list_first(&link->channels, struct channel, link_node);
+		uint64_t limit = channel_is(channel, CHANNEL_OPENER)
+					 ? channel->saved.max_message_bytes
+					 : channel->saved.peer_max_message_bytes;
+
+		trace(world, "%s: an admin closes channel %" PRIu64, node->name,
+		      channel_wire_name(channel));
+		count(world, EVENT_ADMIN_CLOSE);
+		world->conversations[limit - MESSAGE_MAX_BYTES].disrupted = true;
+		channel_fail(channel, ECONNRESET);
+	}
+}
+
 static void lose_node(struct node *node)
 {
 	struct world *world = node->world;
@@ -100,6 +130,9 @@ static void strike_daemon(struct node *node, enum fault fault)
 		break;
 	case FAULT_ALLOCATION:
 		node->heap.fail_in = 1 + random_scale(world, 8);
+		break;
+	case FAULT_ADMIN:
+		node_call(node, administer, NULL);
 		break;
 	case FAULT_SQUEEZE:
 		squeeze(node);

@@ -128,7 +128,7 @@ static void local_wake(void *context, void *file)
 
 	node_instant(node);
 	for (uint32_t i = 0; i < 2 * world->plan.conversation_count; i++) {
-		struct party *party = &world->conversations[i / 2].parties[i % 2];
+		struct party *party = party_at(world, i);
 
 		if (party->app->node == node && !party->app->polls &&
 		    party->local_id == ((struct stored_file *)file)->id)

@@ -57,6 +57,8 @@ void observe_frame(struct node *from, struct node *to, const void *frame, size_t
 	trace(world, "%s>%s frame: received %u%s", from->name, to->name, header.received_bytes,
 	      header.wants_receipt ? ", wants a receipt" : "");
 	while ((result = wire_next(&reader, &entry)) > 0) {
+		if (entry.type == WIRE_FAREWELL)
+			count(world, EVENT_FAREWELL);
 		if (entry.type == WIRE_RECALL)
 			count(world, EVENT_RECALL);
 		if (entry.type == WIRE_TOKEN && entry.flags & WIRE_KEYLESS)
@@ -97,7 +99,7 @@ void observe_channels(struct world *world)
 				trace_channel(node, container_of(entry, struct channel, node));
 	}
 	for (uint32_t i = 0; i < 2 * world->plan.conversation_count; i++) {
-		const struct party *party = &world->conversations[i / 2].parties[i % 2];
+		const struct party *party = party_at(world, i);
 
 		trace_line(world, "%s: state %d slot %u sent %u of %u%s, received %u%s",
 			   party->name, party->state, party->slot, party->sent, party->planned,

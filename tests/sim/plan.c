@@ -105,6 +105,9 @@ static void plan_conversation(struct world *world, uint32_t index)
 	conversation->asynchronous = one_in(world, 3);
 	conversation->window_bytes = plan_window(world);
 	conversation->start_ns = world->now_ns + plan_delay_ns(world);
+	/* About when a link that nothing has used since the start is closed. */
+	if (one_in(world, 24))
+		conversation->start_ns += 60 * NS_PER_S + random_below(world, 4) * 500 * NS_PER_MS;
 	plan_party(&conversation->parties[OPENER]);
 	plan_party(&conversation->parties[ACCEPTOR]);
 	conversation->rests = one_in(world, 6) && !conversation_is_local(conversation);

@@ -4,7 +4,7 @@
 #include "sim/world.h"
 
 #define START_NS (1000 * NS_PER_S)
-#define STORM_MOST_NS (60 * NS_PER_S)
+#define STORM_MOST_NS (70 * NS_PER_S)
 #define CALM_MOST_NS (300 * NS_PER_S)
 #define IDLE_NS (10 * NS_PER_S)
 #define STEPS_MOST 3000000

@@ -24,6 +24,7 @@ enum fault {
 	FAULT_STALL_DAEMON,
 	FAULT_ALLOCATION,
 	FAULT_SQUEEZE,
+	FAULT_ADMIN,
 	FAULT_STALL_APP,
 	FAULT_KILL_APP,
 	FAULT_SCRIBBLE,
@@ -88,6 +89,8 @@ void check_invariants(struct node *node);
 /* That range of @mapping must be in a chunk of the channel that the peer calls @name. */
 void check_owner(const struct mapping *mapping, struct link *link, uint64_t name, uint64_t offset,
 		 uint64_t length);
+/* If the daemon says that it has drained, the peers that are up must hold all that was sent. */
+void check_drained(struct node *node);
 /* After a long silence, its channel may hold no chunk but its floors. */
 void check_at_floor(const struct party *party);
 /* Once apps have closed everything, and again once they have exited. */
@@ -107,6 +110,11 @@ void observe_channels(struct world *world);
 static inline void count(struct world *world, enum event event)
 {
 	world->events[event]++;
+}
+
+static inline struct party *party_at(struct world *world, uint32_t index)
+{
+	return &world->conversations[index / 2].parties[index % 2];
 }
 
 /* A stream offset, as a person would count it. */
