@@ -110,16 +110,14 @@ static void unmap(struct mapped *mapped)
 void rig_finish_releases(struct rig *rig)
 {
 	while (!list_empty(&rig->releases)) {
-		list_for_each(node, &rig->releases) {
-			struct mapped *mapped = container_of(node, struct mapped, node);
-			struct region *region = mapped->region;
+		// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): unmap() takes it off the list
+		struct mapped mapped = *list_first(&rig->releases, struct mapped, node);
 
-			if (mapped->keeps)
-				list_append(&rig->regions, node);
-			else
-				unmap(mapped);
-			pool_region_released(region);
-		}
+		if (mapped.keeps)
+			list_append(&rig->regions, rig->releases.next);
+		else
+			unmap(list_first(&rig->releases, struct mapped, node));
+		pool_region_released(mapped.region);
 	}
 }
 

@@ -228,6 +228,8 @@ static void serve_request(struct app *app)
 	if (packet->begun)
 		count(app->world, EVENT_REQUEST_REPLAYED);
 	packet->begun = true;
+	if (fault_strikes(app->world, FAULT_ALLOCATION, 6))
+		app->node->heap.fail_in = 1 + random_below(app->world, 8);
 	result = execute(app, request, &channel, &cause);
 	trace(app->world, "%s: request %u of %s, type %u for slot %u, gives %d %s", app->node->name,
 	      request->header.number, app->name, request->header.type, request->slot, result,

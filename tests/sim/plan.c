@@ -53,11 +53,11 @@ static uint64_t plan_delay_ns(struct world *world)
 	return random_scale(world, one_in(world, 6) ? 4 * NS_PER_S : NS_PER_MS);
 }
 
-static void plan_app(struct world *world, uint32_t index)
+static void plan_app(struct world *world, uint32_t index, struct node *node)
 {
 	struct app *app = &world->apps[index];
 
-	app_init(app, &world->nodes[index % world->plan.node_count], index);
+	app_init(app, node, index);
 	app->credentials.uid = FIRST_UID + (uint32_t)random_below(world, TENANTS);
 	app->credentials.pid = FIRST_PID + index;
 	app->credentials.group_count = one_in(world, 8) ? GROUPS_MAX : 2;
@@ -115,9 +115,10 @@ static void plan_conversation(struct world *world, uint32_t index)
 
 void plan_draw(struct world *world)
 {
+	uint32_t node_count = one_in(world, 3) ? 3 : 2;
 	struct plan *plan = &world->plan;
 
-	plan->node_count = 2 + one_in(world, 3);
+	plan->node_count = node_count;
 	plan->app_count = 2 + (uint32_t)random_below(world, APPS_MAX - 1);
 	plan->conversation_count =
 		1 + (uint32_t)random_below(world, one_in(world, 4) ? CONVERSATIONS_MAX : 4);
@@ -141,7 +142,7 @@ void plan_draw(struct world *world)
 	for (uint32_t i = 0; i < plan->node_count; i++)
 		plan_node(world, i);
 	for (uint32_t i = 0; i < plan->app_count; i++)
-		plan_app(world, i);
+		plan_app(world, i, &world->nodes[i % node_count]);
 	for (uint32_t i = 0; i < plan->conversation_count; i++)
 		plan_conversation(world, i);
 }
