@@ -176,20 +176,20 @@ TEST(a_floor_is_charged_at_open, ON_ALL)
 
 TEST(pressure_takes_memory_back_from_a_busy_ring, ON_LINKS)
 {
-	struct flow busy = { .length = 16 * KIB };
+	struct flow busy = { .length = 3 * MIB / 2 };
 	struct rp_channel *channel;
 	struct pair pair;
 
-	rig_start(rig, "memory: {budget: 4M}\nlimits: {default: {memory: 1G}}\n");
+	rig_start(rig, "memory: {budget: 8M}\nlimits: {default: {memory: 1G}}\n");
 	flow_start(rig, &busy);
-	WAIT_UNTIL(ctl_number(rig->a, "memory", "elastic_bytes") >= (long long)GROWN_BYTES);
+	WAIT_UNTIL(ctl_number(rig->a, "memory", "elastic_bytes") >= (long long)(4 * MIB));
 	pair = pair_open(rig);
-	/* These floors need three quarters of the budget. */
-	for (size_t i = 0; i < 24; i++)
+	/* These floors need more than the ring has left. */
+	for (size_t i = 0; i < 34; i++)
 		WAIT_UNTIL(!rp_open(pair.near_client, pair.address,
 				    CHANNEL_OPTIONS(.window_bytes = 64 * KIB), PATIENCE_MS,
 				    &channel));
-	EXPECT_NUMBER(ctl_number(rig->a, "memory", "used_bytes"), <=, 4 * MIB);
+	EXPECT_NUMBER(ctl_number(rig->a, "memory", "used_bytes"), <=, 8 * MIB);
 	bystander_finish(&busy);
 }
 

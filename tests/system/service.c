@@ -53,6 +53,9 @@ TEST(nothing_is_lost_through_a_kill_a_restart_and_an_upgrade, ON_SYSTEMD)
 	struct storm storm;
 	struct pair pair;
 
+#ifndef HAVE_SYSTEMD
+	test_skip("ringpostd was built without libsystemd");
+#endif
 	service_start(rig);
 	daemon_start(rig->b);
 	pair = pair_open_as(rig, ALICE);
