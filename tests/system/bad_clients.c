@@ -99,8 +99,7 @@ static void expect_no_harm(struct rig *rig, const struct offence *offence)
 	holdings_await(rig, &start);
 	EXPECT_NUMBER(file_count(rig->a->log, "\n"), <,
 		      100 + LOG_LINES_PER_S * (now_ms() - start_ms) / 1000);
-	if (rig->a != rig->b)
-		EXPECT_NUMBER(number_field(ctl_peer(rig->a, rig->b), "reconnects"), ==, 0);
+	EXPECT_NUMBER(file_count(rig->a->log, "link-lost"), ==, 0);
 }
 
 /* One of the library's two Unix sockets: requests go in packets, wake-ups in a stream. */
