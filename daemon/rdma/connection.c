@@ -225,7 +225,8 @@ static void request_done(struct job *job)
 void connection_request(struct connection *connection, const unsigned char offer[OFFER_BYTES])
 {
 	memcpy(connection->offer, offer, OFFER_BYTES);
-	connection->job = (struct job){ .run = request_run, .done = request_done };
+	connection->job.run = request_run;
+	connection->job.done = request_done;
 	if (connection->device->iwarp) {
 		connection->unsettled = true;
 		connection->job_running = true;

@@ -159,8 +159,7 @@ static int prepare(struct device *device, struct ibv_device *found)
 	struct rdma *rdma = device->rdma;
 
 	device->context = ibv_open_device(found);
-	if (device->context)
-		device->channel = ibv_create_comp_channel(device->context);
+	device->channel = device->context ? ibv_create_comp_channel(device->context) : NULL;
 	if (!device->channel)
 		return errno ? -errno : -ENODEV;
 	device->async_event = node_watch(rdma, device->context->async_fd, async_ready, device);

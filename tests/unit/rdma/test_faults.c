@@ -144,6 +144,24 @@ START_TEST(the_last_frames_come_before_the_disconnection)
 }
 END_TEST
 
+START_TEST(a_frame_that_comes_just_before_the_arming_is_not_missed)
+{
+	struct poller *poller;
+	struct rig rig;
+
+	rig_start_linked(&rig, ROCE);
+	rig_settle(&rig);
+	send_burst(&rig.pair.connector, 1);
+	rig_until(&rig, rig.pair.acceptor.received == 1);
+	poller = list_first(&rig.host.pollers, struct poller, node);
+	send_burst(&rig.pair.connector, 1);
+	fake.race_arming = true;
+	ck_assert(!poller->arm(poller));
+	ck_assert_uint_eq(rig.pair.acceptor.received, 2);
+	rig_stop(&rig);
+}
+END_TEST
+
 /* Bursts, the fabric and the loop take turns at random, for long enough that the counts wrap. */
 START_TEST(credits_neither_run_dry_nor_bounce)
 {
@@ -235,6 +253,7 @@ void add_fault_tests(TCase *tests)
 	tcase_add_test(tests, a_chain_that_fails_midway_is_reported_later);
 	tcase_add_loop_test(tests, a_bad_header_ends_the_path, 1, 5);
 	tcase_add_loop_test(tests, the_last_frames_come_before_the_disconnection, 0, VARIANTS);
+	tcase_add_test(tests, a_frame_that_comes_just_before_the_arming_is_not_missed);
 	tcase_add_loop_test(tests, credits_neither_run_dry_nor_bounce, 0, VARIANTS);
 	tcase_add_test(tests, idle_links_cost_no_polls_and_no_timers);
 	tcase_add_loop_test(tests, the_completions_of_closed_paths_reach_nobody, 0, VARIANTS);
