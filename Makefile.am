@@ -9,7 +9,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmis
 	-Wformat=2 -Wvla $(WERROR_CFLAGS)
 
 include_HEADERS = include/ringpost.h
-noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layout.h \
+noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layers.h include/internal/layout.h \
 	include/internal/window.h
 
 # Each directory's local.mk adds to these.

@@ -63,6 +63,8 @@ static const char *channel_state_name(const struct channel *channel)
 		return "finished";
 	if (!channel_is(channel, CHANNEL_OPEN))
 		return "opening";
+	if (!channel->role->plain)
+		return channel->saved.own_end.write_error ? "closing" : "open";
 	if (channel->port)
 		return "queued";
 	return channel->slot ? "open" : "closing";
@@ -113,6 +115,7 @@ static json_t *describe_reported(struct channel *channel, const struct channel_r
 		{ "uid", client ? admin_number(client->credentials.uid) : json_null() },
 		{ "pid", client ? admin_number(client->credentials.pid) : json_null() },
 		{ "role", admin_text(channel_is(channel, CHANNEL_OPENER) ? "opener" : "acceptor") },
+		{ "kind", admin_text(channel->role->name) },
 		{ "port", admin_text(saved->port) },
 		{ "node", admin_text(other_node(channel)) },
 		{ "peer_uid", admin_number(saved->peer_uid) },

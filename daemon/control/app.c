@@ -306,6 +306,30 @@ void app_release(struct app *app)
 	setup->host->submit(setup->host, JOB_MEMORY, &app->disposal);
 }
 
+int app_provide(struct control *control, struct client *client)
+{
+	struct app *app = app_new(control, &control->known, &client->saved.credentials);
+	const struct quota *clients = &client->tenant->quotas[RESOURCE_CLIENTS];
+	int err = app ? arena_create(&app->arena) : -ENOMEM;
+
+	if (!err && !descriptor_affordable(app->arena.fd, clients->used * DESCRIPTORS_PER_CLIENT))
+		err = -EMFILE;
+	if (!err)
+		err = store_add(control->setup.store, STORED_ARENA, client->saved.id, app->arena.fd,
+				NULL);
+	if (err) {
+		if (app)
+			app_free(app);
+		return err;
+	}
+	app->arena_stored = true;
+	app->stage = STAGE_CONFIRMED;
+	app->client = client;
+	client->control = app->arena.control;
+	client->host = app;
+	return 0;
+}
+
 /* Sockets that are left unclaimed are hung up on later, with the other orphans. */
 static void app_claim_sockets(struct app *app)
 {

@@ -58,7 +58,8 @@ void app_drop(struct app *app);
 /* Tells nobody and removes nothing from the store. */
 void app_free(struct app *app);
 
-/* These three serve core_ops.client_restore, client_wake and client_release. */
+/* These serve the core_ops for clients. */
+int app_provide(struct control *control, struct client *client);
 int app_restore(struct control *control, struct client *client);
 void app_wake(struct app *app);
 void app_release(struct app *app);

@@ -17,6 +17,7 @@ static bool type_suits(uint16_t type, enum connection_stage stage)
 	case RP_REQUEST_OPEN:
 	case RP_REQUEST_ACCEPT:
 	case RP_REQUEST_EXPLAIN:
+	case RP_REQUEST_LAND:
 		return stage == STAGE_CONFIRMED;
 	default:
 		return false;
@@ -49,7 +50,8 @@ int request_decode(const void *packet, size_t length, enum connection_stage stag
 	if (length != sizeof(*request))
 		return malformed(cause, "has the wrong length");
 	if (!memchr(request->port, 0, sizeof(request->port)) ||
-	    !memchr(request->node, 0, sizeof(request->node)))
+	    !memchr(request->node, 0, sizeof(request->node)) ||
+	    !memchr(request->key, 0, sizeof(request->key)))
 		return malformed(cause, "holds a name without an end");
 	return 0;
 }

@@ -145,6 +145,8 @@ static int serve_request(struct app *app, const struct rp_request *request, stru
 		return serve_open(app, request, answer);
 	case RP_REQUEST_ACCEPT:
 		return serve_accept(app, request, answer);
+	case RP_REQUEST_LAND:
+		return request_land(app->client, request, &answer->cause);
 	default:
 		return serve_explain(app, request, answer);
 	}

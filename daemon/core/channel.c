@@ -5,6 +5,7 @@
 
 #include "core/holdings.h"
 #include "core/inflow.h"
+#include "core/kin.h"
 #include "core/outflow.h"
 #include "core/port.h"
 #include "core/share.h"
@@ -36,7 +37,11 @@ struct channel *channel_new(struct link *link, const struct saved_channel *saved
 	channel->saved = *saved;
 	channel->cell = NO_CELL;
 	channel->link = link;
-	channel->out.head = saved->own_end.read_error ? saved->own_end.final : saved->acked;
+	channel->role = role_get(saved->layer.role);
+	channel->out.head = saved->layer.role == ROLE_FEED ? saved->layer.length : saved->acked;
+	if (saved->own_end.read_error)
+		channel->out.head = saved->own_end.final;
+	kin_init(channel);
 	list_init(&channel->node);
 	list_init(&channel->client_node);
 	list_init(&channel->link_node);
@@ -144,7 +149,7 @@ static bool needs_no_farewell(const struct channel *channel)
 
 	if (link_ready(link))
 		return !channel->announced;
-	if (link->path || link_is_self(link))
+	if (link->path)
 		return false;
 	return channel_is(channel, CHANNEL_OPENER) || channel->cell == NO_CELL;
 }
@@ -160,6 +165,7 @@ void channel_finish(struct channel *channel, int error)
 		port_withdraw(channel);
 	share_dequeue(channel);
 	slot_publish_status(channel);
+	channel_warm(channel);
 	if (needs_no_farewell(channel))
 		channel_detach(channel);
 	else
@@ -180,7 +186,7 @@ void channel_fail(struct channel *channel, int error)
 void channel_evict(struct channel *channel)
 {
 	port_withdraw(channel);
-	channel_finish(channel, ECONNRESET);
+	channel_finish(channel, channel->role->evicted_error);
 	channel->saved.port_id = 0;
 	channel_save(channel);
 	channel_warm(channel);
@@ -206,7 +212,7 @@ static bool opener_left_nothing(struct channel *channel)
 {
 	struct local_offsets offsets;
 
-	if (!link_is_self(channel->link))
+	if (!channel_is_local(channel))
 		return channel->saved.peer_end.final == RP_STREAM_ORIGIN;
 	return !holdings_inspect_local(channel, &offsets) || offsets.head[0] == RP_STREAM_ORIGIN;
 }
@@ -215,7 +221,7 @@ void channel_settle(struct channel *channel)
 {
 	const struct saved_channel *saved = &channel->saved;
 
-	if (!saved->peer_end.write_error)
+	if (!saved->peer_end.write_error || (channel->role->settles_itself && !channel->knock))
 		return;
 	if (channel->knock
 		    ? opener_left_nothing(channel)
@@ -232,7 +238,10 @@ void channel_abandon(struct channel *channel, bool cleanly)
 		end->read_error = cleanly ? ESHUTDOWN : ECONNRESET;
 	}
 	end->write_error = cleanly ? EPIPE : ECONNRESET;
-	slot_unbind(channel);
+	if (channel->slot)
+		slot_unbind(channel);
+	else
+		channel_save(channel);
 	channel_tell(channel, TELL_END);
 	channel_settle(channel);
 	channel_warm(channel);
@@ -240,9 +249,11 @@ void channel_abandon(struct channel *channel, bool cleanly)
 
 bool channel_reap(struct channel *channel)
 {
-	if (channel->slot || channel->port || !channel_is(channel, CHANNEL_DETACHED))
+	if (channel->slot || channel->port || !channel_is(channel, CHANNEL_DETACHED) ||
+	    kin_depends_on(channel))
 		return false;
 	holdings_release(channel);
+	kin_leave(channel);
 	channel_destroy(channel);
 	return true;
 }
@@ -254,6 +265,7 @@ void channel_destroy(struct channel *channel)
 	if (channel->slot)
 		table_remove(&channel->core->slots, &channel->by_slot);
 	port_withdraw(channel);
+	kin_forget(channel);
 	holdings_forget(channel);
 	list_remove(&channel->node);
 	list_remove(&channel->hot_node);
@@ -269,6 +281,9 @@ void channel_lose_path(struct channel *channel)
 	list_remove(&channel->telling_node);
 	outflow_reset(channel);
 	inflow_reset(channel);
+
+	if (channel->role->serve)
+		channel_warm(channel);
 
 	/* An open that has had no answer will come again. */
 	if (channel->cell == NO_CELL)
@@ -295,7 +310,7 @@ void channel_resume(struct channel *channel)
 	if (!channel_is(channel, CHANNEL_OPENER))
 		channel_tell(channel, TELL_OPENED);
 	if (channel->saved.own_end.read_error)
-		channel_tell(channel, TELL_END);
+		channel_tell(channel, TELL_NOTE | TELL_END);
 	channel_settle(channel);
 	channel_warm(channel);
 }

@@ -4,18 +4,18 @@
 
 #include "core/client.h"
 #include "core/link.h"
+#include "core/role.h"
 #include "wire/frame.h"
 
 #define CHANNEL_TOKENS 8
 /* No stream gets this far in a lifetime, and sums of offsets below it cannot overflow. */
 #define STREAM_OFFSET_MAX (UINT64_C(1) << 62)
-#define SOURCE_FLOOR_BYTES (8 * KIB)
-#define RECEIVE_FLOOR_BYTES (4 * KIB)
 
 /* What a channel has yet to tell the other end. Each entry is built from its state when sent. */
 enum {
-	TELL_OPEN = 2,
-	TELL_OPENED = 4,
+	TELL_OPEN = 1,
+	TELL_OPENED = 2,
+	TELL_NOTE = 4,
 	TELL_END = 8,
 	TELL_ACK = 16,
 	TELL_GRANT = 32,
@@ -71,7 +71,14 @@ struct local_file {
 	uint32_t references;
 };
 
+/* One end's hold on another, which cannot be freed meanwhile. See core/kin.h. */
+struct tie {
+	struct channel *to; /* or NULL */
+	struct list node;
+};
+
 struct channel {
+	const struct role *role;
 	struct core *core;
 	struct saved_channel saved;
 	uint32_t cell; /* NO_CELL until it has a client */
@@ -91,6 +98,14 @@ struct channel {
 	uint64_t moved_ns;  /* when bytes last did */
 	bool armed;	    /* its bells are set, so it need not be polled */
 
+	/* For the layers. */
+	struct tie parent, buffer;
+	struct list children, borrowers; /* the ends that have it as the one, or the other */
+	struct table_entry by_name;
+	bool named, counted; /* in core->named; in its port's count */
+	uint32_t progress;   /* RP_PROGRESS_* */
+	uint64_t parsed;     /* a topic's records are whole up to here */
+
 	/* These hold for the present path. */
 	uint32_t tell;
 	bool announced; /* the other daemon knows of it */
@@ -102,8 +117,8 @@ struct channel {
 
 /* For reports. Byte counts run from the start of each stream. */
 struct channel_report {
-	uint64_t committed, delivered,
-		consumed;		      /* this app's data: here, at the peer, read there */
+	/* This app's data: here, at the peer, and read there. */
+	uint64_t committed, delivered, consumed;
 	uint64_t received, released;	      /* the other app's data */
 	uint64_t source_bytes, receive_bytes; /* the chunks that it holds */
 	bool stalled_on_peer;		      /* this app's data waits for the other end's reader */
@@ -160,7 +175,23 @@ static inline bool channel_is(const struct channel *channel, uint32_t flag)
 static inline bool channel_flowing(const struct channel *channel)
 {
 	return (channel->saved.flags & (CHANNEL_OPEN | CHANNEL_FINISHED)) == CHANNEL_OPEN &&
-	       !link_is_self(channel->link) && link_ready(channel->link);
+	       !channel->role->wireless && link_ready(channel->link);
+}
+
+/* Whether its streams lie in a file of its own, which only the two apps touch. */
+static inline bool channel_is_local(const struct channel *channel)
+{
+	return channel->role->plain && link_is_self(channel->link);
+}
+
+static inline bool channel_has_source(const struct channel *channel)
+{
+	return channel->saved.source.live.rings[0].place;
+}
+
+static inline bool channel_has_sink(const struct channel *channel)
+{
+	return channel->saved.receive.live.rings[0].place;
 }
 
 /* Its name in the entries that this end sends. */

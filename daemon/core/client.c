@@ -74,6 +74,28 @@ int client_new(struct core *core, const struct credentials *credentials,
 	return 0;
 }
 
+int client_new_hidden(struct client *payer, struct client **client)
+{
+	struct core *core = payer->core;
+	struct client *fresh = NULL;
+	int err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, NULL);
+
+	if (!fresh)
+		return err;
+	fresh->saved.gone = 1;
+	fresh->saved.credentials.pid = 0;
+	err = core->ops->client_provide(core->context, fresh);
+	if (err) {
+		state_erase(core->state, STATE_CLIENT, fresh->cell);
+		client_destroy(fresh);
+		return err;
+	}
+	client_confirm(fresh);
+	client_lightened(fresh);
+	*client = fresh;
+	return 0;
+}
+
 int client_restore(struct core *core, uint32_t cell, const struct saved_client *saved)
 {
 	struct tenant *tenant;

@@ -44,6 +44,8 @@ struct client *client_find(struct core *core, uint64_t id);
 
 /* For the rest of the core. */
 
+/* Makes a client with no app, whose memory only the daemon maps, at the expense of @payer. */
+int client_new_hidden(struct client *payer, struct client **client);
 int client_restore(struct core *core, uint32_t cell, const struct saved_client *saved);
 void client_destroy(struct client *client);
 /* Frees it if it has gone and holds nothing. */

@@ -40,7 +40,7 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	/* Clients and peers choose the keys of these. */
 	fresh->slots.seed = fresh->port_slots.seed = fresh->ports_by_name.seed =
 		settings->hash_seed;
-	fresh->knocks.seed = fresh->wire_names.seed = settings->hash_seed;
+	fresh->named.seed = fresh->knocks.seed = fresh->wire_names.seed = settings->hash_seed;
 
 	if (link_new_self(fresh)) {
 		free(fresh);
@@ -161,10 +161,14 @@ static bool serve(struct channel *channel)
 		channel_warm(channel);
 		client_warm(channel->client);
 	}
-	if (channel->client && !link_is_self(channel->link)) {
-		outflow_review(channel);
-		inflow_review(channel);
+	if (channel->role->serve && channel->client && channel->role->serve(channel)) {
+		channel_warm(channel);
+		news = true;
 	}
+	if (channel_has_source(channel))
+		outflow_review(channel);
+	if (channel_has_sink(channel))
+		inflow_review(channel);
 	return news;
 }
 
@@ -261,8 +265,8 @@ static bool channel_drained(struct channel *channel)
 		channel_warm(channel);
 	if (channel->tell || channel_is(channel, CHANNEL_FINISHED))
 		return false;
-	if (!channel_flowing(channel) || channel->saved.peer_end.write_error ||
-	    channel->saved.acked == out->head)
+	if (!channel_flowing(channel) || !channel_has_source(channel) ||
+	    channel->saved.peer_end.write_error || channel->saved.acked == out->head)
 		return true;
 	if (out->want_delivered < out->head) {
 		out->want_delivered = out->head;

@@ -45,6 +45,11 @@ struct core_ops {
 	 * the client is forgotten. If its connection is lost, call client_gone() after the restore.
 	 */
 	int (*client_restore)(void *context, struct client *client);
+	/*
+	 * Makes and stores an arena that no app can map, and sets client->control and client->host.
+	 * From then on it is like any client that has gone.
+	 */
+	int (*client_provide)(void *context, struct client *client);
 	/* Writes one byte to its wake socket. */
 	void (*client_wake)(void *context, struct client *client);
 	/* The client has gone, and its arena is no longer needed. */
@@ -111,6 +116,8 @@ struct core {
 	struct table slabs;	 /* (client, file offset) */
 	struct table shares;	 /* (link, uid) */
 	struct table local_files;
+	struct table named;   /* ends that a layer looks up: see core/kin.h */
+	struct path loopback; /* under @self */
 
 	struct list hot_clients, hot_channels; /* polled; the others are armed */
 	struct list busy_links;		       /* have something to send, or a path to close */

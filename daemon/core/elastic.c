@@ -34,11 +34,6 @@ static uint64_t tail_of(const struct channel *channel, const struct saved_window
 	return is_source(channel, window) ? channel->saved.acked : channel->saved.consumed;
 }
 
-static struct path *path_of(const struct channel *channel)
-{
-	return channel->link->broken ? NULL : channel->link->path;
-}
-
 void elastic_watch(struct channel *channel)
 {
 	if (list_linked(&channel->elastic_node))
@@ -124,7 +119,8 @@ static void shrink(struct channel *channel, const struct saved_window *window)
 	/* A channel that is armed shows old offsets. This may also end the app's hold on it. */
 	if (slot_sample(channel))
 		channel_warm(channel);
-	inflow_review(channel);
+	if (channel_has_sink(channel))
+		inflow_review(channel);
 	if (is_source(channel, window))
 		outflow_shrink(channel);
 	else
@@ -199,7 +195,7 @@ bool elastic_tick(struct core *core)
 	list_for_each(node, &core->elastic_channels) {
 		struct channel *channel = container_of(node, struct channel, elastic_node);
 
-		if (!(link_is_self(channel->link) ? tick_local(channel) : tick_remote(channel)))
+		if (!(channel_is_local(channel) ? tick_local(channel) : tick_remote(channel)))
 			list_remove(node);
 	}
 	return !list_empty(&core->elastic_channels);
@@ -211,7 +207,7 @@ static uint64_t fair_share(const struct channel *channel, uint64_t tenant_count)
 {
 	const struct tenant *tenant = channel->charge.tenant;
 	uint64_t budget = channel->core->settings.memory_bytes, pinned, pinnable = UINT64_MAX;
-	struct path *path = path_of(channel);
+	struct path *path = holdings_path(channel);
 
 	if (path)
 		path->ops->pin_budget(path, &pinned, &pinnable);
@@ -229,6 +225,8 @@ static void step_down(struct channel *channel, struct saved_window *window, uint
 	struct ring_usage *usage = usage_of(channel, window);
 	struct saved_window fresh = *window;
 
+	if (!window->home)
+		return;
 	usage->cap_bytes = share;
 	usage->cap_ns = channel->core->now_ns + FAIR_SHARE_NS;
 	if (window_size(window) <= share ||
@@ -249,7 +247,7 @@ static uint64_t count_claimants(struct core *core)
 	list_for_each(node, &core->elastic_channels) {
 		const struct channel *channel = container_of(node, struct channel, elastic_node);
 
-		if (!link_is_self(channel->link) && channel->charge.tenant->elastic_rings++ == 0)
+		if (!channel_is_local(channel) && channel->charge.tenant->elastic_rings++ == 0)
 			tenant_count++;
 	}
 	return tenant_count;
@@ -267,7 +265,7 @@ void elastic_relieve(struct core *core)
 		struct channel *channel = container_of(node, struct channel, elastic_node);
 		struct saved_channel *saved = &channel->saved;
 
-		if (link_is_self(channel->link))
+		if (channel_is_local(channel))
 			continue;
 		if (core->now_ns - channel->moved_ns >= RELIEF_NS) {
 			/* A ring that was grown for a refused send is about to be used. */

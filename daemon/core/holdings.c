@@ -65,7 +65,7 @@ bool holdings_inspect_local(struct channel *channel, struct local_offsets *offse
 	struct core *core = channel->core;
 	const struct local_file *local = local_find(core, channel->saved.opener_id);
 
-	if (!local || !link_is_self(channel->link))
+	if (!local || !channel_is_local(channel))
 		return false;
 	core->ops->local_inspect(core->context, local->file, offsets);
 	return true;
@@ -81,7 +81,7 @@ static uint64_t floor_bytes(const struct channel *channel, uint64_t least)
 static void charge_to(struct channel *channel, struct tenant *payer)
 {
 	charge_set(&channel->charge, payer, RESOURCE_CHANNELS, 1);
-	if (link_is_self(channel->link))
+	if (channel_is_local(channel))
 		charge_set(&channel->local_charge, payer, RESOURCE_MEMORY,
 			   floor_bytes(channel, LOCAL_FLOOR_BYTES));
 }
@@ -94,6 +94,11 @@ static void client_join(struct channel *channel, struct client *client)
 	client->channel_count++;
 }
 
+struct path *holdings_path(const struct channel *channel)
+{
+	return channel->link->broken || channel->role->tapped ? NULL : channel->link->path;
+}
+
 int holdings_take_chunk(struct channel *channel, enum region_use use, uint64_t bytes, bool elastic,
 			uint64_t *place, struct cause *cause)
 {
@@ -103,7 +108,7 @@ int holdings_take_chunk(struct channel *channel, enum region_use use, uint64_t b
 		.bytes = bytes,
 		.elastic = elastic,
 		.payer = channel->charge.tenant,
-		.path = channel->link->broken ? NULL : channel->link->path,
+		.path = holdings_path(channel),
 	};
 
 	if (settings->region_per_channel)
@@ -116,8 +121,12 @@ int holdings_take_chunk(struct channel *channel, enum region_use use, uint64_t b
 static int take_floor(struct channel *channel, struct saved_window *window, enum region_use use,
 		      uint64_t least, struct cause *cause)
 {
-	int err = holdings_take_chunk(channel, use, floor_bytes(channel, least), false,
-				      &window->home, cause);
+	int err;
+
+	if (!least)
+		return 0;
+	err = holdings_take_chunk(channel, use, floor_bytes(channel, least), false, &window->home,
+				  cause);
 
 	if (!err)
 		window->live.rings[0] = (struct rp_ring){ RP_STREAM_ORIGIN, window->home };
@@ -140,13 +149,14 @@ static int acquire_remote(struct channel *channel, struct tenant *payer, struct 
 	int err;
 
 	charge_to(channel, payer);
-	if (!share_join(channel))
+	if (channel->role->sends && !share_join(channel))
 		return core_out_of_memory(cause);
-	err = take_floor(channel, &channel->saved.source, REGION_SOURCE, SOURCE_FLOOR_BYTES, cause);
+	err = take_floor(channel, &channel->saved.source, REGION_SOURCE,
+			 channel->role->source_bytes, cause);
 	if (err)
 		return err;
-	return take_floor(channel, &channel->saved.receive, REGION_RECEIVE, RECEIVE_FLOOR_BYTES,
-			  cause);
+	return take_floor(channel, &channel->saved.receive, REGION_RECEIVE,
+			  channel->role->sink_bytes, cause);
 }
 
 int holdings_acquire(struct channel *channel, struct client *client, struct cause *cause)
@@ -158,8 +168,8 @@ int holdings_acquire(struct channel *channel, struct client *client, struct caus
 		return cause_set(cause, -EDQUOT,
 				 "the daemon has as many channels as it can hold; close some");
 	client_join(channel, client);
-	err = link_is_self(channel->link) ? acquire_local(channel, payer, cause)
-					  : acquire_remote(channel, payer, cause);
+	err = channel_is_local(channel) ? acquire_local(channel, payer, cause)
+					: acquire_remote(channel, payer, cause);
 	if (err) {
 		holdings_release(channel);
 		holdings_forget(channel);
@@ -169,11 +179,22 @@ int holdings_acquire(struct channel *channel, struct client *client, struct caus
 	return 0;
 }
 
+/* A window that was only lent is worked out afresh by its role. */
+static bool restore_window(struct client *client, struct saved_window *window, enum region_use use,
+			   bool owned)
+{
+	if (owned)
+		return window_restore(client, window, use);
+	*window = (struct saved_window){ 0 };
+	return true;
+}
+
 int holdings_restore(struct channel *channel, struct client *client, uint32_t cell)
 {
-	const struct saved_channel *saved = &channel->saved;
-	struct credentials owner = { .uid = saved->port_id ? saved->peer_uid
-							   : client->tenant->uid };
+	struct saved_channel *saved = &channel->saved;
+	bool opener_pays =
+		channel->role->plain ? saved->port_id : !channel_is(channel, CHANNEL_OPENER);
+	struct credentials owner = { .uid = opener_pays ? saved->peer_uid : client->tenant->uid };
 	struct tenant *payer = tenant_get(channel->core, &owner);
 
 	if (!payer)
@@ -184,12 +205,13 @@ int holdings_restore(struct channel *channel, struct client *client, uint32_t ce
 	tenant_put(payer);
 
 	/* A channel whose file is lost fails once the restore is complete. */
-	if (link_is_self(channel->link))
+	if (channel_is_local(channel))
 		return local_join(channel, true, NULL) == -ENOMEM ? -ENOMEM : 0;
-	if (!window_restore(client, &saved->source, REGION_SOURCE) ||
-	    !window_restore(client, &saved->receive, REGION_RECEIVE))
+	if (!restore_window(client, &saved->source, REGION_SOURCE, channel->role->source_bytes) ||
+	    !restore_window(client, &saved->receive, REGION_RECEIVE, channel->role->sink_bytes) ||
+	    (channel->role->restore && !channel->role->restore(channel)))
 		return -EBADMSG;
-	return share_join(channel) ? 0 : -ENOMEM;
+	return !channel->role->sends || share_join(channel) ? 0 : -ENOMEM;
 }
 
 /* Lists the slabs under @channel that another tenant pays for, each once. */
@@ -240,12 +262,14 @@ void holdings_release(struct channel *channel)
 		return;
 	state_erase(channel->core->state, STATE_CHANNEL, channel->cell);
 	channel->cell = NO_CELL;
-	if (link_is_self(channel->link)) {
+	if (channel_is_local(channel)) {
 		local_leave(channel, true);
 	} else {
 		window_release(channel->client, &channel->saved.source);
 		window_release(channel->client, &channel->saved.receive);
 	}
+	if (channel->role->release)
+		channel->role->release(channel);
 	client_lightened(channel->client);
 }
 

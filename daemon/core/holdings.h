@@ -19,6 +19,9 @@ void holdings_release(struct channel *channel);
 /* Drops the references and the charges, and touches nothing that is saved. */
 void holdings_forget(struct channel *channel);
 
+/* The path on which its chunks must be usable, or NULL. */
+struct path *holdings_path(const struct channel *channel);
+
 /* Takes a chunk for @channel from its client's pool, under the node's memory policy. */
 int holdings_take_chunk(struct channel *channel, enum region_use use, uint64_t bytes, bool elastic,
 			uint64_t *place, struct cause *cause);

@@ -10,6 +10,8 @@
 #define ALLOWANCE_BYTES (64 * KIB)
 /* A ring is granted again a quarter at a time. */
 #define GRANTS_PER_RING 4
+/* A buffer is granted this far ahead: each of its slabs takes one of the few tokens. */
+#define LENT_AHEAD_BYTES (4 * RP_PANE_BYTES)
 
 void inflow_reset(struct channel *channel)
 {
@@ -20,17 +22,40 @@ void inflow_reset(struct channel *channel)
 	in->starved = in->recalling = false;
 }
 
-static bool may_grant(const struct channel *channel)
+/* Whether more may be put into its memory, by the peer or by a topic. */
+static bool may_fill(const struct channel *channel)
 {
 	const struct saved_channel *saved = &channel->saved;
 
-	return channel_flowing(channel) && !channel->in.recalling && !saved->own_end.write_error &&
-	       !(saved->peer_end.read_error && channel->in.granted >= saved->peer_end.final);
+	if (!channel_has_sink(channel) || saved->own_end.write_error ||
+	    (saved->peer_end.read_error && channel->in.granted >= saved->peer_end.final))
+		return false;
+	return channel->role->tapped || (channel_flowing(channel) && !channel->in.recalling);
+}
+
+static bool may_grant(const struct channel *channel)
+{
+	return !channel->role->tapped && may_fill(channel);
 }
 
 static uint64_t ungranted(const struct channel *channel)
 {
-	return window_limit(&channel->saved.receive, channel->saved.consumed) - channel->in.granted;
+	const struct saved_channel *saved = &channel->saved;
+
+	if (!saved->receive.home)
+		return min_u64(saved->peer_end.final, saved->delivered + LENT_AHEAD_BYTES) -
+		       channel->in.granted;
+	return window_limit(&saved->receive, saved->consumed) - channel->in.granted;
+}
+
+static bool worth_granting(const struct channel *channel)
+{
+	const struct saved_channel *saved = &channel->saved;
+
+	if (!saved->receive.home)
+		return ungranted(channel) >=
+		       min_u64(saved->peer_end.final - channel->in.granted, RP_PANE_BYTES);
+	return ungranted(channel) >= window_size(&saved->receive) / GRANTS_PER_RING;
 }
 
 static void grow(struct channel *channel)
@@ -67,12 +92,9 @@ void inflow_review(struct channel *channel)
 		in->want_consumed = 0;
 		channel_tell(channel, TELL_ACK);
 	}
-	if (!may_grant(channel))
-		return;
-	if (in->starved)
+	if (in->starved && saved->receive.home && may_fill(channel))
 		grow(channel);
-	if (ungranted(channel) >= window_size(&saved->receive) / GRANTS_PER_RING &&
-	    !list_linked(&channel->parked_node))
+	if (may_grant(channel) && worth_granting(channel) && !list_linked(&channel->parked_node))
 		channel_tell(channel, TELL_GRANT);
 }
 
@@ -90,7 +112,9 @@ uint64_t inflow_tail_of_interest(const struct channel *channel)
 	uint64_t size = window_size(window), tail = UINT64_MAX;
 
 	/* A starved sender is owed every byte that the reader frees. */
-	if (may_grant(channel))
+	if (channel->role->tapped && in->waiting > in->granted)
+		tail = 0;
+	else if (may_grant(channel))
 		tail = in->waiting > in->granted ? 0
 						 : in->granted - (size - size / GRANTS_PER_RING);
 	if (in->want_consumed)
@@ -145,8 +169,7 @@ bool inflow_put_grants(struct channel *channel, struct wire_writer *writer)
 		} else {
 			entry.address = key.address + (span.file_offset - slab->saved.file_offset);
 			entry.key = key.key;
-			if (span.file_offset !=
-			    rp_place_offset(window->live.rings[span.ring].place))
+			if (span.file_offset % slab->saved.chunk_bytes)
 				entry.flags = WIRE_CONTINUES;
 		}
 		if (!wire_put(writer, &entry))
@@ -174,21 +197,6 @@ void *inflow_place(struct channel *channel, uint64_t offset, uint64_t length)
 	return length <= span.length ? slab_address(slab, span.file_offset) : NULL;
 }
 
-static void copy_in(struct channel *channel, uint64_t offset, const char *bytes, uint64_t length)
-{
-	while (length) {
-		struct rp_span span;
-		const struct slab *slab =
-			window_find(channel, &channel->saved.receive, offset, &span);
-
-		span.length = min_u64(span.length, length);
-		memcpy(slab_address(slab, span.file_offset), bytes, span.length);
-		bytes += span.length;
-		offset += span.length;
-		length -= span.length;
-	}
-}
-
 /* The fields that DATA and WANT have in common. */
 static bool take_notice(struct channel *channel, const struct wire_entry *entry)
 {
@@ -210,7 +218,7 @@ bool inflow_take_data(struct channel *channel, const struct wire_entry *entry)
 	if (entry->offset % RP_STREAM_ALIGN || !is_granted(channel, carried, entry->tail_length) ||
 	    (saved->peer_end.read_error && entry->offset > saved->peer_end.final))
 		return false;
-	copy_in(channel, carried, entry->tail, entry->tail_length);
+	window_write(channel, &saved->receive, carried, entry->tail, entry->tail_length);
 	saved->delivered = entry->offset;
 	channel_save(channel);
 	slot_publish_receiving(channel);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/loopback.h"
 #include "core/receive.h"
 #include "core/transmit.h"
 
@@ -43,7 +44,13 @@ int link_new_self(struct core *core)
 
 	memcpy(saved.node, core->settings.node, sizeof(saved.node));
 	core->self = link_allocate(core, &saved, NO_CELL);
-	return core->self ? 0 : -ENOMEM;
+	if (!core->self)
+		return -ENOMEM;
+	loopback_init(&core->loopback);
+	core->loopback.events = &receive_events;
+	core->loopback.owner = core->self;
+	core->self->path = &core->loopback;
+	return 0;
 }
 
 int link_restore(struct core *core, uint32_t cell, const struct saved_link *saved)
@@ -96,7 +103,7 @@ void link_destroy(struct link *link)
 
 enum link_state link_state(const struct link *link)
 {
-	if (link_is_self(link) || (link->path && !link->broken))
+	if (link->path && !link->broken)
 		return LINK_UP;
 	if (link->dialling)
 		return LINK_CONNECTING;
@@ -112,7 +119,7 @@ void link_kick(struct link *link)
 static bool is_needed(const struct link *link)
 {
 	return (link->channel_count || link->ping_awaited) && !link->path && !link->dialling &&
-	       !link_is_self(link) && !link->core->stopping;
+	       !link->core->stopping;
 }
 
 void link_redial(struct link *link)
@@ -167,7 +174,12 @@ static void reset_channels(struct link *link, bool open, bool opening, int error
 	list_for_each(node, &link->channels) {
 		struct channel *channel = container_of(node, struct channel, link_node);
 
-		if (channel_is(channel, CHANNEL_OPEN) ? open : opening) {
+		/* A relay asks for a topic by its id, which means nothing to another incarnation.
+		 */
+		bool known = channel_is(channel, CHANNEL_OPEN) ||
+			     channel->saved.layer.role == ROLE_RELAY;
+
+		if (known ? open : opening) {
 			channel_finish(channel, error);
 			channel_detach(channel);
 		}
@@ -176,7 +188,7 @@ static void reset_channels(struct link *link, bool open, bool opening, int error
 
 void link_break(struct link *link, const char *cause)
 {
-	if (!link->path || link->broken)
+	if (!link->path || link->broken || link_is_self(link))
 		return;
 	link->broken = true;
 	link_kick(link);
@@ -284,7 +296,7 @@ bool link_turn(struct link *link)
 		back_off(link);
 		return true;
 	}
-	return (link->path || link_is_self(link)) && transmit(link);
+	return link->path && transmit(link);
 }
 
 static void watch_path(struct link *link)

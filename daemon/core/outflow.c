@@ -31,14 +31,15 @@ uint64_t outflow_ceiling(const struct channel *channel)
 {
 	uint64_t most = channel->core->settings.max_window_bytes;
 
-	if (link_is_self(channel->link))
+	if (!channel->saved.source.home)
 		return most;
 	return max_u64(window_size(&channel->saved.source), channel->out.capped ? 0 : most);
 }
 
 static bool may_send(const struct channel *channel)
 {
-	return channel_flowing(channel) && !channel->saved.peer_end.write_error;
+	return channel_flowing(channel) && channel_has_source(channel) &&
+	       !channel->saved.peer_end.write_error;
 }
 
 uint64_t outflow_sendable(const struct channel *channel)
@@ -297,7 +298,8 @@ void outflow_shrink(struct channel *channel)
 	struct saved_channel *saved = &channel->saved;
 	struct saved_window fresh = saved->source;
 	struct outflow *out = &channel->out;
-	bool abandoned = channel_is(channel, CHANNEL_DETACHED);
+	bool abandoned =
+		channel_is(channel, CHANNEL_FINISHED) && channel_is(channel, CHANNEL_DETACHED);
 
 	/* The ring is the resend buffer, so it can only go once the peer has it all. */
 	if (saved->acked < out->head && !abandoned) {

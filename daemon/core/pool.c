@@ -7,7 +7,6 @@
 #include "core/client.h"
 #include "core/elastic.h"
 
-#define PAGE_BYTES (4 * KIB)
 #define SLAB_CHUNKS_MAX 64
 /*
  * One chunk in use keeps its whole slab, so slabs stop doubling early. Rings come and go more than
@@ -184,11 +183,6 @@ static uint64_t room_for(struct tenant *payer, struct path *path, bool elastic)
 	return min_u64(own, min_u64(node_room(payer->core, elastic), pin_room(path, elastic)));
 }
 
-uint64_t pool_headroom(struct tenant *payer, struct path *path)
-{
-	return round_down_pow2(min_u64(room_for(payer, path, true), RP_PANE_BYTES));
-}
-
 static bool slab_matches(const struct slab *slab, const struct chunk_request *request)
 {
 	return slab->region.use == request->use && slab->saved.chunk_bytes == request->bytes &&
@@ -244,22 +238,22 @@ static uint64_t align_up(uint64_t offset, uint64_t pow2)
 	return (offset + pow2 - 1) & ~(pow2 - 1);
 }
 
-/* The lowest free range that is aligned to its size, which keeps it within a pane; 0 if none. */
+/* The lowest free range that is aligned to its size, or to a pane at most; 0 if none. */
 static uint64_t find_range(struct pool *pool, enum region_use use, uint64_t bytes)
 {
 	struct list *slabs = &pool->slabs[use];
-	uint64_t at = area_of(use);
+	uint64_t at = area_of(use), alignment = min_u64(bytes, RP_PANE_BYTES);
 
 	if (!list_empty(slabs) &&
 	    slab_end(container_of(slabs->previous, struct slab, node)) == at + pool->bytes[use]) {
-		at = align_up(at + pool->bytes[use], bytes); /* no gaps */
+		at = align_up(at + pool->bytes[use], alignment); /* no gaps */
 	} else {
 		list_for_each(node, slabs) {
 			const struct slab *slab = container_of(node, struct slab, node);
 
 			if (at + bytes <= slab->saved.file_offset)
 				break;
-			at = max_u64(at, align_up(slab_end(slab), bytes));
+			at = max_u64(at, align_up(slab_end(slab), alignment));
 		}
 	}
 	return at + bytes <= area_of(use) + RP_AREA_BYTES ? at : 0;
@@ -287,8 +281,8 @@ static int refuse_floor(struct core *core, const struct chunk_request *request, 
 	return cause_set(cause, -EDQUOT, "%s", why.text);
 }
 
-static int add_slab(struct client *client, const struct chunk_request *request, uint64_t room,
-		    struct slab **added)
+static int add_slab(struct client *client, const struct chunk_request *request,
+		    uint32_t chunk_count, uint64_t file_offset, struct slab **added)
 {
 	struct core *core = client->core;
 	struct saved_slab saved = {
@@ -296,7 +290,8 @@ static int add_slab(struct client *client, const struct chunk_request *request, 
 		.client_id = client->saved.id,
 		.group = request->group,
 		.chunk_bytes = request->bytes,
-		.chunk_count = plan_chunk_count(client, request, room),
+		.file_offset = file_offset,
+		.chunk_count = chunk_count,
 		.payer_uid = request->payer->uid,
 		.elastic = request->elastic,
 	};
@@ -304,7 +299,6 @@ static int add_slab(struct client *client, const struct chunk_request *request, 
 	uint32_t cell;
 	int err;
 
-	saved.file_offset = find_range(&client->pool, request->use, slab_bytes(&saved));
 	if (!saved.file_offset || state_allocate(core->state, STATE_SLAB, &cell))
 		return -ENOSPC;
 	slab = slab_new(client, cell, &saved, request->payer);
@@ -324,39 +318,89 @@ static int add_slab(struct client *client, const struct chunk_request *request, 
 	return 0;
 }
 
+/* Returns how much the budgets allow, if that is enough, or else 0 and the error. */
+static uint64_t afford(struct core *core, const struct chunk_request *request, int *err,
+		       struct cause *cause)
+{
+	uint64_t room = room_for(request->payer, request->path, request->elastic);
+
+	/* Floors that reach into the reserve make rings give way before it is spent. */
+	if (!request->elastic && room_for(request->payer, request->path, true) < request->bytes)
+		elastic_press(core, true);
+	if (room >= request->bytes)
+		return room;
+	*err = request->elastic ? -EDQUOT : refuse_floor(core, request, cause);
+	return 0;
+}
+
+static int refuse_slab(struct core *core, int err, struct cause *cause)
+{
+	return cause_set(cause, -EDQUOT, "node %s has no memory to give (%s); close some channels",
+			 core->settings.node, strerror(-err));
+}
+
+static uint64_t take_chunk(struct slab *slab)
+{
+	uint64_t bytes = slab->saved.chunk_bytes;
+	uint64_t file_offset = slab->saved.file_offset + bytes * __builtin_ctzll(~slab->taken);
+	uint64_t place = rp_place(file_offset, bytes), bit = chunk_bit(slab, place);
+
+	if (slab->dirty & bit)
+		memset(slab_address(slab, file_offset), 0, bytes);
+	slab->taken |= bit;
+	slab->dirty |= bit;
+	slab_relist(slab);
+	return place;
+}
+
 int pool_take(struct client *client, const struct chunk_request *request, uint64_t *place,
 	      struct cause *cause)
 {
 	struct slab *slab = find_open_slab(client, request);
-	struct core *core = client->core;
-	uint64_t file_offset, bit;
 
 	if (!slab) {
-		uint64_t room = room_for(request->payer, request->path, request->elastic);
-		int err;
+		int err = 0;
+		uint64_t room = afford(client->core, request, &err, cause);
+		uint32_t count;
 
-		/* Floors that reach into the reserve make rings give way before it is spent. */
-		if (!request->elastic &&
-		    room_for(request->payer, request->path, true) < request->bytes)
-			elastic_press(core, true);
-		if (room < request->bytes)
-			return request->elastic ? -EDQUOT : refuse_floor(core, request, cause);
-		err = add_slab(client, request, room, &slab);
+		if (!room)
+			return err;
+		count = plan_chunk_count(client, request, room);
+		err = add_slab(client, request, count,
+			       find_range(&client->pool, request->use, count * request->bytes),
+			       &slab);
 		if (err)
-			return cause_set(
-				cause, -EDQUOT,
-				"node %s has no memory for another channel (%s); close some",
-				core->settings.node, strerror(-err));
+			return refuse_slab(client->core, err, cause);
 	}
+	*place = take_chunk(slab);
+	return 0;
+}
 
-	file_offset = slab->saved.file_offset + request->bytes * __builtin_ctzll(~slab->taken);
-	*place = rp_place(file_offset, request->bytes);
-	bit = chunk_bit(slab, *place);
-	if (slab->dirty & bit)
-		memset(slab_address(slab, file_offset), 0, request->bytes);
-	slab->taken |= bit;
-	slab->dirty |= bit;
-	slab_relist(slab);
+int pool_take_panes(struct client *client, const struct chunk_request *request, uint64_t count,
+		    uint64_t *place, struct cause *cause)
+{
+	struct chunk_request whole = *request;
+	uint64_t first;
+	int err = 0;
+
+	whole.bytes = count * RP_PANE_BYTES;
+	if (!afford(client->core, &whole, &err, cause))
+		return err;
+	first = find_range(&client->pool, request->use, whole.bytes);
+	for (uint64_t i = 0; i < count; i++) {
+		struct slab *slab = NULL;
+
+		err = first ? add_slab(client, request, 1, first + i * RP_PANE_BYTES, &slab)
+			    : -ENOSPC;
+		if (err) {
+			while (i-- > 0)
+				pool_give(client,
+					  rp_place(first + i * RP_PANE_BYTES, RP_PANE_BYTES));
+			return refuse_slab(client->core, err, cause);
+		}
+		take_chunk(slab);
+	}
+	*place = rp_place(first, RP_PANE_BYTES);
 	return 0;
 }
 
@@ -396,8 +440,8 @@ void pool_give(struct client *client, uint64_t place)
 void pool_trim(struct client *client, uint64_t place, uint64_t file_offset, uint64_t length)
 {
 	struct slab *slab = pool_slab_of(client, place);
-	uint64_t first = (file_offset - slab->saved.file_offset) & ~(PAGE_BYTES - 1);
-	uint64_t end = align_up(file_offset + length - slab->saved.file_offset, PAGE_BYTES);
+	uint64_t first = (file_offset - slab->saved.file_offset) & ~(POOL_PAGE_BYTES - 1);
+	uint64_t end = align_up(file_offset + length - slab->saved.file_offset, POOL_PAGE_BYTES);
 
 	if (slab->saved.chunk_count != 1 || slab->saved.kept_bytes ||
 	    end - first > slab->region.length / 2)
@@ -428,7 +472,7 @@ static bool slab_is_sound(struct client *client, const struct saved_slab *saved)
 	struct list *slabs = &client->pool.slabs[saved->file_offset >= RP_RECEIVE_AREA];
 	struct list *before = slab_before(slabs, end);
 
-	return is_pow2_within(saved->chunk_bytes, PAGE_BYTES, RP_PANE_BYTES) &&
+	return is_pow2_within(saved->chunk_bytes, POOL_PAGE_BYTES, RP_PANE_BYTES) &&
 	       is_pow2_within(saved->chunk_count, 1, SLAB_CHUNKS_MAX) && bytes <= RP_PANE_BYTES &&
 	       saved->file_offset >= RP_SOURCE_AREA && saved->file_offset < RP_ARENA_BYTES &&
 	       saved->file_offset % bytes == 0 && saved->kept_bytes <= bytes &&

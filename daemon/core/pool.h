@@ -7,6 +7,8 @@
 
 #include "core/core.h"
 
+#define POOL_PAGE_BYTES (4 * KIB)
+
 struct slab {
 	struct saved_slab saved;
 	uint32_t cell;
@@ -52,8 +54,9 @@ static inline uint64_t pool_elastic_part(uint64_t budget)
 /* Gives a zeroed chunk, or -EDQUOT or -ENOMEM. */
 int pool_take(struct client *client, const struct chunk_request *request, uint64_t *place,
 	      struct cause *cause);
-/* The largest elastic chunk that the budgets allow now, or 0. */
-uint64_t pool_headroom(struct tenant *payer, struct path *path);
+/* The same for @count whole panes in a row, each a chunk. @place is the first. */
+int pool_take_panes(struct client *client, const struct chunk_request *request, uint64_t count,
+		    uint64_t *place, struct cause *cause);
 /* No saved record may name @place any more, and no path may touch it. */
 void pool_give(struct client *client, uint64_t place);
 /* Gives back what it can of a chunk that will only be read, and only within this file range. */

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "core/holdings.h"
+#include "core/layers/scopes.h"
 
 static uint64_t name_key(const struct core *core, const char *name)
 {
@@ -31,10 +32,16 @@ struct port *port_in_slot(struct client *client, uint32_t slot)
 	return entry ? container_of(entry, struct port, by_slot) : NULL;
 }
 
+uint64_t port_identity(const struct port *port)
+{
+	return (state_incarnation(port->client->core->state) + port->saved.id) << 1 | 1;
+}
+
 void port_publish(struct port *port)
 {
 	struct rp_slot *slot = &port->client->control->slots[port->saved.slot];
 
+	atomic_store(&slot->answer, port_identity(port));
 	atomic_store(&slot->backlog, port->backlog_count);
 	client_notify(port->client, port->saved.slot, &slot->in.head_bell);
 }
@@ -55,7 +62,13 @@ void port_enqueue(struct port *port, struct channel *channel)
 		after = after->previous;
 	list_prepend(after, &channel->port_node);
 	channel->port = port;
-	port->backlog_count++;
+	port_count(channel, channel->role->plain);
+}
+
+void port_count(struct channel *channel, bool counted)
+{
+	channel->port->backlog_count += (uint32_t)counted - channel->counted;
+	channel->counted = counted;
 }
 
 void port_withdraw(struct channel *channel)
@@ -67,7 +80,7 @@ void port_withdraw(struct channel *channel)
 	}
 	if (channel->port) {
 		list_remove(&channel->port_node);
-		channel->port->backlog_count--;
+		port_count(channel, false);
 		channel->port = NULL;
 	}
 }
@@ -99,6 +112,7 @@ static void port_admit(struct port *port, struct channel *channel, const uint32_
 {
 	struct saved_channel *saved = &channel->saved;
 	bool allowed = port_allows(port, saved->peer_uid, groups, group_count);
+	int refusal;
 
 	port_withdraw(channel);
 	if (!allowed) {
@@ -106,6 +120,14 @@ static void port_admit(struct port *port, struct channel *channel, const uint32_
 			 "port %s of uid %u does not allow uid %u from node %s", port->saved.name,
 			 port->client->tenant->uid, saved->peer_uid, channel->link->saved.node);
 		channel_finish(channel, EACCES);
+		return;
+	}
+
+	refusal = channel->role->port_role == port->saved.role ? 0 : EPROTOTYPE;
+	if (!refusal && channel->role->admit)
+		refusal = channel->role->admit(port, channel);
+	if (refusal) {
+		channel_finish(channel, refusal);
 		return;
 	}
 
@@ -122,7 +144,9 @@ static void port_admit(struct port *port, struct channel *channel, const uint32_
 	saved->flags |= CHANNEL_OPEN;
 	channel_save(channel);
 	port_enqueue(port, channel);
-	port_publish(port);
+	if (channel->counted)
+		port_publish(port);
+	role_enter(channel);
 	channel_tell(channel, TELL_OPENED | TELL_GRANT);
 	channel_settle(channel);
 }
@@ -199,6 +223,7 @@ int port_new(struct client *client, uint32_t cell, const struct saved_port *save
 	table_insert(&core->ports_by_name, &port->by_name, client->tenant->uid,
 		     name_key(core, saved->name));
 	atomic_store(&client->control->slots[saved->slot].state, RP_SLOT_BOUND);
+	port_publish(port);
 	port_admit_waiting(port);
 	return 0;
 }
@@ -208,6 +233,7 @@ void port_close(struct port *port)
 	struct client *client = port->client;
 
 	state_erase(client->core->state, STATE_PORT, port->cell);
+	scopes_erase(port);
 	list_for_each(node, &port->backlog)
 		channel_evict(container_of(node, struct channel, port_node));
 	if (client->saved.gone)
@@ -225,13 +251,14 @@ void port_destroy(struct port *port)
 	table_remove(&core->port_slots, &port->by_slot);
 	port->client->port_count--;
 	list_remove(&port->node);
+	scopes_free(port);
 	charge_release(&port->charge);
 	free(port);
 }
 
 bool port_is_sound(const struct saved_port *saved)
 {
-	return rp_port_name_valid(saved->name) && saved->slot < RP_SLOT_COUNT &&
-	       saved->window_bytes <= RP_PANE_BYTES &&
+	return rp_port_name_valid(saved->name) && role_has_ports(saved->role) &&
+	       saved->slot < RP_SLOT_COUNT && saved->window_bytes <= RP_PANE_BYTES &&
 	       saved->allow.user_count + saved->allow.group_count <= RP_ALLOW_MAX;
 }

@@ -5,6 +5,7 @@
 #include "core/client.h"
 
 struct channel;
+struct scopes;
 
 struct port {
 	struct saved_port saved;
@@ -13,8 +14,11 @@ struct port {
 	struct list node;
 	struct table_entry by_slot, by_name;
 	struct charge charge;
-	struct list backlog; /* channels that wait to be accepted, oldest first */
-	uint32_t backlog_count;
+	/* Oldest first: channels that wait to be accepted, or the ends of a layer that it serves.
+	 */
+	struct list backlog;
+	uint32_t backlog_count; /* those that its app is told of */
+	struct scopes *scopes;	/* NULL until one has ended */
 };
 
 /* An open from another end that has found no listener yet. */
@@ -39,8 +43,12 @@ struct port *port_in_slot(struct client *client, uint32_t slot);
 /* Admits @channel, refuses it, or leaves it waiting for a listener. */
 void port_knock(struct channel *channel, uint32_t owner_uid, const struct credentials *opener);
 void port_enqueue(struct port *port, struct channel *channel);
+/* Says whether @channel, which is in a backlog, is one that the app is told of. */
+void port_count(struct channel *channel, bool counted);
 /* Takes @channel out of a backlog, or stops it waiting. Harmless if it does neither. */
 void port_withdraw(struct channel *channel);
+/* Never 0, and another for each listener that has the name, also after a restart without state. */
+uint64_t port_identity(const struct port *port);
 void port_publish(struct port *port);
 
 #endif

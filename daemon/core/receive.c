@@ -33,7 +33,8 @@ static void knock(struct channel *channel, uint32_t owner_uid, const struct cred
 		channel_finish(channel, EDQUOT);
 	} else {
 		charge_set(&channel->charge, tenant, RESOURCE_CHANNELS, 1);
-		port_knock(channel, owner_uid, opener);
+		(channel->role->knock ? channel->role->knock : port_knock)(channel, owner_uid,
+									   opener);
 	}
 	if (tenant)
 		tenant_put(tenant);
@@ -59,13 +60,15 @@ static bool take_open(struct link *link, const struct wire_entry *entry)
 		.peer_uid = (uint32_t)entry->uid,
 		.peer_window_bytes = min_u64(entry->window_bytes, RP_PANE_BYTES),
 		.peer_max_message_bytes = entry->max_message_bytes,
+		.layer = { .subject = entry->subject, .status = (int32_t)entry->status },
 	};
+	bool known_role = role_answering(entry->role, &saved.layer.role);
 	struct credentials opener;
 	struct channel *channel;
 
 	if (!(entry->channel & 1) || channel_on_wire(link, entry->channel) ||
 	    link->channel_count >= LINK_CHANNELS_MAX ||
-	    wire_parse_open_tail(entry, saved.port, &opener))
+	    wire_parse_open_tail(entry, saved.port, saved.layer.key, &opener))
 		return false;
 	channel_draft(&saved, state_next_id(link->core->state), link);
 	channel = channel_new(link, &saved);
@@ -74,7 +77,10 @@ static bool take_open(struct link *link, const struct wire_entry *entry)
 		return true;
 	}
 	channel->announced = true;
-	knock(channel, (uint32_t)entry->owner_uid, &opener);
+	if (known_role)
+		knock(channel, (uint32_t)entry->owner_uid, &opener);
+	else
+		channel_finish(channel, EPROTOTYPE);
 	return true;
 }
 
@@ -87,7 +93,8 @@ static bool take_opened(struct channel *channel, const struct wire_entry *entry)
 		return false;
 	if (channel_is(channel, CHANNEL_OPEN))
 		return true;
-	saved->flags |= CHANNEL_OPEN;
+	saved->flags |= CHANNEL_OPEN | (entry->flags & WIRE_SKIPS ? CHANNEL_SKIPS : 0);
+	saved->layer.answer = entry->subject;
 	saved->peer_window_bytes = min_u64(entry->window_bytes, RP_PANE_BYTES);
 	saved->peer_max_message_bytes = entry->max_message_bytes;
 	channel_save(channel);
@@ -97,7 +104,7 @@ static bool take_opened(struct channel *channel, const struct wire_entry *entry)
 
 static bool take_ack(struct channel *channel, const struct wire_entry *entry)
 {
-	return !channel_flowing(channel) ||
+	return !channel_flowing(channel) || !channel_has_source(channel) ||
 	       outflow_take_ack(channel, entry->delivered, entry->consumed);
 }
 
@@ -105,9 +112,10 @@ static bool take_end(struct channel *channel, const struct wire_entry *entry)
 {
 	struct ending *end = &channel->saved.peer_end;
 
-	if (!entry->read_error || entry->offset < channel->saved.delivered ||
-	    entry->offset % RP_STREAM_ALIGN || entry->offset > STREAM_OFFSET_MAX ||
-	    (end->read_error && entry->offset != end->final) || !take_ack(channel, entry))
+	if (channel->role->tapped || !entry->read_error ||
+	    entry->offset < channel->saved.delivered || entry->offset % RP_STREAM_ALIGN ||
+	    entry->offset > STREAM_OFFSET_MAX || (end->read_error && entry->offset != end->final) ||
+	    !take_ack(channel, entry))
 		return false;
 	end->final = entry->offset;
 	end->read_error = (uint32_t)entry->read_error;
@@ -128,17 +136,28 @@ static void take_finish(struct channel *channel, const struct wire_entry *entry)
 {
 	take_ack(channel, entry);
 	channel->finish_heard = true;
+	if (entry->read_error == ECONNABORTED && !channel_is(channel, CHANNEL_FINISHED))
+		channel->saved.layer.status = (int32_t)entry->status;
 	channel_finish(channel, entry->read_error ? (int)entry->read_error : ECONNRESET);
 	channel_conclude(channel);
 }
 
 static bool take_stream_entry(struct channel *channel, const struct wire_entry *entry)
 {
+	bool for_source = entry->type == WIRE_TOKEN || entry->type == WIRE_RECALL;
+
+	if (entry->type == WIRE_NOTE)
+		return channel->role->take_note && channel->role->take_note(channel, entry);
+	if (entry->type == WIRE_ACK)
+		return take_ack(channel, entry);
+	/* A supplier may say that its value waits before the fetch has a buffer. */
+	if (for_source ? !channel_has_source(channel)
+		       : !channel_has_sink(channel) || channel->role->tapped)
+		return entry->type == WIRE_WANT;
+
 	switch (entry->type) {
 	case WIRE_DATA:
 		return inflow_take_data(channel, entry);
-	case WIRE_ACK:
-		return take_ack(channel, entry);
 	case WIRE_TOKEN:
 		return outflow_take_token(channel, entry);
 	case WIRE_WANT:
@@ -183,7 +202,7 @@ static void take_listing(struct link *link, const struct wire_entry *entry)
 	if (!channel)
 		return;
 	channel->announced = true;
-	if (!link_is_self(link) && !channel_is(channel, CHANNEL_FINISHED) &&
+	if (channel_has_source(channel) && !channel_is(channel, CHANNEL_FINISHED) &&
 	    !outflow_take_listing(channel, entry->delivered, entry->consumed))
 		channel_violation(channel, entry->type);
 }
@@ -260,8 +279,9 @@ static bool take_header(struct link *link, const struct wire_header *header)
 	return true;
 }
 
-void receive_frame(struct link *link, const void *frame, size_t length)
+static void on_received(void *owner, const void *frame, size_t length)
 {
+	struct link *link = owner;
 	struct wire_reader reader;
 	struct wire_header header;
 	struct wire_entry entry;
@@ -279,11 +299,6 @@ void receive_frame(struct link *link, const void *frame, size_t length)
 		link_reject(link);
 }
 
-static void on_received(void *owner, const void *frame, size_t length)
-{
-	receive_frame(owner, frame, length);
-}
-
 static void *on_place(void *owner, uint64_t name, uint64_t stream_offset, uint64_t length)
 {
 	struct link *link = owner;
@@ -294,7 +309,7 @@ static void *on_place(void *owner, uint64_t name, uint64_t stream_offset, uint64
 	link->heard_ns = link->core->now_ns;
 	if (!channel || !channel_flowing(channel))
 		return NULL;
-	place = inflow_place(channel, stream_offset, length);
+	place = channel_has_sink(channel) ? inflow_place(channel, stream_offset, length) : NULL;
 	if (!place)
 		channel_violation(channel, WIRE_DATA);
 	return place;

@@ -7,6 +7,4 @@
 /* The owner of these events is a struct link. */
 extern const struct path_events receive_events;
 
-void receive_frame(struct link *link, const void *frame, size_t length);
-
 #endif

@@ -33,7 +33,7 @@ void channel_report(struct channel *channel, struct channel_report *report)
 	const struct outflow *out = &channel->out;
 
 	*report = (struct channel_report){ 0 };
-	if (link_is_self(channel->link)) {
+	if (channel_is_local(channel)) {
 		report_local(channel, report);
 		return;
 	}

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "core/holdings.h"
+#include "core/layers/fetch.h"
+#include "core/layers/topic.h"
 #include "core/port.h"
 #include "core/slot.h"
 
@@ -42,7 +44,7 @@ static int repeat(struct client *client, const struct rp_request *request, struc
 {
 	struct channel *bound = channel_in_slot(client, request->slot);
 
-	if (!bound || (link_is_self(bound->link) && !bound->local))
+	if (!bound || (channel_is_local(bound) && !bound->local))
 		return cause_set(cause, -EINVAL, "the slot holds no channel; update libringpost");
 	*channel = bound;
 	return 0;
@@ -59,6 +61,12 @@ static int check_options(const struct rp_request *request, struct cause *cause)
 				 "a window has %" PRIu64 " bytes at most; lower window_bytes",
 				 RP_PANE_BYTES);
 	return 0;
+}
+
+static int unknown_role(struct cause *cause)
+{
+	return cause_set(cause, -EOPNOTSUPP,
+			 "the daemon does not offer this; install the same release as libringpost");
 }
 
 static uint64_t max_message_of(const struct rp_request *request)
@@ -86,11 +94,17 @@ static int listen_anew(struct client *client, const struct rp_request *request, 
 		.max_message_bytes = max_message_of(request),
 		.slot = request->slot,
 		.allow = request->allow,
+		.role = request->role,
 	};
 	int err = check_options(request, cause);
 
 	if (err)
 		return err;
+	if (!role_has_ports(request->role))
+		return unknown_role(cause);
+	if (request->role == RP_ROLE_SUBSCRIPTION &&
+	    !topic_for_port(client, request, &saved.topic_id))
+		return cause_set(cause, -EINVAL, "the topic has no publisher; update libringpost");
 	memcpy(saved.name, request->port, strlen(request->port));
 	if (!port_is_sound(&saved))
 		return cause_set(cause, -EINVAL,
@@ -139,21 +153,28 @@ static int open_on(struct link *link, struct client *client, const struct rp_req
 			request->owner_uid == RP_OWN_UID ? client->tenant->uid : request->owner_uid,
 		.window_bytes = request->window_bytes,
 		.max_message_bytes = max_message_of(request),
+		.layer.role = request->role,
 	};
 	struct channel *fresh;
 	int err;
 
 	memcpy(saved.port, request->port, strlen(request->port));
+	if (role_get(request->role)->wireless)
+		saved.flags |= CHANNEL_OPEN | CHANNEL_DETACHED;
 	channel_draft(&saved, id, link);
 	fresh = channel_new(link, &saved);
 	if (!fresh)
 		return core_out_of_memory(cause);
 	err = holdings_acquire(fresh, client, cause);
+	if (!err && fresh->role->start)
+		err = fresh->role->start(fresh, request, cause);
 	if (err) {
+		holdings_release(fresh);
 		channel_destroy(fresh);
 		return err;
 	}
 	slot_bind(fresh, request->slot);
+	role_enter(fresh);
 	channel_tell(fresh, TELL_OPEN);
 	link_need(link);
 	*channel = fresh;
@@ -169,6 +190,8 @@ static int open_anew(struct client *client, const struct rp_request *request, co
 
 	if (err)
 		return err;
+	if (request->role >= RP_ROLES)
+		return unknown_role(cause);
 	if (core->stopping)
 		return cause_set(cause, -ENOTCONN, "the daemon is stopping; start it again");
 	if (!node)
@@ -180,7 +203,7 @@ static int open_anew(struct client *client, const struct rp_request *request, co
 	err = quota_check(client->tenant, RESOURCE_CHANNELS, 1, cause);
 	if (err)
 		return err;
-	link = link_get(core, node);
+	link = role_get(request->role)->wireless ? core->self : link_get(core, node);
 	return link ? open_on(link, client, request, channel, cause) : core_out_of_memory(cause);
 }
 
@@ -201,7 +224,7 @@ static int accept_anew(struct client *client, const struct rp_request *request,
 	struct channel *oldest;
 	int err;
 
-	if (!port)
+	if (!port || !role_get(port->saved.role)->plain)
 		return cause_set(cause, -EINVAL, "the listener has been closed; listen again");
 	if (list_empty(&port->backlog))
 		return cause_set(cause, -EAGAIN, "no channel waits on port %s; try again",
@@ -226,4 +249,13 @@ int request_accept(struct client *client, const struct rp_request *request,
 	if (claim != CLAIM_FRESH)
 		return claim < 0 ? claim : repeat(client, request, channel, cause);
 	return conclude(client, request, accept_anew(client, request, channel, cause));
+}
+
+int request_land(struct client *client, const struct rp_request *request, struct cause *cause)
+{
+	struct channel *fetch = role_in_slot(client, request->slot, RP_ROLE_FETCH);
+
+	if (!fetch)
+		return cause_set(cause, -EINVAL, "the slot holds no fetch; update libringpost");
+	return fetch_land(fetch, request, cause);
 }

@@ -22,4 +22,6 @@ int request_open(struct client *client, const struct rp_request *request, const 
 int request_accept(struct client *client, const struct rp_request *request,
 		   struct channel **channel, struct cause *cause);
 
+int request_land(struct client *client, const struct rp_request *request, struct cause *cause);
+
 #endif

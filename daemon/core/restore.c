@@ -4,6 +4,8 @@
 
 #include "core/elastic.h"
 #include "core/holdings.h"
+#include "core/kin.h"
+#include "core/layers/scopes.h"
 #include "core/port.h"
 #include "core/slot.h"
 #include "core/window.h"
@@ -16,6 +18,7 @@ union record {
 	struct saved_slab slab;
 	struct saved_port port;
 	struct saved_channel channel;
+	struct saved_scopes scopes;
 };
 
 /* Ids are looked up only here, so their index is temporary. */
@@ -113,6 +116,13 @@ static int restore_port(struct restore *restore, uint32_t cell, const union reco
 		   : index_add(restore, STATE_PORT, saved->id, port_in_slot(client, saved->slot));
 }
 
+static int restore_scopes(struct restore *restore, uint32_t cell, const union record *record)
+{
+	struct port *port = index_find(restore, STATE_PORT, record->scopes.port_id);
+
+	return port ? scopes_restore(port, cell, &record->scopes) : -ENOENT;
+}
+
 static bool ending_is_sound(const struct ending *end)
 {
 	return end->read_error <= ERRNO_MAX && end->write_error <= ERRNO_MAX &&
@@ -122,32 +132,39 @@ static bool ending_is_sound(const struct ending *end)
 static bool channel_is_sound(struct client *client, struct link *link,
 			     const struct saved_channel *saved)
 {
-	bool opener = saved->flags & CHANNEL_OPENER;
+	bool opener = saved->flags & CHANNEL_OPENER, detached = saved->flags & CHANNEL_DETACHED;
+	const struct role *role = role_get(saved->layer.role);
 
+	if (!role || !memchr(saved->layer.key, 0, RP_KEY_BYTES) ||
+	    saved->layer.note_slot >= RP_SLOT_COUNT || (role->wireless && !detached) ||
+	    (saved->layer.role >= RP_ROLES && saved->slot != NO_SLOT))
+		return false;
 	if (saved->slot != NO_SLOT &&
-	    (saved->slot >= RP_SLOT_COUNT || saved->port_id ||
+	    (saved->slot >= RP_SLOT_COUNT || (saved->port_id && role->plain) ||
 	     channel_in_slot(client, saved->slot) || port_in_slot(client, saved->slot)))
 		return false;
-	if (saved->flags & CHANNEL_DETACHED
-		    ? !(saved->flags & CHANNEL_FINISHED)
-		    : channel_on_wire(link, wire_channel_name(saved->opener_id, !opener)) != NULL)
+	if (detached ? !(saved->flags & CHANNEL_FINISHED) && !role->wireless
+		     : channel_on_wire(link, wire_channel_name(saved->opener_id, !opener)) != NULL)
 		return false;
 	return rp_port_name_valid(saved->port) && (opener || saved->flags & CHANNEL_OPEN) &&
 	       saved->window_bytes <= RP_PANE_BYTES && saved->error <= ERRNO_MAX &&
 	       ending_is_sound(&saved->own_end) && ending_is_sound(&saved->peer_end) &&
-	       (!link_is_self(link) || !(saved->source.home | saved->receive.home));
+	       (!role->plain || !link_is_self(link) ||
+		!(saved->source.home | saved->receive.home | saved->source.live.rings[0].place |
+		  saved->receive.live.rings[0].place));
 }
 
 static bool offsets_are_sound(const struct channel *channel)
 {
 	const struct saved_channel *saved = &channel->saved;
 
-	if (link_is_self(channel->link))
-		return true;
+	if (saved->receive.home &&
+	    !window_covers(&saved->receive, saved->delivered, saved->consumed))
+		return false;
 	/* A source that nobody will read again may have been cut off behind its unsent data. */
-	return window_covers(&saved->receive, saved->delivered, saved->consumed) &&
-	       (channel_is(channel, CHANNEL_DETACHED) ||
-		window_covers(&saved->source, channel->out.head, saved->acked));
+	return !saved->source.home ||
+	       (channel_is(channel, CHANNEL_FINISHED) && channel_is(channel, CHANNEL_DETACHED)) ||
+	       window_covers(&saved->source, channel->out.head, saved->acked);
 }
 
 static int restore_channel(struct restore *restore, uint32_t cell, const union record *record)
@@ -161,7 +178,9 @@ static int restore_channel(struct restore *restore, uint32_t cell, const union r
 
 	if (!client)
 		return -ENOENT;
-	if (!link || !channel_is_sound(client, link, saved) || (port && port->client != client))
+	if (!link || !channel_is_sound(client, link, saved) ||
+	    (port && (port->client != client ||
+		      port->saved.role != role_get(saved->layer.role)->port_role)))
 		return -EBADMSG;
 	channel = channel_new(link, saved);
 	if (!channel)
@@ -175,7 +194,7 @@ static int restore_channel(struct restore *restore, uint32_t cell, const union r
 		slot_attach(channel);
 	if (port)
 		port_enqueue(port, channel);
-	return 0;
+	return channel->role->plain ? 0 : index_add(restore, STATE_CHANNEL, saved->id, channel);
 }
 
 static int restore_all(struct restore *restore, struct cause *cause)
@@ -189,6 +208,7 @@ static int restore_all(struct restore *restore, struct cause *cause)
 		{ STATE_CLIENT, "client", restore_client },
 		{ STATE_SLAB, "slab", restore_slab },
 		{ STATE_PORT, "port", restore_port },
+		{ STATE_SCOPES, "scope table", restore_scopes },
 		{ STATE_CHANNEL, "channel", restore_channel },
 	};
 	struct state *state = restore->core->state;
@@ -213,7 +233,7 @@ static int restore_all(struct restore *restore, struct cause *cause)
 static void revive_channel(struct channel *channel)
 {
 	const struct saved_channel *saved = &channel->saved;
-	bool local = link_is_self(channel->link);
+	bool local = channel_is_local(channel);
 
 	if (channel->slot && saved->own_end.write_error)
 		slot_unbind(channel);
@@ -221,12 +241,13 @@ static void revive_channel(struct channel *channel)
 		channel_evict(channel);
 	if (local && !channel->local)
 		channel_fail(channel, ECONNRESET);
-	if (!local && (window_is_elastic(&saved->source) || window_is_elastic(&saved->receive)))
+	if (window_is_elastic(&saved->source) || window_is_elastic(&saved->receive))
 		elastic_watch(channel);
 	if (channel->slot) {
 		slot_publish(channel);
 		slot_sample(channel);
 	}
+	role_enter(channel);
 	channel_warm(channel);
 }
 
@@ -246,6 +267,13 @@ int core_restore(struct core *core, struct cause *cause)
 	int err = index_add(&restore, STATE_LINK, 0, core->self);
 
 	err = err ? core_out_of_memory(cause) : restore_all(&restore, cause);
+	list_for_each(node, &core->channels) {
+		struct channel *channel = container_of(node, struct channel, node);
+		const struct saved_layer *layer = &channel->saved.layer;
+
+		kin_restore(channel, index_find(&restore, STATE_CHANNEL, layer->parent_id),
+			    index_find(&restore, STATE_CHANNEL, layer->buffer_id));
+	}
 	index_free(&restore);
 	if (err)
 		return err;

@@ -26,9 +26,15 @@ static void show_once(_Atomic uint32_t *word, uint32_t error)
 		atomic_compare_exchange_strong(word, &none, error);
 }
 
-static bool is_remote(const struct channel *channel)
+/* Whether the app writes, or reads, a ring that the daemon manages. */
+static bool app_sends(const struct channel *channel)
 {
-	return !link_is_self(channel->link);
+	return channel->saved.source.home;
+}
+
+static bool app_receives(const struct channel *channel)
+{
+	return channel->saved.receive.home;
 }
 
 void slot_attach(struct channel *channel)
@@ -81,7 +87,7 @@ void slot_publish_sending(struct channel *channel)
 
 	if (!slot)
 		return;
-	if (is_remote(channel)) {
+	if (app_sends(channel)) {
 		show(&slot->out.tail, channel->saved.acked);
 		show(&slot->consumed, channel->saved.acked_consumed);
 		show(&slot->limit, outflow_limit(channel));
@@ -97,11 +103,14 @@ void slot_publish_receiving(struct channel *channel)
 
 	if (!slot)
 		return;
-	if (is_remote(channel))
+	if (!channel_is_local(channel))
 		show(&slot->in.head, saved->delivered);
 	if (saved->peer_end.read_error && saved->delivered == saved->peer_end.final)
 		show_once(&slot->recv_error, saved->peer_end.read_error);
-	show_once(&slot->recv_error, saved->error);
+	/* A subscriber goes on reading when its topic takes no new ones. */
+	if (!channel->role->tapped || saved->error != ESHUTDOWN ||
+	    !channel_is(channel, CHANNEL_OPEN))
+		show_once(&slot->recv_error, saved->error);
 	notify(channel, &slot->in.head_bell);
 }
 
@@ -119,6 +128,8 @@ void slot_publish_status(struct channel *channel)
 
 	if (!slot)
 		return;
+	show(&slot->answer, channel->saved.layer.answer);
+	atomic_store(&slot->status, channel->saved.layer.status);
 	if (channel_is(channel, CHANNEL_OPEN)) {
 		show(&slot->peer_max_message, channel->saved.peer_max_message_bytes);
 		show(&slot->peer_window, channel->saved.peer_window_bytes);
@@ -134,7 +145,7 @@ void slot_publish_status(struct channel *channel)
 	if (channel->local && (send_error(channel) || channel->saved.peer_end.read_error ||
 			       channel->saved.peer_window_bytes))
 		core->ops->local_wake(core->context, channel->local->file);
-	if (!is_remote(channel))
+	if (channel_is_local(channel))
 		client_mark(channel->client, channel->saved.slot);
 }
 
@@ -142,12 +153,23 @@ void slot_publish(struct channel *channel)
 {
 	struct rp_slot *slot = channel->slot;
 
-	if (is_remote(channel)) {
+	if (app_sends(channel))
 		rp_window_publish(&slot->out.window, &channel->saved.source.live);
+	if (app_receives(channel))
 		rp_window_publish(&slot->in.window, &channel->saved.receive.live);
-	}
 	slot_publish_status(channel);
 	atomic_store(&slot->state, RP_SLOT_BOUND);
+}
+
+void slot_publish_progress(struct channel *channel, uint32_t bits)
+{
+	if (!(bits & ~channel->progress))
+		return;
+	channel->progress |= bits;
+	if (!channel->slot)
+		return;
+	atomic_fetch_or(&channel->slot->progress, bits);
+	notify(channel, &channel->slot->in.head_bell);
 }
 
 static bool violation(struct channel *channel)
@@ -172,10 +194,11 @@ static bool sample_offsets(struct channel *channel)
 {
 	struct saved_channel *saved = &channel->saved;
 	struct outflow *out = &channel->out;
-	uint64_t tail = peek(&channel->slot->in.tail), head = out->head;
+	uint64_t tail = app_receives(channel) ? peek(&channel->slot->in.tail) : saved->consumed;
+	uint64_t head = out->head;
 	bool head_sound = true, tail_sound = within(tail, saved->consumed, saved->delivered);
 
-	if (!saved->own_end.read_error) {
+	if (app_sends(channel) && !saved->own_end.read_error) {
 		head = peek(&channel->slot->out.head) & ~RP_HEAD_WRITING;
 		head_sound = head == out->head || within(head, out->head, outflow_limit(channel));
 	}
@@ -237,9 +260,9 @@ bool slot_sample(struct channel *channel)
 		return false;
 	/* The flags come first: they make the offsets that follow them final. */
 	flags = atomic_load_explicit(&channel->slot->app_flags, memory_order_acquire);
-	if (is_remote(channel)) {
+	if (!channel_is_local(channel)) {
 		changed = sample_offsets(channel);
-		changed |= sample_wants(channel);
+		changed |= app_sends(channel) && sample_wants(channel);
 	} else if (atomic_load(&channel->slot->grown)) {
 		elastic_watch(channel);
 	}
@@ -253,7 +276,7 @@ void slot_doorbell(struct channel *channel)
 	struct channel *other;
 
 	channel_warm(channel);
-	if (is_remote(channel))
+	if (!channel_is_local(channel))
 		return;
 	/* On the link to itself, a node hears each end under the name that the other one sends. */
 	other = channel_on_wire(channel->link, channel_wire_name(channel));
@@ -277,7 +300,7 @@ bool slot_arm(struct channel *channel)
 {
 	struct rp_slot *slot = channel->slot;
 
-	if (!slot || !is_remote(channel))
+	if (!slot || (!app_sends(channel) && !app_receives(channel)))
 		return false;
 	show(&slot->in.tail_wanted, inflow_tail_of_interest(channel));
 	atomic_store_explicit(&slot->in.tail_bell, RP_BELL_MARK, memory_order_release);

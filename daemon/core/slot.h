@@ -16,6 +16,8 @@ void slot_publish_status(struct channel *channel);
 /* Shows how far the app may write, and how far its data has come. */
 void slot_publish_sending(struct channel *channel);
 void slot_publish_receiving(struct channel *channel);
+/* Adds RP_PROGRESS_* bits. */
+void slot_publish_progress(struct channel *channel, uint32_t bits);
 
 /* Takes in what the app has done; returns whether that was anything. */
 bool slot_sample(struct channel *channel);

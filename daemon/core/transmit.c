@@ -4,7 +4,6 @@
 
 #include "core/inflow.h"
 #include "core/outflow.h"
-#include "core/receive.h"
 #include "core/share.h"
 
 #define FRAMES_PER_TURN 16
@@ -40,9 +39,15 @@ static bool put_terms(struct channel *channel, struct wire_writer *writer, enum 
 		entry.flags = channel_is(channel, CHANNEL_NOWAIT) ? WIRE_NOWAIT : 0;
 		entry.uid = channel->client->tenant->uid;
 		entry.owner_uid = saved->peer_uid;
+		entry.role = saved->layer.role;
+		entry.subject = saved->layer.subject;
+		entry.status = (uint32_t)saved->layer.status;
 		entry.tail = tail;
-		entry.tail_length =
-			wire_open_tail(tail, saved->port, &channel->client->saved.credentials);
+		entry.tail_length = wire_open_tail(tail, saved->port, saved->layer.key,
+						   &channel->client->saved.credentials);
+	} else {
+		entry.flags = channel_is(channel, CHANNEL_SKIPS) ? WIRE_SKIPS : 0;
+		entry.subject = saved->layer.answer;
 	}
 	if (!wire_put(writer, &entry))
 		return false;
@@ -65,6 +70,7 @@ static bool put_finish(struct channel *channel, struct wire_writer *writer)
 	struct wire_entry entry = status_entry(channel, WIRE_FINISH);
 
 	entry.read_error = channel->saved.error;
+	entry.status = (uint32_t)channel->saved.layer.status;
 	channel->finish_sent = wire_put(writer, &entry);
 	return channel->finish_sent;
 }
@@ -76,12 +82,15 @@ static bool put_one(struct channel *channel, struct wire_writer *writer, uint32_
 		return put_terms(channel, writer, WIRE_OPEN);
 	case TELL_OPENED:
 		return put_terms(channel, writer, WIRE_OPENED);
+	case TELL_NOTE:
+		return !channel->role->put_note || channel->role->put_note(channel, writer);
 	case TELL_END:
 		return put_end(channel, writer);
 	case TELL_ACK:
 		return inflow_put_ack_if_new(channel, writer);
 	case TELL_GRANT:
-		return !channel_flowing(channel) || inflow_put_grants(channel, writer);
+		return !channel_flowing(channel) || !channel_has_sink(channel) ||
+		       inflow_put_grants(channel, writer);
 	case TELL_WANT:
 		return outflow_put_want(channel, writer);
 	case TELL_RECALL:
@@ -97,7 +106,8 @@ static bool put_one(struct channel *channel, struct wire_writer *writer, uint32_
 static bool put_channel(struct channel *channel, struct wire_writer *writer)
 {
 	if (channel_is(channel, CHANNEL_FINISHED))
-		channel->tell &= TELL_OPENED | TELL_END | TELL_FINISH;
+		channel->tell &=
+			TELL_OPENED | TELL_FINISH | (channel->role->put_note ? 0 : TELL_END);
 	while (channel->tell) {
 		uint32_t what = channel->tell & -channel->tell;
 
@@ -169,14 +179,13 @@ static bool send_frame(struct link *link)
 {
 	uint64_t bulk_bytes = link->core->settings.inflight_bytes / FRAMES_IN_FLIGHT;
 	struct path *path = link->path;
-	struct batch batch = { .writes = path ? path->ops->room(path) : 0,
-			       .bytes_left = bulk_bytes };
+	struct batch batch = { .writes = path->ops->room(path), .bytes_left = bulk_bytes };
 	struct wire_header header;
 
 	if (batch.writes < 0)
 		return false;
 	wire_begin(&batch.writer, link->core->frame,
-		   path ? min_u64(path->frame_bytes, PATH_FRAME_MAX_BYTES) : PATH_FRAME_MAX_BYTES);
+		   min_u64(path->frame_bytes, PATH_FRAME_MAX_BYTES));
 	fill(link, &batch);
 	if (batch.writer.length == WIRE_HEADER_BYTES && !link->owe_receipt && !link->needs_receipt)
 		return false;
@@ -194,10 +203,7 @@ static bool send_frame(struct link *link)
 	link->owe_receipt = link->needs_receipt = false;
 	link->counters.sent_frames++;
 	wire_finish(&batch.writer, &header);
-	if (path)
-		path->ops->send(path, batch.writer.frame, batch.writer.length);
-	else
-		receive_frame(link, batch.writer.frame, batch.writer.length);
+	path->ops->send(path, batch.writer.frame, batch.writer.length);
 	return true;
 }
 
@@ -207,7 +213,7 @@ bool transmit(struct link *link)
 
 	while (frames < FRAMES_PER_TURN && send_frame(link))
 		frames++;
-	if (frames && link->path)
+	if (frames)
 		link->path->ops->flush(link->path);
 	if (frames == FRAMES_PER_TURN)
 		link_kick(link);

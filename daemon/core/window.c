@@ -102,9 +102,41 @@ struct slab *window_find(struct channel *channel, const struct saved_window *win
 			 uint64_t offset, struct rp_span *span)
 {
 	bool found = rp_window_locate(&window->live, offset, span);
+	struct slab *slab;
 
 	assert(found);
-	return found ? pool_slab_of(channel->client, window->live.rings[span->ring].place) : NULL;
+	if (!found)
+		return NULL;
+	if (window->home)
+		return pool_slab_of(channel->client, window->live.rings[span->ring].place);
+	/* A lent range may run over several slabs. */
+	slab = pool_slab_of(channel->client,
+			    rp_place(span->file_offset & ~(POOL_PAGE_BYTES - 1), POOL_PAGE_BYTES));
+	span->length = slab->saved.file_offset + slab->region.length - span->file_offset;
+	return slab;
+}
+
+void window_write(struct channel *channel, const struct saved_window *window, uint64_t offset,
+		  const void *data, uint64_t length)
+{
+	const char *from = data;
+
+	while (length) {
+		struct rp_span span;
+		const struct slab *slab = window_find(channel, window, offset, &span);
+
+		span.length = min_u64(span.length, length);
+		memcpy(slab_address(slab, span.file_offset), from, span.length);
+		from += span.length;
+		offset += span.length;
+		length -= span.length;
+	}
+}
+
+void window_lend(struct saved_window *window, uint64_t file_offset)
+{
+	window->live.rings[0] =
+		(struct rp_ring){ RP_STREAM_ORIGIN, rp_place(file_offset, RP_AREA_BYTES) };
 }
 
 void window_release(struct client *client, struct saved_window *window)

@@ -36,7 +36,8 @@ uint64_t window_held_bytes(const struct saved_window *window);
 
 static inline bool window_is_elastic(const struct saved_window *window)
 {
-	return window->live.rings[1].place || window->live.rings[0].place != window->home;
+	return window->home &&
+	       (window->live.rings[1].place || window->live.rings[0].place != window->home);
 }
 
 /* Each of these returns false, and changes nothing, if it cannot or need not be done. */
@@ -56,6 +57,11 @@ void window_commit(struct channel *channel, struct saved_window *window,
 struct slab *window_find(struct channel *channel, const struct saved_window *window,
 			 uint64_t offset, struct rp_span *span);
 
+void window_write(struct channel *channel, const struct saved_window *window, uint64_t offset,
+		  const void *data, uint64_t length);
+
+/* Lays a stream out in one line from @file_offset, in memory that another end holds. */
+void window_lend(struct saved_window *window, uint64_t file_offset);
 void window_release(struct client *client, struct saved_window *window);
 /* Checks a saved window, and claims its chunks. */
 bool window_restore(struct client *client, const struct saved_window *window, enum region_use use);

@@ -41,7 +41,7 @@ struct settings {
 	enum transport transport;
 	enum log_level log_level;
 
-	/* With none, the daemon serves this node only. It proves the first, and accepts either. */
+	/* With none, the daemon serves this node only. Nodes link if they share any key. */
 	struct cluster_key keys[2];
 	unsigned int key_count;
 

@@ -32,6 +32,11 @@ static int op_client_restore(void *context, struct client *client)
 	return app_restore(daemon_of(context)->control, client);
 }
 
+static int op_client_provide(void *context, struct client *client)
+{
+	return app_provide(daemon_of(context)->control, client);
+}
+
 static void op_client_wake(void *context, struct client *client)
 {
 	(void)context;
@@ -113,6 +118,7 @@ static void op_dial(void *context, struct link *link)
 const struct core_ops daemon_core_ops = {
 	.tenant_limits = op_tenant_limits,
 	.client_restore = op_client_restore,
+	.client_provide = op_client_provide,
 	.client_wake = op_client_wake,
 	.client_release = op_client_release,
 	.futex_wake = op_futex_wake,

@@ -23,8 +23,22 @@ struct saved_port {
 	uint64_t window_bytes, max_message_bytes;
 	uint32_t slot;
 	struct rp_allow allow;
-	uint32_t reserved;
+	uint32_t role;	   /* the enum rp_role that it serves */
+	uint64_t topic_id; /* its publisher's, if it is a topic */
 	char name[RP_PORT_NAME_BYTES];
+};
+
+#define SCOPE_RANGES_MAX 128
+
+/* The scopes that have ended at one producer's port, as sorted, disjoint ranges. */
+struct saved_scopes {
+	uint64_t port_id;
+	uint32_t count, reserved;
+	struct scope_range {
+		uint64_t first, last;
+		int32_t status; /* 0 if they were cleaned up */
+		uint32_t reserved;
+	} ranges[SCOPE_RANGES_MAX];
 };
 
 struct saved_link {
@@ -54,6 +68,7 @@ enum {
 	CHANNEL_NOWAIT = 4,
 	CHANNEL_FINISHED = 8,  /* this end will neither send nor take any more */
 	CHANNEL_DETACHED = 16, /* nor will the other: the link has forgotten it */
+	CHANNEL_SKIPS = 32,    /* its topic drops what a lagging subscriber has not taken */
 };
 
 /* How one end has ended, in positive errno values; 0 where it has not. */
@@ -61,6 +76,20 @@ struct ending {
 	uint64_t final;	      /* where its stream ends, once @read_error is set */
 	uint32_t read_error;  /* for the other app's receives, after that */
 	uint32_t write_error; /* for the other app's sends: this end's app has let go */
+};
+
+/* What an end keeps for its role, if that is a layer's (core/role.h). */
+struct saved_layer {
+	uint32_t role, note_slot;
+	uint64_t parent_id, buffer_id;
+	uint64_t subject; /* what its open asks for: a scope, or a topic's id */
+	uint64_t answer;  /* a topic's id, a producer's identity, or a buffer's file offset */
+	uint64_t offset;  /* within its buffer; or how far it has got in its topic */
+	uint64_t length;  /* of its value or its buffer; or the head of a feed */
+	uint64_t remaining, served_id; /* of an offer: fetches to go, and the last that counted */
+	int32_t status;
+	uint32_t reserved;
+	char key[RP_KEY_BYTES];
 };
 
 struct saved_channel {
@@ -82,6 +111,7 @@ struct saved_channel {
 	uint64_t delivered, consumed;
 
 	char port[RP_PORT_NAME_BYTES];
+	struct saved_layer layer;
 };
 
 #endif

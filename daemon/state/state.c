@@ -31,6 +31,7 @@ static const struct {
 	[STATE_LINK] = { sizeof(struct saved_link), 8 },
 	[STATE_SLAB] = { sizeof(struct saved_slab), 1 },
 	[STATE_CHANNEL] = { sizeof(struct saved_channel), 1 },
+	[STATE_SCOPES] = { sizeof(struct saved_scopes), 16 },
 };
 
 static size_t whole_pages(size_t bytes)

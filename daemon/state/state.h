@@ -20,6 +20,7 @@ enum state_kind {
 	STATE_LINK,
 	STATE_SLAB,
 	STATE_CHANNEL,
+	STATE_SCOPES,
 	STATE_KINDS
 };
 

@@ -7,7 +7,7 @@
 
 /* The type, the flags, and the length of the tail. */
 #define ENTRY_HEAD_BYTES 4U
-#define FIELDS_MAX 6
+#define FIELDS_MAX 8
 /* A field of this width is an error code. */
 #define ERROR_WIDTH 1
 
@@ -29,20 +29,24 @@ static const struct field layouts[WIRE_TYPES][FIELDS_MAX + 1] = {
 	[WIRE_RECALL] = { FIELD(channel, 8) },
 	[WIRE_RETURN] = { FIELD(channel, 8), FIELD(offset, 8) },
 	[WIRE_OPEN] = { FIELD(channel, 8), FIELD(uid, 4), FIELD(owner_uid, 4),
-			FIELD(window_bytes, 8), FIELD(max_message_bytes, 8) },
-	[WIRE_OPENED] = { FIELD(channel, 8), FIELD(window_bytes, 8), FIELD(max_message_bytes, 8) },
+			FIELD(window_bytes, 8), FIELD(max_message_bytes, 8), FIELD(role, 2),
+			FIELD(subject, 8), FIELD(status, 4) },
+	[WIRE_OPENED] = { FIELD(channel, 8), FIELD(window_bytes, 8), FIELD(max_message_bytes, 8),
+			  FIELD(subject, 8) },
+	[WIRE_NOTE] = { FIELD(channel, 8) },
 	[WIRE_END] = { FIELD(channel, 8), FIELD(offset, 8), FIELD(delivered, 8), FIELD(consumed, 8),
 		       FIELD(read_error, ERROR_WIDTH), FIELD(write_error, ERROR_WIDTH) },
 	[WIRE_FINISH] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8),
-			  FIELD(read_error, ERROR_WIDTH) },
+			  FIELD(read_error, ERROR_WIDTH), FIELD(status, 4) },
 	[WIRE_LISTING] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8) },
 	[WIRE_PING] = { FIELD(offset, 8) },
 	[WIRE_PONG] = { FIELD(offset, 8) },
 };
 
 /* An error's code is its index here: errno values differ between architectures. */
-static const uint64_t errors[] = { 0,	   ECONNRESET, ESHUTDOWN, EPIPE, ECONNREFUSED,
-				   EACCES, EDQUOT,     EPROTO };
+static const uint64_t errors[] = { 0,	   ECONNRESET, ESHUTDOWN, EPIPE,      ECONNREFUSED,
+				   EACCES, EDQUOT,     EPROTO,	  EPROTOTYPE, ECONNABORTED,
+				   ESTALE };
 
 static uint64_t error_encode(uint64_t error)
 {
@@ -167,32 +171,54 @@ int wire_next(struct wire_reader *reader, struct wire_entry *entry)
 	return 1;
 }
 
-size_t wire_open_tail(unsigned char tail[WIRE_OPEN_TAIL_BYTES], const char *port,
+static size_t put_text(unsigned char *at, const char *text)
+{
+	size_t bytes = strlen(text) + 1;
+
+	memcpy(at, text, bytes);
+	return bytes;
+}
+
+size_t wire_open_tail(unsigned char tail[WIRE_OPEN_TAIL_BYTES], const char *port, const char *key,
 		      const struct credentials *opener)
 {
-	size_t length = strlen(port) + 1;
+	size_t length = put_text(tail, port);
 
-	memcpy(tail, port, length);
+	length += put_text(tail + length, key);
 	for (uint32_t i = 0; i < opener->group_count; i++, length += 4)
 		store(tail + length, opener->groups[i], 4);
 	return length;
 }
 
+static bool take_text(struct wire_reader *reader, char *text, size_t capacity)
+{
+	size_t most = min_u64((size_t)(reader->end - reader->next), capacity);
+	size_t length = strnlen((const char *)reader->next, most);
+
+	if (length == most)
+		return false;
+	memset(text, 0, capacity);
+	memcpy(text, reader->next, length);
+	reader->next += length + 1;
+	return true;
+}
+
 int wire_parse_open_tail(const struct wire_entry *entry, char port[RP_PORT_NAME_BYTES],
-			 struct credentials *opener)
+			 char key[RP_KEY_BYTES], struct credentials *opener)
 {
 	const unsigned char *tail = entry->tail;
-	size_t name_bytes = strnlen(entry->tail, entry->tail_length) + 1;
-	size_t group_bytes = entry->tail_length - name_bytes;
+	struct wire_reader reader = { tail, tail + entry->tail_length };
+	size_t group_bytes;
 
-	if (name_bytes > entry->tail_length || !rp_port_name_valid(entry->tail) ||
-	    group_bytes % 4 || group_bytes / 4 > GROUPS_MAX)
+	if (!take_text(&reader, port, RP_PORT_NAME_BYTES) || !rp_port_name_valid(port) ||
+	    !take_text(&reader, key, RP_KEY_BYTES))
 		return -EBADMSG;
-	memset(port, 0, RP_PORT_NAME_BYTES);
-	memcpy(port, tail, name_bytes);
+	group_bytes = (size_t)(reader.end - reader.next);
+	if (group_bytes % 4 || group_bytes / 4 > GROUPS_MAX)
+		return -EBADMSG;
 	*opener = (struct credentials){ .uid = (uint32_t)entry->uid,
 					.group_count = (uint32_t)(group_bytes / 4) };
 	for (size_t i = 0; i < opener->group_count; i++)
-		opener->groups[i] = (uint32_t)load(tail + name_bytes + 4 * i, 4);
+		opener->groups[i] = (uint32_t)load(reader.next + 4 * i, 4);
 	return 0;
 }

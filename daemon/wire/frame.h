@@ -31,6 +31,7 @@ enum wire_type {
 	WIRE_PING,
 	WIRE_PONG,
 	WIRE_FAREWELL,
+	WIRE_NOTE,
 	WIRE_TYPES,
 };
 
@@ -40,6 +41,7 @@ enum {
 	WIRE_CONTINUES = 2, /* TOKEN: it lies right behind the one before, in the same chunk */
 	WIRE_KEYLESS = 1,   /* TOKEN: the chunk is not registered, so fill it through frames */
 	WIRE_NOWAIT = 1,    /* OPEN */
+	WIRE_SKIPS = 1,	    /* OPENED */
 };
 
 struct wire_header {
@@ -67,8 +69,10 @@ struct wire_entry {
 	uint64_t length, address, key; /* TOKEN */
 	uint64_t window_bytes, max_message_bytes;
 	uint64_t uid, owner_uid;
+	uint64_t role, subject, status;	  /* for the layers above channels */
 	uint64_t read_error, write_error; /* errno values here, and codes of our own on the wire */
-	/* DATA: the bytes that end at @offset. OPEN: see wire_open_tail(). Borrowed. */
+	/* DATA: the bytes that end at @offset. OPEN: see wire_open_tail(). NOTE: the note.
+	 * Borrowed. */
 	const void *tail;
 	size_t tail_length;
 };
@@ -82,7 +86,7 @@ struct wire_reader {
 	const unsigned char *next, *end;
 };
 
-#define WIRE_OPEN_TAIL_BYTES (RP_PORT_NAME_BYTES + 4 * GROUPS_MAX)
+#define WIRE_OPEN_TAIL_BYTES (RP_PORT_NAME_BYTES + RP_KEY_BYTES + 4 * GROUPS_MAX)
 
 /* The opener's id, and in the lowest bit whether the entry comes from the opener. */
 static inline uint64_t wire_channel_name(uint64_t opener_id, bool from_opener)
@@ -103,10 +107,10 @@ int wire_open(struct wire_reader *reader, const void *frame, size_t length,
 	      struct wire_header *header);
 int wire_next(struct wire_reader *reader, struct wire_entry *entry);
 
-/* The tail of an OPEN: the port's name and the opener's groups. Returns its length. */
-size_t wire_open_tail(unsigned char tail[WIRE_OPEN_TAIL_BYTES], const char *port,
+/* The tail of an OPEN: the port's name, a key and the opener's groups. Returns its length. */
+size_t wire_open_tail(unsigned char tail[WIRE_OPEN_TAIL_BYTES], const char *port, const char *key,
 		      const struct credentials *opener);
 int wire_parse_open_tail(const struct wire_entry *entry, char port[RP_PORT_NAME_BYTES],
-			 struct credentials *opener);
+			 char key[RP_KEY_BYTES], struct credentials *opener);
 
 #endif

@@ -13,6 +13,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "internal/layers.h"
+
 #define RP_CONTROL_VERSION 1U
 #define RP_DEFAULT_SOCKET "/run/ringpost/socket"
 
@@ -21,6 +23,7 @@
 #define RP_CAUSE_BYTES 384
 #define RP_ALLOW_MAX 64
 #define RP_OWN_UID UINT32_MAX
+#define RP_NO_SLOT UINT32_MAX
 
 enum rp_request_type {
 	/* Replied to with the arena and the app's end of the wake socket, a SOCK_STREAM pair. */
@@ -36,12 +39,15 @@ enum rp_request_type {
 	RP_REQUEST_EXPLAIN,
 	/* In place of HELLO, from ringpostctl: see admin.h. */
 	RP_REQUEST_ADMIN,
+	/* Gives the fetch in @slot its buffer; -EBUSY if another is being filled. */
+	RP_REQUEST_LAND,
 };
 
 enum {
-	RP_REQUEST_NOWAIT = 1 /* OPEN */,
-	RP_REQUEST_FENCED = 2 /* HELLO: no membarrier here */,
-	RP_REQUEST_PRESENT = 4 /* EXPLAIN: say nothing of a failure that is over */
+	RP_REQUEST_NOWAIT = 1,	/* OPEN */
+	RP_REQUEST_FENCED = 2,	/* HELLO: no membarrier here */
+	RP_REQUEST_PRESENT = 4, /* EXPLAIN: say nothing of a failure that is over */
+	RP_REQUEST_SKIP = 8,	/* OPEN of a publisher */
 };
 
 /* Who may open a port, besides its owner. The library has turned names into numbers. */
@@ -67,6 +73,13 @@ struct rp_request {
 	char port[RP_PORT_NAME_BYTES];
 	char node[RP_NODE_NAME_BYTES]; /* "." is this node */
 	struct rp_allow allow;	       /* LISTEN */
+
+	/* For the layers above channels: see layers.h. */
+	uint32_t role;			 /* LISTEN, OPEN */
+	uint32_t buffer_slot, note_slot; /* the first may be RP_NO_SLOT */
+	int32_t status;
+	uint64_t scope, offset, length, count;
+	char key[RP_KEY_BYTES];
 };
 
 /* Up to @cause, the same in every version. */

@@ -11,6 +11,7 @@
 #define RP_INTERNAL_LAYOUT_H
 
 #include "internal/bitmap.h"
+#include "internal/layers.h"
 #include "internal/window.h"
 
 #define RP_LAYOUT_VERSION 1U
@@ -109,6 +110,11 @@ struct rp_slot {
 	_Atomic uint64_t want_delivered; /* offsets that a flush waits for; they only grow */
 	_Atomic uint64_t want_consumed;
 
+	/* Written by the daemon, for the layers above channels. */
+	_Atomic uint64_t answer;
+	_Atomic uint32_t progress; /* RP_PROGRESS_*; bits are only added */
+	_Atomic int32_t status;
+
 	/* Written by the daemon. */
 	_Alignas(64) _Atomic uint64_t limit;
 	_Atomic uint64_t consumed; /* the other app's tail */
@@ -135,6 +141,7 @@ struct rp_control_area {
 
 _Static_assert(sizeof(struct rp_stream) == 256, "the layout is versioned");
 _Static_assert(sizeof(struct rp_slot) == 640, "the layout is versioned");
+_Static_assert(sizeof(struct rp_note) == sizeof(struct rp_slot), "a note fills a slot");
 _Static_assert(sizeof(struct rp_control_area) <= RP_PANE_BYTES, "it fills the first pane at most");
 
 #endif

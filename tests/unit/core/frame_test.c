@@ -84,23 +84,26 @@ START_TEST(the_largest_open_fits_the_smallest_frame)
 {
 	struct credentials opener = { .group_count = GROUPS_MAX }, parsed;
 	char name[RP_PORT_NAME_BYTES] = { 0 }, port[RP_PORT_NAME_BYTES];
+	char long_key[RP_KEY_BYTES] = { 0 }, key[RP_KEY_BYTES];
 	unsigned char tail[WIRE_OPEN_TAIL_BYTES];
 	struct wire_entry entry = { .tail = tail, .uid = 42 };
 
 	memset(name, 'p', sizeof(name) - 1);
+	memset(long_key, 'k', sizeof(long_key) - 1);
 	opener.groups[GROUPS_MAX - 1] = 0x01020304;
-	entry.tail_length = wire_open_tail(tail, name, &opener);
+	entry.tail_length = wire_open_tail(tail, name, long_key, &opener);
 	ck_assert_uint_lt(WIRE_HEADER_BYTES + wire_entry_bytes(WIRE_OPEN) + entry.tail_length,
 			  PATH_FRAME_MIN_BYTES);
-	ck_assert_int_eq(wire_parse_open_tail(&entry, port, &parsed), 0);
+	ck_assert_int_eq(wire_parse_open_tail(&entry, port, key, &parsed), 0);
 	ck_assert_str_eq(port, name);
+	ck_assert_str_eq(key, long_key);
 	ck_assert_uint_eq(parsed.uid, 42);
 	ck_assert_uint_eq(parsed.groups[GROUPS_MAX - 1], 0x01020304);
 
 	entry.tail_length--;
-	ck_assert_int_eq(wire_parse_open_tail(&entry, port, &parsed), -EBADMSG);
+	ck_assert_int_eq(wire_parse_open_tail(&entry, port, key, &parsed), -EBADMSG);
 	entry.tail_length = 10;
-	ck_assert_int_eq(wire_parse_open_tail(&entry, port, &parsed), -EBADMSG);
+	ck_assert_int_eq(wire_parse_open_tail(&entry, port, key, &parsed), -EBADMSG);
 }
 END_TEST
 
