@@ -104,15 +104,28 @@ TEST(an_open_to_an_absent_node_fails_with_the_cause, ON_LINKS)
 	EXPECT_TEXT(rp_last_error(), "refused");
 }
 
-TEST(a_peer_back_without_its_state_resets_old_channels, ON_LINKS)
+/* Kills node b, after three messages from it have been delivered. */
+static struct pair lose_the_senders_node(struct rig *rig, unsigned int timeout_s)
 {
 	struct pair pair;
 
-	rig_start(rig, "peer_timeout_s: 3600\n");
+	rig_start(rig, text(rig, "peer_timeout_s: %u\n", timeout_s));
 	pair = pair_open(rig);
 	send_series(pair.far, 3, 100);
 	EXPECT_OK(rp_flush(pair.far, RP_DELIVERED, PATIENCE_MS));
 	daemon_kill(rig->b);
+	return pair;
+}
+
+TEST(delivered_messages_outlive_the_senders_node, ON_LINKS)
+{
+	EXPECT_NUMBER(drain(lose_the_senders_node(rig, 5).near, 100, -EHOSTUNREACH), ==, 3);
+}
+
+TEST(a_peer_back_without_its_state_resets_old_channels, ON_LINKS)
+{
+	struct pair pair = lose_the_senders_node(rig, 3600);
+
 	daemon_start(rig->b);
 	EXPECT_NUMBER(drain(pair.near, 100, -ECONNRESET), ==, 3);
 	EXPECT_RESULT(next_result(pair.far, PATIENCE_MS), -ENOTCONN);

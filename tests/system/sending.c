@@ -247,15 +247,3 @@ TEST(flush_fails_if_the_reader_closes_without_reading, ON_ALL)
 	rp_close(pair.far);
 	EXPECT_RESULT(rp_flush(pair.near, RP_CONSUMED, PATIENCE_MS), -EPIPE);
 }
-
-TEST(delivered_messages_outlive_the_senders_node, ON_LINKS)
-{
-	struct pair pair;
-
-	rig_start(rig, "peer_timeout_s: 3\n");
-	pair = pair_open(rig);
-	send_series(pair.near, 10, 100);
-	EXPECT_OK(rp_flush(pair.near, RP_DELIVERED, PATIENCE_MS));
-	daemon_kill(rig->a);
-	EXPECT_NUMBER(drain(pair.far, 100, -EHOSTUNREACH), ==, 10);
-}

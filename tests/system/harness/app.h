@@ -30,7 +30,7 @@ struct app {
 };
 
 /* Runs the block that follows in a new process, which exits at its end. */
-#define IN_APP(app, rig, user) for (bool inside_ = app_fork(rig, user, &(app)); inside_; app_exit())
+#define IN_APP(app, rig, user) for (; app_fork(rig, user, &(app)); app_exit())
 
 /* Returns true in the child. */
 bool app_fork(struct rig *rig, const struct user *user, struct app **app);

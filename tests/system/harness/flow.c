@@ -98,8 +98,10 @@ void flow_await_progress(struct flow *flow)
 {
 	const struct app *first = flow->sender ? flow->sender : flow->receiver;
 	const struct app *last = flow->receiver ? flow->receiver : flow->sender;
-	uint64_t mark = first->count + 1;
+	uint64_t mark;
 
+	EXPECT(first && last);
+	mark = first->count + 1;
 	WAIT_UNTIL(flow_passed(flow, last, mark));
 }
 
