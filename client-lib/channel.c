@@ -117,52 +117,52 @@ static const struct rp_handle_ops channel_ops = {
 	.drop = channel_drop,
 };
 
-static struct rp_channel *channel_alloc(struct rp_client *client, const struct rp_call *call,
+static struct rp_channel *channel_alloc(struct rp_client *client, const struct rp_query *query,
 					unsigned int side)
 {
 	struct rp_channel *channel = aligned_alloc(_Alignof(struct rp_channel), sizeof(*channel));
-	uint64_t max_message_bytes = call->request.max_message_bytes;
-	char *node = strdup(call->reply.node);
+	uint64_t max_message_bytes = query->request.max_message_bytes;
+	char *node = strdup(query->reply.node);
 
 	if (!channel || !node) {
 		free(channel);
 		free(node);
 		return NULL;
 	}
-	*channel = (struct rp_channel){ .uid = call->reply.uid, .node = node };
+	*channel = (struct rp_channel){ .uid = query->reply.uid, .node = node };
 	channel->end = (struct rp_end){
 		.ops = &rp_client_end_ops,
 		.context = &channel->handle,
-		.slot = &client->control->slots[call->request.slot],
+		.slot = &client->control->slots[query->request.slot],
 		.fenced = client->fenced,
 		.max_message_bytes =
 			max_message_bytes ? max_message_bytes : RP_MESSAGE_DEFAULT_MAX_BYTES,
-		.file = call->file,
+		.file = query->file,
 		.side = side,
-		.distrusted = call->file && call->reply.uid != client->uid,
-		.window_bytes = call->request.window_bytes,
+		.distrusted = query->file && query->reply.uid != client->uid,
+		.window_bytes = query->request.window_bytes,
 	};
-	channel->peer_flags = call->file ? &call->file->app_flags[!side] : &channel->no_flags;
+	channel->peer_flags = query->file ? &query->file->app_flags[!side] : &channel->no_flags;
 	rp_writer_init(&channel->writer, &channel->end);
 	rp_reader_init(&channel->reader, &channel->end);
-	rp_handle_init(&channel->handle, &channel_ops, client, call->request.slot);
+	rp_handle_init(&channel->handle, &channel_ops, client, query->request.slot);
 	return channel;
 }
 
-int rp_channel_new(struct rp_client *client, struct rp_call *call, unsigned int side,
+int rp_channel_new(struct rp_client *client, struct rp_query *query, unsigned int side,
 		   struct rp_channel **channel)
 {
-	struct rp_channel *fresh = channel_alloc(client, call, side);
+	struct rp_channel *fresh = channel_alloc(client, query, side);
 
 	if (!fresh) {
-		rp_call_undo(client, call);
+		rp_query_undo(client, query);
 		return rp_fail(-ENOMEM);
 	}
-	if (call->file && client->unregistered) {
+	if (query->file && client->unregistered) {
 		atomic_fetch_or(&rp_end_in(&fresh->end)->head_bell, RP_BELL_FENCE);
 		atomic_fetch_or(&rp_end_out(&fresh->end)->tail_bell, RP_BELL_FENCE);
 	}
-	if (call->file && atomic_load(&call->file->version) != RP_LOCAL_VERSION)
+	if (query->file && atomic_load(&query->file->version) != RP_LOCAL_VERSION)
 		rp_channel_fail(fresh, -EPROTO);
 	*channel = fresh;
 	return 0;
@@ -171,17 +171,17 @@ int rp_channel_new(struct rp_client *client, struct rp_call *call, unsigned int 
 int rp_channel_new_failed(struct rp_client *client, const char *node, int failure,
 			  struct rp_channel **channel)
 {
-	struct rp_call call = { .reply.uid = RP_OWN_UID };
+	struct rp_query query = { .reply.uid = RP_OWN_UID };
 	struct rp_channel *fresh;
 	/* The slot stays free. It only gives the channel a place among the handles. */
-	int err = rp_slots_take(client, &call.request.slot);
+	int err = rp_slots_take(client, &query.request.slot);
 
 	if (err)
 		return err;
-	memcpy(call.reply.node, node, sizeof(call.reply.node));
-	fresh = channel_alloc(client, &call, RP_LOCAL_OPENER);
+	memcpy(query.reply.node, node, sizeof(query.reply.node));
+	fresh = channel_alloc(client, &query, RP_LOCAL_OPENER);
 	if (!fresh) {
-		rp_slots_release(client, call.request.slot);
+		rp_slots_release(client, query.request.slot);
 		return rp_fail(-ENOMEM);
 	}
 	atomic_store(&fresh->failure, failure);
@@ -207,18 +207,18 @@ int rp_channel_fail(struct rp_channel *channel, int failure)
 
 bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE_BYTES])
 {
-	struct rp_call call = { .request.header.type = RP_REQUEST_EXPLAIN };
+	struct rp_query query = { .request.header.type = RP_REQUEST_EXPLAIN };
 	struct rp_client *client = channel->handle.client;
 
 	if (channel->end.file || (err != -ETIMEDOUT && err != -EHOSTUNREACH && err != -EACCES))
 		return false;
 	/* While the link is up, a refusal is the port's own. */
-	call.request.flags = err == -EACCES ? RP_REQUEST_PRESENT : 0;
-	memcpy(call.request.node, channel->node, strlen(channel->node));
-	rp_call_run(client, &call,
-		    rp_patience(0, err == -ETIMEDOUT ? EXPLAIN_BRIEFLY_MS : EXPLAIN_PATIENTLY_MS));
-	rp_call_abandon(client, &call);
-	memcpy(cause, call.reply.cause, RP_CAUSE_BYTES);
+	query.request.flags = err == -EACCES ? RP_REQUEST_PRESENT : 0;
+	memcpy(query.request.node, channel->node, strlen(channel->node));
+	rp_query_run(client, &query,
+		     rp_patience(0, err == -ETIMEDOUT ? EXPLAIN_BRIEFLY_MS : EXPLAIN_PATIENTLY_MS));
+	rp_query_abandon(client, &query);
+	memcpy(cause, query.reply.cause, RP_CAUSE_BYTES);
 	return *cause;
 }
 

@@ -31,8 +31,8 @@ struct rp_channel {
 	_Atomic uint32_t receive_spins;
 };
 
-/* Makes the channel of a call that has succeeded, or undoes the call. */
-int rp_channel_new(struct rp_client *client, struct rp_call *call, unsigned int side,
+/* Makes the channel of a query that has succeeded, or undoes the query. */
+int rp_channel_new(struct rp_client *client, struct rp_query *query, unsigned int side,
 		   struct rp_channel **channel);
 
 /* Makes a channel on which every call gives @failure. */

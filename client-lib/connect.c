@@ -95,15 +95,15 @@ static int client_dial(struct rp_client *client, const struct sockaddr_un *addre
 
 static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags)
 {
-	struct rp_call call = { .request = { .header.type = type, .flags = flags } };
+	struct rp_query query = { .request = { .header.type = type, .flags = flags } };
 	struct rp_patience patience = rp_patience(CONNECT_TIMEOUT_S * 1000, 0);
 	int err;
 
 	patience.interruptible = false;
-	err = rp_call_run(client, &call, patience);
-	rp_call_abandon(client, &call);
+	err = rp_query_run(client, &query, patience);
+	rp_query_abandon(client, &query);
 	if (type == RP_REQUEST_HELLO)
-		client->uid = call.reply.uid;
+		client->uid = query.reply.uid;
 	return err;
 }
 

@@ -9,7 +9,7 @@
 #define UNLISTEN_TIMEOUT_MS 2000
 
 struct acceptance {
-	struct rp_call call;
+	struct rp_query query;
 	struct acceptance *next;
 };
 
@@ -67,12 +67,12 @@ static void orphan_add(struct rp_listener *listener, struct acceptance *orphan)
 
 static void port_give_up(struct rp_handle *handle)
 {
-	struct rp_call call = { .request = { .header.type = RP_REQUEST_UNLISTEN,
-					     .slot = handle->index } };
+	struct rp_query query = { .request = { .header.type = RP_REQUEST_UNLISTEN,
+					       .slot = handle->index } };
 
-	if (!rp_call_send(handle->client, &call, rp_patience(0, -1)))
-		rp_call_run(handle->client, &call, rp_patience(0, UNLISTEN_TIMEOUT_MS));
-	rp_call_abandon(handle->client, &call);
+	if (!rp_query_send(handle->client, &query, rp_patience(0, -1)))
+		rp_query_run(handle->client, &query, rp_patience(0, UNLISTEN_TIMEOUT_MS));
+	rp_query_abandon(handle->client, &query);
 }
 
 /* @tell is false if the daemon is about to see the client go. */
@@ -86,7 +86,7 @@ static void listener_free(struct rp_listener *listener, bool tell)
 		rp_poller_forget(&listener->handle);
 	while ((orphan = orphan_take(listener))) {
 		if (!inherited)
-			rp_call_abandon(client, &orphan->call);
+			rp_query_abandon(client, &orphan->query);
 		free(orphan);
 	}
 	if (tell && !inherited)
@@ -124,29 +124,29 @@ static int request_fill(struct rp_request *request, const char *port,
 int rp_listen(struct rp_client *client, const char *port, const struct rp_listen_options *options,
 	      struct rp_listener **listener)
 {
-	struct rp_call call = { .request.header.type = RP_REQUEST_LISTEN, .binds = true };
+	struct rp_query query = { .request.header.type = RP_REQUEST_LISTEN, .binds = true };
 	struct rp_listener *fresh;
 	int err;
 
 	if (!client || !port || !listener)
 		return rp_fail(-EINVAL);
-	err = request_fill(&call.request, port, options);
+	err = request_fill(&query.request, port, options);
 	if (err)
 		return err;
 	fresh = malloc(sizeof(*fresh));
 	if (!fresh)
 		return rp_fail(-ENOMEM);
 
-	err = rp_call_run(client, &call, rp_patience(0, -1));
-	rp_call_abandon(client, &call);
+	err = rp_query_run(client, &query, rp_patience(0, -1));
+	rp_query_abandon(client, &query);
 	if (err) {
 		free(fresh);
 		return err;
 	}
-	*fresh = (struct rp_listener){ .window_bytes = call.request.window_bytes,
-				       .max_message_bytes = call.request.max_message_bytes,
+	*fresh = (struct rp_listener){ .window_bytes = query.request.window_bytes,
+				       .max_message_bytes = query.request.max_message_bytes,
 				       .lock = PTHREAD_MUTEX_INITIALIZER };
-	rp_handle_init(&fresh->handle, &listener_ops, client, call.request.slot);
+	rp_handle_init(&fresh->handle, &listener_ops, client, query.request.slot);
 	*listener = fresh;
 	return 0;
 }
@@ -170,8 +170,8 @@ static struct acceptance *acceptance_get(struct rp_listener *listener)
 	acceptance = calloc(1, sizeof(*acceptance));
 	if (!acceptance)
 		return NULL;
-	acceptance->call.binds = true;
-	acceptance->call.request =
+	acceptance->query.binds = true;
+	acceptance->query.request =
 		(struct rp_request){ .header.type = RP_REQUEST_ACCEPT,
 				     .port_slot = listener->handle.index,
 				     .window_bytes = listener->window_bytes,
@@ -188,13 +188,13 @@ static int accept_one(struct rp_listener *listener, struct rp_patience patience,
 
 	if (!acceptance)
 		return rp_fail(-ENOMEM);
-	err = rp_call_run(client, &acceptance->call, patience);
-	if (acceptance->call.listed) {
+	err = rp_query_run(client, &acceptance->query, patience);
+	if (acceptance->query.listed) {
 		orphan_add(listener, acceptance);
 		return err;
 	}
 	if (!err)
-		err = rp_channel_new(client, &acceptance->call, RP_LOCAL_ACCEPTOR, channel);
+		err = rp_channel_new(client, &acceptance->query, RP_LOCAL_ACCEPTOR, channel);
 	free(acceptance);
 	return err;
 }

@@ -75,31 +75,31 @@ static bool is_refusal(int err)
 	return err == -ENXIO || err == -ECONNREFUSED || err == -EACCES || err == -EHOSTUNREACH;
 }
 
-static int open_async(struct rp_client *client, struct rp_call *call, int timeout_ms,
+static int open_async(struct rp_client *client, struct rp_query *query, int timeout_ms,
 		      struct rp_channel **channel)
 {
-	int err = rp_call_run(client, call, rp_patience(timeout_ms, ASYNC_GRACE_MS));
+	int err = rp_query_run(client, query, rp_patience(timeout_ms, ASYNC_GRACE_MS));
 
-	rp_call_abandon(client, call);
+	rp_query_abandon(client, query);
 	if (is_refusal(err))
-		return rp_channel_new_failed(client, call->request.node, err, channel);
-	return err ? err : rp_channel_new(client, call, RP_LOCAL_OPENER, channel);
+		return rp_channel_new_failed(client, query->request.node, err, channel);
+	return err ? err : rp_channel_new(client, query, RP_LOCAL_OPENER, channel);
 }
 
-static int open_and_wait(struct rp_client *client, struct rp_call *call, const char *address,
+static int open_and_wait(struct rp_client *client, struct rp_query *query, const char *address,
 			 int timeout_ms, struct rp_channel **channel)
 {
 	struct rp_patience patience = rp_patience(timeout_ms, GRACE_MS);
 	/* With no time to wait for a listener, it only asks whether there is one. */
-	bool asking = !timeout_ms && !(call->request.flags & RP_REQUEST_NOWAIT);
+	bool asking = !timeout_ms && !(query->request.flags & RP_REQUEST_NOWAIT);
 	struct rp_channel *fresh = NULL;
 	int err;
 
-	call->request.flags |= asking ? RP_REQUEST_NOWAIT : 0;
-	err = rp_call_run(client, call, patience);
-	rp_call_abandon(client, call);
+	query->request.flags |= asking ? RP_REQUEST_NOWAIT : 0;
+	err = rp_query_run(client, query, patience);
+	rp_query_abandon(client, query);
 	if (!err)
-		err = rp_channel_new(client, call, RP_LOCAL_OPENER, &fresh);
+		err = rp_channel_new(client, query, RP_LOCAL_OPENER, &fresh);
 	if (err)
 		return err;
 
@@ -119,16 +119,16 @@ static int open_and_wait(struct rp_client *client, struct rp_call *call, const c
 int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
 	    int timeout_ms, struct rp_channel **channel)
 {
-	struct rp_call call = { .request.header.type = RP_REQUEST_OPEN, .binds = true };
+	struct rp_query query = { .request.header.type = RP_REQUEST_OPEN, .binds = true };
 	uint32_t flags = 0;
 	int err;
 
 	if (!client || !address || !channel)
 		return rp_fail(-EINVAL);
-	err = request_fill(&call.request, address, options, &flags);
+	err = request_fill(&query.request, address, options, &flags);
 	if (err)
 		return err;
 	if (flags & RP_OPEN_ASYNC)
-		return open_async(client, &call, timeout_ms, channel);
-	return open_and_wait(client, &call, address, timeout_ms, channel);
+		return open_async(client, &query, timeout_ms, channel);
+	return open_and_wait(client, &query, address, timeout_ms, channel);
 }

@@ -73,20 +73,20 @@ static int file_map(int fd, struct rp_local_file **file)
 	return 0;
 }
 
-static void call_answer(struct rp_client *client, struct rp_call *call, struct packet *packet)
+static void query_answer(struct rp_client *client, struct rp_query *query, struct packet *packet)
 {
-	call->answered = true;
-	call->reply = packet->reply;
-	if (call->reply.result)
+	query->answered = true;
+	query->reply = packet->reply;
+	if (query->reply.result)
 		return;
 	if (packet->fds_lost) {
-		call->reply.result = -EMFILE;
-	} else if (call->request.header.type == RP_REQUEST_HELLO) {
+		query->reply.result = -EMFILE;
+	} else if (query->request.header.type == RP_REQUEST_HELLO) {
 		client->arena_fd = packet->fds[0];
 		client->wake_fd = packet->fds[1];
 		packet->fds[0] = packet->fds[1] = -1;
 	} else if (packet->fds[0] >= 0) {
-		call->reply.result = file_map(packet->fds[0], &call->file);
+		query->reply.result = file_map(packet->fds[0], &query->file);
 	}
 }
 
@@ -94,19 +94,20 @@ static void call_answer(struct rp_client *client, struct rp_call *call, struct p
 static int dispatch(struct rp_client *client)
 {
 	struct packet packet;
-	struct rp_call *call;
+	struct rp_query *query;
 	int err;
 
 	rp_fork_lock();
 	err = packet_receive(client->control_fd, &packet);
-	for (call = LIST_FIRST(&client->requests.calls); call && !err;
-	     call = LIST_NEXT(call, node)) {
+	for (query = LIST_FIRST(&client->requests.queries); query && !err;
+	     query = LIST_NEXT(query, node)) {
 		/* A daemon that turns a client away may not have read its greeting. */
-		bool refusal = call->request.header.type == RP_REQUEST_HELLO && packet.reply.result;
+		bool refusal =
+			query->request.header.type == RP_REQUEST_HELLO && packet.reply.result;
 
-		if (!call->answered &&
-		    (refusal || call->request.header.number == packet.reply.header.number))
-			call_answer(client, call, &packet);
+		if (!query->answered &&
+		    (refusal || query->request.header.number == packet.reply.header.number))
+			query_answer(client, query, &packet);
 	}
 	for (unsigned int i = 0; i < REPLY_MAX_FDS; i++)
 		if (packet.fds[i] >= 0)
@@ -144,27 +145,27 @@ static int take_turn(struct rp_client *client, short events, int timeout_ms)
 	return slept == -EINTR ? slept : 0;
 }
 
-static void call_transmit(struct rp_client *client, struct rp_call *call)
+static void query_transmit(struct rp_client *client, struct rp_query *query)
 {
 	/* A hang-up is found by reading, after any reply that explains it. */
-	if (!call->sent)
-		call->sent = send(client->control_fd, &call->request, sizeof(call->request),
-				  MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
+	if (!query->sent)
+		query->sent = send(client->control_fd, &query->request, sizeof(query->request),
+				   MSG_DONTWAIT | MSG_NOSIGNAL) > 0;
 }
 
-/* Waits until *@done, which is one of the call's flags. */
-static int call_await(struct rp_client *client, struct rp_call *call, const bool *done,
-		      struct rp_patience patience)
+/* Waits until *@done, which is one of the query's flags. */
+static int query_await(struct rp_client *client, struct rp_query *query, const bool *done,
+		       struct rp_patience patience)
 {
 	int err = 0;
 
 	pthread_mutex_lock(&client->requests.lock);
-	call_transmit(client, call);
+	query_transmit(client, query);
 	while (!*done && !err) {
 		int slice_ms = rp_slice_ms(patience.deadline_ns);
 
-		err = take_turn(client, call->sent ? POLLIN : POLLIN | POLLOUT, slice_ms);
-		call_transmit(client, call);
+		err = take_turn(client, query->sent ? POLLIN : POLLIN | POLLOUT, slice_ms);
+		query_transmit(client, query);
 		if (!patience.interruptible)
 			err = 0;
 		if (!err)
@@ -182,88 +183,88 @@ static int call_await(struct rp_client *client, struct rp_call *call, const bool
 	return rp_fail(err);
 }
 
-static int call_list(struct rp_client *client, struct rp_call *call)
+static int query_list(struct rp_client *client, struct rp_query *query)
 {
 	struct rp_requests *requests = &client->requests;
 	int err = rp_fail(rp_client_status(client));
 
-	if (!err && call->binds)
-		err = rp_slots_take(client, &call->request.slot);
+	if (!err && query->binds)
+		err = rp_slots_take(client, &query->request.slot);
 	if (err)
 		return err;
 
 	pthread_mutex_lock(&requests->lock);
-	call->request.header.version = RP_CONTROL_VERSION;
-	call->request.header.number = ++requests->number;
-	call->listed = true;
-	call->sent = call->answered = false;
-	LIST_INSERT_HEAD(&requests->calls, call, node);
+	query->request.header.version = RP_CONTROL_VERSION;
+	query->request.header.number = ++requests->number;
+	query->listed = true;
+	query->sent = query->answered = false;
+	LIST_INSERT_HEAD(&requests->queries, query, node);
 	pthread_mutex_unlock(&requests->lock);
-	if (call->binds)
-		rp_slot_claim(&client->control->slots[call->request.slot],
-			      call->request.header.number);
+	if (query->binds)
+		rp_slot_claim(&client->control->slots[query->request.slot],
+			      query->request.header.number);
 	return 0;
 }
 
-static void call_unlist(struct rp_client *client, struct rp_call *call)
+static void query_unlist(struct rp_client *client, struct rp_query *query)
 {
 	pthread_mutex_lock(&client->requests.lock);
-	LIST_REMOVE(call, node);
-	call->listed = false;
+	LIST_REMOVE(query, node);
+	query->listed = false;
 	pthread_mutex_unlock(&client->requests.lock);
 }
 
-void rp_call_undo(struct rp_client *client, struct rp_call *call)
+void rp_query_undo(struct rp_client *client, struct rp_query *query)
 {
 	struct rp_slot *slot;
 
-	if (!call->binds)
+	if (!query->binds)
 		return;
-	slot = &client->control->slots[call->request.slot];
-	if (!call->sent) {
+	slot = &client->control->slots[query->request.slot];
+	if (!query->sent) {
 		atomic_store(&slot->state, RP_SLOT_FREE);
 	} else if (atomic_load(&slot->state) != RP_SLOT_FREE) {
 		atomic_fetch_or(&slot->app_flags, RP_APP_ABORTED | RP_APP_CLOSED);
-		rp_client_doorbell(client, call->request.slot);
+		rp_client_doorbell(client, query->request.slot);
 	}
-	if (call->file)
-		munmap(call->file, RP_LOCAL_FILE_BYTES);
-	call->file = NULL;
-	rp_slots_release(client, call->request.slot);
+	if (query->file)
+		munmap(query->file, RP_LOCAL_FILE_BYTES);
+	query->file = NULL;
+	rp_slots_release(client, query->request.slot);
 }
 
-void rp_call_abandon(struct rp_client *client, struct rp_call *call)
+void rp_query_abandon(struct rp_client *client, struct rp_query *query)
 {
-	if (!call->listed)
+	if (!query->listed)
 		return;
-	call_unlist(client, call);
-	rp_call_undo(client, call);
+	query_unlist(client, query);
+	rp_query_undo(client, query);
 }
 
-int rp_call_send(struct rp_client *client, struct rp_call *call, struct rp_patience patience)
+int rp_query_send(struct rp_client *client, struct rp_query *query, struct rp_patience patience)
 {
-	int err = call_list(client, call);
+	int err = query_list(client, query);
 
-	return err ? err : call_await(client, call, &call->sent, patience);
+	return err ? err : query_await(client, query, &query->sent, patience);
 }
 
-int rp_call_run(struct rp_client *client, struct rp_call *call, struct rp_patience patience)
+int rp_query_run(struct rp_client *client, struct rp_query *query, struct rp_patience patience)
 {
 	int err;
 
 	do {
-		err = call->listed ? 0 : call_list(client, call);
+		err = query->listed ? 0 : query_list(client, query);
 		if (!err)
-			err = call_await(client, call, &call->answered, patience);
+			err = query_await(client, query, &query->answered, patience);
 		if (err)
 			return err;
-		call_unlist(client, call);
-		err = call->reply.result;
+		query_unlist(client, query);
+		err = query->reply.result;
 		if (err)
-			rp_call_undo(client, call);
-	} while (err == -ESTALE && call->binds);
+			rp_query_undo(client, query);
+	} while (err == -ESTALE && query->binds);
 
-	if (err && call->reply.cause[0])
-		return rp_fail_with(err, "%s", call->reply.cause);
+	if (err && query->reply.cause[0])
+		return rp_fail_with(err, "%s", query->reply.cause);
 	return rp_fail(err);
 }

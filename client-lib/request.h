@@ -14,7 +14,7 @@
 struct rp_client;
 
 /* Starts zeroed. Fill in @request, but for its version, its number and the slot that it binds. */
-struct rp_call {
+struct rp_query {
 	struct rp_request request;
 	bool binds; /* request.slot is taken for it, and is the caller's once it has succeeded */
 
@@ -22,18 +22,18 @@ struct rp_call {
 	struct rp_local_file *file; /* came with the reply; the caller's once it has succeeded */
 
 	bool listed, sent, answered;
-	LIST_ENTRY(rp_call) node;
+	LIST_ENTRY(rp_query) node;
 };
 
 struct rp_requests {
 	pthread_mutex_t lock;
-	LIST_HEAD(, rp_call) calls;
+	LIST_HEAD(, rp_query) queries;
 	uint32_t number;
 	bool reading;		/* a thread sleeps on the socket */
 	_Atomic uint32_t turns; /* a futex for the others; moves on when that thread has read */
 };
 
-/* How long a call may wait for the daemon. */
+/* How long a query may wait for the daemon. */
 struct rp_patience {
 	uint64_t deadline_ns;
 	bool interruptible;
@@ -45,18 +45,18 @@ struct rp_patience rp_patience(int timeout_ms, int grace_ms);
 
 /*
  * Sends the request if that has not been done, and waits for the reply. Returns the daemon's result
- * or another error, with its text. If call->listed is still set, patience ran out: then either run
+ * or another error, with its text. If query->listed is still set, patience ran out: then either run
  * it again, or abandon it.
  */
-int rp_call_run(struct rp_client *client, struct rp_call *call, struct rp_patience patience);
+int rp_query_run(struct rp_client *client, struct rp_query *query, struct rp_patience patience);
 
 /* Only sends. */
-int rp_call_send(struct rp_client *client, struct rp_call *call, struct rp_patience patience);
+int rp_query_send(struct rp_client *client, struct rp_query *query, struct rp_patience patience);
 
-/* Gives up a listed call, and aborts the channel that it makes. Harmless on any other. */
-void rp_call_abandon(struct rp_client *client, struct rp_call *call);
+/* Gives up a listed query, and aborts the channel that it makes. Harmless on any other. */
+void rp_query_abandon(struct rp_client *client, struct rp_query *query);
 
-/* Aborts and closes what a call that succeeded has made. */
-void rp_call_undo(struct rp_client *client, struct rp_call *call);
+/* Aborts and closes what a query that succeeded has made. */
+void rp_query_undo(struct rp_client *client, struct rp_query *query);
 
 #endif
