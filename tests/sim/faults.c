@@ -56,6 +56,20 @@ static void squeeze(struct node *node)
 	node_call(node, reload_limits, NULL);
 }
 
+void admin_close(struct node *node, struct channel *channel)
+{
+	struct world *world = node->world;
+	uint64_t limit = channel_is(channel, CHANNEL_OPENER)
+				 ? channel->saved.max_message_bytes
+				 : channel->saved.peer_max_message_bytes;
+
+	trace(world, "%s: an admin closes channel %" PRIu64, node->name,
+	      channel_wire_name(channel));
+	count(world, EVENT_ADMIN_CLOSE);
+	world->conversations[limit - MESSAGE_MAX_BYTES].disrupted = true;
+	channel_fail(channel, ECONNRESET);
+}
+
 /* Pings a node, asks whether all has drained, or closes a channel. */
 static void administer(struct node *node, void *unused)
 {
@@ -71,16 +85,7 @@ static void administer(struct node *node, void *unused)
 	} else if (!one_in(world, 4)) {
 		check_drained(node);
 	} else if (!list_empty(&link->channels)) {
-		struct channel *channel = list_first(&link->channels, struct channel, link_node);
-		uint64_t limit = channel_is(channel, CHANNEL_OPENER)
-					 ? channel->saved.max_message_bytes
-					 : channel->saved.peer_max_message_bytes;
-
-		trace(world, "%s: an admin closes channel %" PRIu64, node->name,
-		      channel_wire_name(channel));
-		count(world, EVENT_ADMIN_CLOSE);
-		world->conversations[limit - MESSAGE_MAX_BYTES].disrupted = true;
-		channel_fail(channel, ECONNRESET);
+		admin_close(node, list_first(&link->channels, struct channel, link_node));
 	}
 }
 

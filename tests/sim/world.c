@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <stdlib.h>
 
 #include "sim/world.h"
@@ -133,7 +132,7 @@ static void close_orphans(struct node *node, void *unused)
 
 		if (channel_is(channel, CHANNEL_OPENER) && !channel_is(channel, CHANNEL_OPEN) &&
 		    !channel->slot && channel->out.head > RP_STREAM_ORIGIN)
-			channel_fail(channel, ECANCELED);
+			admin_close(node, channel);
 	}
 }
 

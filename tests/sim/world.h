@@ -82,6 +82,7 @@ void plan_draw(struct world *world);
 void plan_limits(struct node *node, bool tight);
 
 void fault_inject(struct world *world);
+void admin_close(struct node *node, struct channel *channel);
 bool fault_strikes(struct world *world, enum fault fault, uint64_t period);
 
 /* What must hold between any two turns of a daemon. */
