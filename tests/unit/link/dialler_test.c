@@ -457,7 +457,7 @@ END_TEST
 
 static void note_frame(void *owner, const void *frame, size_t length)
 {
-	strncat(owner, frame, length);
+	*(char *)mempcpy(strchr(owner, 0), frame, length) = 0;
 }
 
 static void note_failure(void *owner, const char *cause)
