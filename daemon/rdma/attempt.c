@@ -279,7 +279,7 @@ static void accept_greeted(void *owner)
 static void accept_request(struct rdma_attempt *attempt, const struct address *endpoint,
 			   const struct cm_event *request, const struct offer *theirs)
 {
-	static const struct connection_ops ops = { .greeted = accept_greeted,
+	static const struct connection_ops ops = { .woken = accept_greeted,
 						   .failed = accept_failed };
 	struct connection *connection;
 	unsigned char bytes[OFFER_BYTES];

@@ -35,6 +35,20 @@ void connection_note_greeting(struct connection *connection)
 	event_active(connection->alarm, 0, 0);
 }
 
+void connection_wake_after(struct connection *connection, unsigned int delay_ms)
+{
+	struct timeval delay = { .tv_sec = delay_ms / 1000, .tv_usec = delay_ms % 1000 * 1000L };
+
+	if (!connection->failed)
+		event_add(connection->alarm, &delay);
+}
+
+void connection_cancel_wake(struct connection *connection)
+{
+	if (!connection->failed)
+		event_del(connection->alarm);
+}
+
 static void alarm_rang(int fd, short what, void *context)
 {
 	struct connection *connection = context;
@@ -45,7 +59,7 @@ static void alarm_rang(int fd, short what, void *context)
 	if (connection->failed)
 		connection->ops->failed(connection->owner, cause.text);
 	else
-		connection->ops->greeted(connection->owner);
+		connection->ops->woken(connection->owner);
 }
 
 static void destroy(struct connection *connection)

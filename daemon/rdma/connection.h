@@ -16,8 +16,8 @@
 struct connection_ops {
 	/* A step of the set-up has ended well; may be NULL. */
 	void (*advanced)(void *owner, const struct cm_event *event);
-	/* Follows connection_note_greeting(). */
-	void (*greeted)(void *owner);
+	/* Follows connection_note_greeting() or connection_wake_after(). */
+	void (*woken)(void *owner);
 	/* The last call. */
 	void (*failed)(void *owner, const char *cause);
 };
@@ -76,6 +76,9 @@ void connection_accept(struct connection *connection, const struct cm_event *req
 		       const unsigned char offer[OFFER_BYTES]);
 /* Opens the connector's QP, once the answer has been checked. */
 void connection_confirm(struct connection *connection);
+
+void connection_wake_after(struct connection *connection, unsigned int delay_ms);
+void connection_cancel_wake(struct connection *connection);
 
 /* The owner hears of both later. Only the first failure counts. */
 void connection_note_greeting(struct connection *connection);

@@ -17,6 +17,14 @@
 #define BATCH_IN_FRAME_BYTES 256U
 
 /*
+ * The connector starts with the only credits, since on iWARP it must transmit first. One would do,
+ * but siw overlooks what arrives while it is still accepting, until more follows. So the greeting
+ * is repeated after 20, 160 and 1,280 ms, unless the acceptor has replied.
+ */
+#define GREETINGS_MAX (SLOTS_MIN / 2)
+#define GREETING_PAUSE_MS 20U
+
+/*
  * Our half of wr_id. A receive has its slot. A send has the counts of requests and of slots that
  * are finished when it is.
  */
@@ -34,7 +42,8 @@ struct transfer {
 	bool started, more_room;
 
 	uint32_t credits, peer_slots;
-	uint32_t owed; /* receives that are posted, and that the peer has not heard of */
+	uint32_t greetings; /* credits that serve for nothing else until the acceptor has replied */
+	uint32_t owed;	    /* receives that are posted, and that the peer has not heard of */
 	uint32_t spent_count;
 	uint8_t spent[SLOTS_MAX]; /* receive slots to post again */
 
@@ -240,6 +249,12 @@ static void receive(struct transfer *transfer, uint8_t index, uint32_t length)
 	uint32_t credits = slot[2] | (uint32_t)slot[3] << 8;
 	bool has_frame = slot[1];
 
+	if (transfer->greetings) {
+		connection_cancel_wake(connection);
+		transfer->credits = transfer->greetings;
+		transfer->greetings = 0;
+		transfer->more_room = true;
+	}
 	if (length < SLOT_HEADER_BYTES || slot[0] != HEADER_VERSION || slot[1] > 1 ||
 	    credits > transfer->peer_slots - transfer->credits ||
 	    (has_frame && !transfer->started)) {
@@ -302,6 +317,19 @@ static void settle(void *owner)
 	}
 }
 
+static void greet(void *owner)
+{
+	struct transfer *transfer = transfer_of(owner);
+	unsigned int pause_ms = GREETING_PAUSE_MS << 3 * (GREETINGS_MAX - transfer->greetings);
+
+	transfer->greetings--;
+	transfer->credits++;
+	enqueue_send(transfer, NULL, 0);
+	transfer_flush(&transfer->path);
+	if (transfer->greetings && transfer->connection->device->iwarp)
+		connection_wake_after(transfer->connection, pause_ms);
+}
+
 static void report_failure(void *owner, const char *cause)
 {
 	struct path *path = owner;
@@ -329,11 +357,10 @@ struct transfer *transfer_new(struct connection *connection, bool connector, str
 		free(transfer);
 		return NULL;
 	}
-	/* The connector starts with the only credit, since on iWARP it must transmit first. */
 	if (connector)
-		transfer->credits = 1;
+		transfer->greetings = GREETINGS_MAX;
 	else
-		transfer->owed--;
+		transfer->owed -= GREETINGS_MAX;
 	connection->seat.ops = &seat_ops;
 	connection->seat.owner = transfer;
 	*offer = (struct offer){
@@ -360,7 +387,8 @@ void transfer_agree(struct transfer *transfer, const struct offer *peer)
 
 struct path *transfer_start(struct transfer *transfer, const struct address *peer)
 {
-	static const struct connection_ops connection_ops = { .failed = report_failure };
+	static const struct connection_ops connection_ops = { .woken = greet,
+							      .failed = report_failure };
 	static const struct path_ops path_ops = {
 		.room = transfer_room,
 		.write = transfer_write,
@@ -381,6 +409,9 @@ struct path *transfer_start(struct transfer *transfer, const struct address *pee
 	connection->ops = &connection_ops;
 	connection->owner = path;
 	transfer->started = true;
-	transfer_flush(path);
+	if (transfer->greetings)
+		greet(path);
+	else
+		transfer_flush(path);
 	return path;
 }

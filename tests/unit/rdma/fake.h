@@ -40,6 +40,7 @@ struct fake {
 	int corrupt_byte;  /* counted from 1: this byte of each SEND is changed */
 	bool race_arming;  /* the fabric moves just before a queue is armed */
 	int fail_call;	   /* counts down the calls that can fail, and fails the one that hits 0 */
+	bool strand_first; /* an iWARP acceptor sees the first SEND only when a second comes */
 	const bool *in_job;
 
 	/* What it may read. */

@@ -272,6 +272,11 @@ static void carry(struct fake_qp *qp)
 	context_raise(peer->qp.context, IBV_EVENT_QP_ACCESS_ERR, peer)->element.qp = &peer->qp;
 }
 
+static bool is_stranded(const struct fake_qp *qp)
+{
+	return fake.strand_first && qp->posted == 1 && qp->peer && qp->peer->must_wait;
+}
+
 bool fake_step(void)
 {
 	bool busy = false;
@@ -279,7 +284,7 @@ bool fake_step(void)
 	list_for_each(node, &fake.qps) {
 		struct fake_qp *qp = container_of(node, struct fake_qp, node);
 
-		if (list_empty(&qp->sends) || device_of(qp)->removed)
+		if (list_empty(&qp->sends) || device_of(qp)->removed || is_stranded(qp))
 			continue;
 		carry(qp);
 		busy = true;

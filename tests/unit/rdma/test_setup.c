@@ -181,6 +181,19 @@ START_TEST(data_may_overtake_the_end_of_the_set_up)
 }
 END_TEST
 
+START_TEST(a_first_send_that_is_overlooked_is_repeated)
+{
+	struct rig rig;
+
+	rig_start(&rig, IWARP);
+	fake.strand_first = true;
+	rig_link(&rig, &rig.pair, "peer");
+	rig_exchange(&rig, &rig.pair);
+	ck_assert_int_eq(fire_timers(&rig), 0);
+	rig_stop(&rig);
+}
+END_TEST
+
 /* Fails each call of a link's life in turn. The fixture finds what leaks. */
 START_TEST(any_call_may_fail)
 {
@@ -218,5 +231,6 @@ void add_setup_tests(TCase *tests)
 	tcase_add_loop_test(tests, silence_ends_both_attempts_by_their_timers, 0, VARIANTS);
 	tcase_add_test(tests, a_node_can_be_freed_while_a_request_hangs);
 	tcase_add_test(tests, data_may_overtake_the_end_of_the_set_up);
+	tcase_add_test(tests, a_first_send_that_is_overlooked_is_repeated);
 	tcase_add_loop_test(tests, any_call_may_fail, 0, VARIANTS);
 }
