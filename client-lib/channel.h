@@ -3,6 +3,7 @@
 #define RP_CHANNEL_H
 
 #include "client.h"
+#include "internal/layers.h"
 #include "ring/reader.h"
 #include "ring/writer.h"
 
@@ -30,6 +31,13 @@ struct rp_channel {
 	uint32_t batch; /* messages received since the reader last caught up */
 	_Atomic uint32_t receive_spins;
 };
+
+/* rp_open() and rp_listen(), for a layer. A listener's first member is its handle. */
+int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
+	       const struct rp_channel_options *options, int timeout_ms,
+	       struct rp_channel **channel);
+int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
+		 const struct rp_listen_options *options, struct rp_listener **listener);
 
 /* Makes the channel of a query that has succeeded, or undoes the query. */
 int rp_channel_new(struct rp_client *client, struct rp_query *query, unsigned int side,

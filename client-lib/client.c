@@ -118,8 +118,9 @@ const struct rp_end_ops rp_client_end_ops = {
 
 void rp_client_close_descriptors(struct rp_client *client)
 {
-	int *fds[] = { &client->control_fd, &client->arena_fd, &client->wake_fd,
-		       &client->poller.epoll_fd, &client->poller.kick_fd };
+	int *fds[] = { &client->control_fd,	 &client->arena_fd,	  &client->wake_fd,
+		       &client->poller.epoll_fd, &client->poller.kick_fd, &client->poller.alarm_fd,
+		       &client->poller.doze_fd };
 
 	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
 		if (*fds[i] >= 0)

@@ -182,7 +182,7 @@ void rp_disconnect(struct rp_client *client)
 	for (uint32_t index = 0; index < client->slots.used; index++) {
 		struct rp_handle *handle = atomic_load(&client->slots.uses[index].handle);
 
-		if (handle)
+		if (handle && !handle->owner)
 			handle->ops->drop(handle);
 	}
 	client_free(client);

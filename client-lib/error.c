@@ -64,6 +64,8 @@ const char *rp_usual_text(int error)
 		return "a quota is used up; close channels, or have the limit raised";
 	case EMSGSIZE:
 		return "a message was larger than the receiver accepts; raise its max_message_bytes";
+	case EPROTOTYPE:
+		return "that port serves another purpose; channels, calls, topics and values each need their own kind of port";
 	case ENOBUFS:
 		return "the buffer is too small; the message is kept, so pass one of its length";
 	case ECHILD:

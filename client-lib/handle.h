@@ -15,6 +15,8 @@ struct rp_handle_ops {
 	bool (*arm)(struct rp_handle *handle, uint32_t events);
 	/* Closes and frees it, for rp_disconnect(). */
 	void (*drop)(struct rp_handle *handle);
+	/* For an owner: @part may have news. Comes under the poller's lock. */
+	void (*stir)(struct rp_handle *handle, struct rp_handle *part);
 };
 
 /* The first member of a channel or a listener. */
@@ -30,6 +32,10 @@ struct rp_handle {
 	bool hot;
 	uint32_t idle_looks;
 	TAILQ_ENTRY(rp_handle) hot_node;
+	/* The handle that this is a part of, if any: that one is polled, and drops this one. */
+	struct rp_handle *owner;
+	uint64_t alarm_ns; /* 0 unless it is among the poller's alarms */
+	LIST_ENTRY(rp_handle) alarm_node;
 };
 
 #endif

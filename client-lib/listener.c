@@ -121,10 +121,11 @@ static int request_fill(struct rp_request *request, const char *port,
 	return err ? err : rp_allow_read(options.allow, &request->allow);
 }
 
-int rp_listen(struct rp_client *client, const char *port, const struct rp_listen_options *options,
-	      struct rp_listener **listener)
+int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
+		 const struct rp_listen_options *options, struct rp_listener **listener)
 {
-	struct rp_query query = { .request.header.type = RP_REQUEST_LISTEN, .binds = true };
+	struct rp_query query = { .request = { .header.type = RP_REQUEST_LISTEN, .role = role },
+				  .binds = true };
 	struct rp_listener *fresh;
 	int err;
 
@@ -149,6 +150,12 @@ int rp_listen(struct rp_client *client, const char *port, const struct rp_listen
 	rp_handle_init(&fresh->handle, &listener_ops, client, query.request.slot);
 	*listener = fresh;
 	return 0;
+}
+
+int rp_listen(struct rp_client *client, const char *port, const struct rp_listen_options *options,
+	      struct rp_listener **listener)
+{
+	return rp_listen_as(client, RP_ROLE_CHANNEL, port, options, listener);
 }
 
 void rp_unlisten(struct rp_listener *listener)

@@ -72,7 +72,8 @@ static void describe_failure(struct rp_channel *channel, const char *address, in
 /* Whether @err is news of the other end, which the daemon happened to have at once. */
 static bool is_refusal(int err)
 {
-	return err == -ENXIO || err == -ECONNREFUSED || err == -EACCES || err == -EHOSTUNREACH;
+	return err == -ENXIO || err == -ECONNREFUSED || err == -EACCES || err == -EHOSTUNREACH ||
+	       err == -EPROTOTYPE;
 }
 
 static int open_async(struct rp_client *client, struct rp_query *query, int timeout_ms,
@@ -116,10 +117,12 @@ static int open_and_wait(struct rp_client *client, struct rp_query *query, const
 	return err;
 }
 
-int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
-	    int timeout_ms, struct rp_channel **channel)
+int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
+	       const struct rp_channel_options *options, int timeout_ms,
+	       struct rp_channel **channel)
 {
-	struct rp_query query = { .request.header.type = RP_REQUEST_OPEN, .binds = true };
+	struct rp_query query = { .request = { .header.type = RP_REQUEST_OPEN, .role = role },
+				  .binds = true };
 	uint32_t flags = 0;
 	int err;
 
@@ -131,4 +134,10 @@ int rp_open(struct rp_client *client, const char *address, const struct rp_chann
 	if (flags & RP_OPEN_ASYNC)
 		return open_async(client, &query, timeout_ms, channel);
 	return open_and_wait(client, &query, address, timeout_ms, channel);
+}
+
+int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
+	    int timeout_ms, struct rp_channel **channel)
+{
+	return rp_open_as(client, RP_ROLE_CHANNEL, address, options, timeout_ms, channel);
 }

@@ -9,6 +9,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #define ALL_EVENTS (RP_IN | RP_OUT | RP_END)
@@ -24,7 +25,10 @@ void rp_poller_init(struct rp_poller *poller)
 {
 	*poller = (struct rp_poller){ .lock = PTHREAD_MUTEX_INITIALIZER,
 				      .kick_fd = -1,
-				      .epoll_fd = -1 };
+				      .epoll_fd = -1,
+				      .alarm_fd = -1,
+				      .doze_fd = -1 };
+	TAILQ_INIT(&poller->dozers);
 	TAILQ_INIT(&poller->hot);
 }
 
@@ -74,6 +78,63 @@ static int poller_enter(struct rp_client *client)
 	return err;
 }
 
+int rp_poller_extend(struct rp_client *client)
+{
+	struct rp_poller *poller = &client->poller;
+	int err = poller_enter(client);
+
+	if (err)
+		return err;
+	rp_fork_lock();
+	if (poller->alarm_fd < 0)
+		poller->alarm_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	if (poller->alarm_fd >= 0 && poller->doze_fd < 0 &&
+	    (!epoll_add(poller->epoll_fd, poller->alarm_fd, EPOLLIN) || errno == EEXIST))
+		poller->doze_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (poller->doze_fd < 0)
+		err = rp_fail_errno("set up polling");
+	rp_fork_unlock();
+	pthread_mutex_unlock(&poller->lock);
+	return err;
+}
+
+/* With 0 it stops the timer. Either way, the timer is no longer readable. */
+static void timer_set(struct rp_poller *poller, uint64_t alarm_ns)
+{
+	struct itimerspec when = { .it_value = { .tv_sec = (time_t)(alarm_ns / RP_NS_PER_S),
+						 .tv_nsec = (long)(alarm_ns % RP_NS_PER_S) } };
+
+	poller->alarm_ns = alarm_ns;
+	timerfd_settime(poller->alarm_fd, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+static void alarm_clear(struct rp_handle *handle)
+{
+	if (handle->alarm_ns)
+		LIST_REMOVE(handle, alarm_node);
+	handle->alarm_ns = 0;
+}
+
+void rp_poller_alarm(struct rp_handle *handle, uint64_t deadline_ns)
+{
+	struct rp_poller *poller = &handle->client->poller;
+
+	alarm_clear(handle);
+	if (deadline_ns == RP_NEVER)
+		return;
+	handle->alarm_ns = deadline_ns;
+	LIST_INSERT_HEAD(&poller->alarms, handle, alarm_node);
+	if (!poller->alarm_ns || deadline_ns < poller->alarm_ns)
+		timer_set(poller, deadline_ns);
+}
+
+/* The first dozer relies on the wake socket, and on the bitmap's promise to use it. */
+static void alert_dozers(struct rp_poller *poller)
+{
+	if (atomic_load(&poller->dozing))
+		eventfd_write(poller->doze_fd, 1);
+}
+
 static void heat(struct rp_poller *poller, struct rp_handle *handle)
 {
 	handle->idle_looks = 0;
@@ -103,8 +164,10 @@ void rp_poller_touch(struct rp_handle *handle, uint32_t events)
 	struct rp_client *client = handle->client;
 
 	if (atomic_load(&handle->events) & events &&
-	    rp_bitmap_mark(&client->control->events, handle->index))
+	    rp_bitmap_mark(&client->control->events, handle->index)) {
 		eventfd_write(client->poller.kick_fd, 1);
+		alert_dozers(&client->poller);
+	}
 }
 
 int rp_poller_watch(struct rp_handle *handle, uint32_t events, void *context)
@@ -136,6 +199,7 @@ void rp_poller_forget(struct rp_handle *handle)
 	atomic_store(&client->slots.uses[handle->index].handle, NULL);
 	atomic_store(&handle->events, 0);
 	chill(&client->poller, handle);
+	alarm_clear(handle);
 	pthread_mutex_unlock(&client->poller.lock);
 }
 
@@ -143,11 +207,15 @@ static void heat_slot(struct rp_client *client, uint32_t index)
 {
 	struct rp_handle *handle = atomic_load(&client->slots.uses[index].handle);
 
+	if (handle && handle->owner) {
+		handle->owner->ops->stir(handle->owner, handle);
+		handle = handle->owner;
+	}
 	if (handle && watched(handle))
 		heat(&client->poller, handle);
 }
 
-static void heat_marked(struct rp_client *client)
+void rp_poller_collect(struct rp_client *client)
 {
 	struct rp_poller *poller = &client->poller;
 	uint32_t index;
@@ -156,6 +224,26 @@ static void heat_marked(struct rp_client *client)
 				 rp_bitmap_take(&client->control->events, &poller->cursor, &index);
 	     taken++)
 		heat_slot(client, index);
+}
+
+static void heat_alarmed(struct rp_poller *poller)
+{
+	uint64_t now_ns = rp_clock_ns(CLOCK_MONOTONIC), earliest_ns = RP_NEVER;
+	struct rp_handle *handle, *next;
+
+	if (now_ns < poller->alarm_ns)
+		return;
+	for (handle = LIST_FIRST(&poller->alarms); handle; handle = next) {
+		next = LIST_NEXT(handle, alarm_node);
+		if (handle->alarm_ns > now_ns) {
+			earliest_ns = rp_min(earliest_ns, handle->alarm_ns);
+			continue;
+		}
+		alarm_clear(handle);
+		if (watched(handle))
+			heat(poller, handle);
+	}
+	timer_set(poller, earliest_ns == RP_NEVER ? 0 : earliest_ns);
 }
 
 /* A daemon that has gone marks nothing, yet what has been delivered is to be reported first. */
@@ -197,7 +285,9 @@ static int scan(struct rp_client *client, struct rp_event *events, int max)
 	struct rp_poller *poller = &client->poller;
 	int count = 0;
 
-	heat_marked(client);
+	rp_poller_collect(client);
+	if (poller->alarm_ns)
+		heat_alarmed(poller);
 	for (uint32_t left = poller->hot_count; left && count < max; left--) {
 		struct rp_handle *handle = TAILQ_FIRST(&poller->hot);
 		uint32_t ready = handle->ops->ready(handle, watched(handle));
@@ -219,11 +309,18 @@ static int scan(struct rp_client *client, struct rp_event *events, int max)
 	return count;
 }
 
+static void drain_wake_socket(struct rp_client *client)
+{
+	char bytes[256];
+
+	while (recv(client->wake_fd, bytes, sizeof(bytes), MSG_DONTWAIT) == sizeof(bytes))
+		;
+}
+
 static void drain(struct rp_client *client)
 {
-	struct epoll_event pending[3];
-	int count = epoll_wait(client->poller.epoll_fd, pending, 3, 0);
-	char bytes[256];
+	struct epoll_event pending[4];
+	int count = epoll_wait(client->poller.epoll_fd, pending, 4, 0);
 	eventfd_t kicks;
 
 	if (count <= 0)
@@ -232,8 +329,7 @@ static void drain(struct rp_client *client)
 		if (pending[i].events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))
 			rp_client_lose(client);
 	eventfd_read(client->poller.kick_fd, &kicks);
-	while (recv(client->wake_fd, bytes, sizeof(bytes), MSG_DONTWAIT) == sizeof(bytes))
-		;
+	drain_wake_socket(client);
 }
 
 /* Arranges for any news to make the descriptor readable. Returns false if there is some already. */
@@ -243,7 +339,76 @@ static bool settle(struct rp_client *client)
 
 	drain(client);
 	cool(client, 0);
-	return !poller->hot_count && rp_bitmap_sleep(&client->control->events, &poller->cursor);
+	if (!poller->hot_count && rp_bitmap_sleep(&client->control->events, &poller->cursor))
+		return true;
+	if (!atomic_load(&client->control->events.asleep))
+		alert_dozers(poller);
+	return false;
+}
+
+void rp_poller_rouse(struct rp_poller *poller, struct rp_dozer *dozer)
+{
+	if (atomic_exchange(&dozer->woken, 1))
+		return;
+	if (dozer == TAILQ_FIRST(&poller->dozers))
+		alert_dozers(poller);
+	rp_futex_wake(&dozer->woken);
+}
+
+/* It takes wake-ups that rp_poll() may be waiting for, and so passes on what they meant. */
+static int doze_first(struct rp_client *client, struct rp_dozer *dozer, uint64_t deadline_ns)
+{
+	struct rp_poller *poller = &client->poller;
+	struct pollfd news[] = { { .fd = client->control_fd, .events = POLLRDHUP },
+				 { .fd = client->wake_fd, .events = POLLIN },
+				 { .fd = poller->doze_fd, .events = POLLIN } };
+	eventfd_t kicks;
+	bool quiet;
+	int err;
+
+	eventfd_read(poller->doze_fd, &kicks);
+	drain_wake_socket(client);
+	rp_poller_collect(client);
+	quiet = rp_bitmap_sleep(&client->control->events, &poller->cursor);
+	if ((poller->sleepers || poller->exported) && (poller->hot_count || !quiet))
+		eventfd_write(poller->kick_fd, 1);
+	if (!quiet || atomic_load(&dozer->woken))
+		return 0;
+
+	pthread_mutex_unlock(&poller->lock);
+	err = poll(news, 3, rp_remaining_ms(deadline_ns)) < 0 && errno == EINTR ? -EINTR : 0;
+	if (news[0].revents || news[1].revents & POLLHUP)
+		rp_client_lose(client);
+	pthread_mutex_lock(&poller->lock);
+	return err;
+}
+
+int rp_poller_doze(struct rp_client *client, struct rp_dozer *dozer, uint64_t deadline_ns)
+{
+	struct rp_poller *poller = &client->poller;
+	bool first;
+	int err = 0;
+
+	TAILQ_INSERT_TAIL(&poller->dozers, dozer, node);
+	atomic_store(&poller->dozing, true);
+	while (!err && !atomic_load(&dozer->woken) && rp_remaining_ms(deadline_ns) &&
+	       !rp_client_status(client)) {
+		if (dozer == TAILQ_FIRST(&poller->dozers)) {
+			err = doze_first(client, dozer, deadline_ns);
+			continue;
+		}
+		pthread_mutex_unlock(&poller->lock);
+		if (rp_futex_wait(&dozer->woken, 0, rp_slice_ms(deadline_ns)) == -EINTR)
+			err = -EINTR;
+		pthread_mutex_lock(&poller->lock);
+	}
+	first = dozer == TAILQ_FIRST(&poller->dozers);
+	TAILQ_REMOVE(&poller->dozers, dozer, node);
+	if (TAILQ_EMPTY(&poller->dozers))
+		atomic_store(&poller->dozing, false);
+	else if (first) /* It leaves too, and so on, until one comes back to be the first. */
+		rp_poller_rouse(poller, TAILQ_FIRST(&poller->dozers));
+	return err;
 }
 
 /* Spins, yields or sleeps once, without the lock. Returns 0 to scan again. */
@@ -314,7 +479,7 @@ int rp_fd(struct rp_client *client)
 	/* The last -EAGAIN made no arrangements, so make them now. */
 	if (!client->poller.exported) {
 		client->poller.exported = true;
-		heat_marked(client);
+		rp_poller_collect(client);
 		if (!settle(client))
 			eventfd_write(client->poller.kick_fd, 1);
 	}

@@ -10,6 +10,12 @@
 
 #include <pthread.h>
 
+/* A thread that sleeps outside rp_poll(), until one of its handles is marked. */
+struct rp_dozer {
+	_Atomic uint32_t woken; /* a futex */
+	TAILQ_ENTRY(rp_dozer) node;
+};
+
 struct rp_poller {
 	pthread_mutex_t lock;
 	TAILQ_HEAD(, rp_handle) hot;
@@ -23,6 +29,14 @@ struct rp_poller {
 	int kick_fd;   /* an eventfd, for news from this process's own threads */
 	int epoll_fd;  /* holds that, the wake socket, and the control socket for its hang-up */
 	bool exported; /* the app has it from rp_fd() */
+
+	/* Made by rp_poller_extend(). */
+	int alarm_fd; /* a timerfd in @epoll_fd, set to @alarm_ns */
+	int doze_fd;  /* an eventfd for the first dozer, which listens to the daemon for them all */
+	uint64_t alarm_ns; /* no alarm is earlier; 0 if there is none */
+	LIST_HEAD(, rp_handle) alarms;
+	TAILQ_HEAD(, rp_dozer) dozers;
+	_Atomic bool dozing;
 };
 
 void rp_poller_init(struct rp_poller *poller);
@@ -34,5 +48,23 @@ void rp_poller_forget(struct rp_handle *handle);
 
 /* Something that this process did may have made one of @events hold. Takes no lock. */
 void rp_poller_touch(struct rp_handle *handle, uint32_t events);
+
+/* Readies the poller for alarms and dozers. Returns 0, or an error with its text. */
+int rp_poller_extend(struct rp_client *client);
+
+/* For the rest, hold the poller's lock. */
+
+/* From ops->arm: has the handle looked at again once CLOCK_MONOTONIC reaches @deadline_ns. */
+void rp_poller_alarm(struct rp_handle *handle, uint64_t deadline_ns);
+
+/* Takes the marks, which heats watched handles and stirs the owners of parts. */
+void rp_poller_collect(struct rp_client *client);
+
+/*
+ * Sleeps without the lock until rp_poller_rouse() or the deadline, or less; it may collect first.
+ * Returns 0 or -EINTR.
+ */
+int rp_poller_doze(struct rp_client *client, struct rp_dozer *dozer, uint64_t deadline_ns);
+void rp_poller_rouse(struct rp_poller *poller, struct rp_dozer *dozer);
 
 #endif

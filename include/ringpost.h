@@ -370,6 +370,316 @@ int rp_fd(struct rp_client *client);
  */
 const char *rp_last_error(void);
 
+/*
+ * Calls. See rp_call(3).
+ *
+ * A server runs numbered handlers for its callers. A handler runs at most once for each call, and
+ * the calls of one caller reach it in order.
+ *
+ * Threads. One thread at a time uses a caller, and one at a time runs a server. Any thread may
+ * watch them, and may reply to a request that was deferred.
+ */
+
+struct rp_server;
+struct rp_caller;
+
+enum {
+	RP_HANDLERS = 16384, /* handler numbers are below this */
+	RP_EVERY_TARGET = -1,
+	RP_ANY_GROUP = 0
+};
+
+enum {
+	RP_CALL_ONE_WAY = 1, /* there is no reply; the call has finished once it is sent */
+	RP_CALL_BORROW = 2 /* the data stays unchanged until the call finishes, and needs no copy */
+};
+
+enum {
+	RP_RESULT_UNSENT = 1 /* the call failed before it was sent, so no handler runs for it */
+};
+
+/**
+ * struct rp_incoming - a request, as its server sees it; only the library makes one
+ * @data:    its bytes, 8-byte aligned; valid until the handler returns
+ * @length:  how many; may be 0
+ * @handler: the number that was called
+ * @flags:   RP_CALL_ONE_WAY or 0
+ * @uid:     the caller's user
+ * @node:    the caller's node
+ */
+struct rp_incoming {
+	const void *data;
+	size_t length;
+	uint32_t handler, flags, uid;
+	const char *node;
+};
+
+/* If it has neither replied nor deferred, what it returns is the status of an empty reply. */
+typedef int32_t rp_handler(void *context, struct rp_incoming *request);
+
+/**
+ * struct rp_server_options - for rp_serve(); NULL or a zero field means the default
+ * @size:              sizeof(struct rp_server_options)
+ * @flags:             0
+ * @window_bytes:      as in struct rp_listen_options
+ * @max_message_bytes: the largest request; by default 1 GiB
+ * @allow:             as in struct rp_listen_options
+ * @max_queued_bytes:  of replies that wait for room, for each caller; by default 64 MiB
+ * @max_deferred:      requests that await their replies, for each user; by default 65536
+ */
+struct rp_server_options {
+	uint32_t size, flags;
+	uint64_t window_bytes, max_message_bytes;
+	const char *allow;
+	uint64_t max_queued_bytes, max_deferred;
+};
+
+/**
+ * struct rp_call_options - for rp_call() and rp_call_start(); NULL or a zero field is the default
+ * @size:        sizeof(struct rp_call_options)
+ * @flags:       RP_CALL_ONE_WAY, RP_CALL_BORROW
+ * @target:      which of the caller's addresses, from 0; or RP_EVERY_TARGET, for a call to each
+ * @deadline_ms: the call fails if it has not finished after so long; by default it has none
+ * @group:       any number, by which to wait for calls, collect them and cancel them
+ * @context:     comes back in the result
+ */
+struct rp_call_options {
+	uint32_t size, flags;
+	int32_t target, deadline_ms;
+	uint64_t group;
+	void *context;
+};
+
+/**
+ * struct rp_result - how a call ended
+ * @data:     the reply, 8-byte aligned; valid until the caller's next rp_call(), rp_call_next() or
+ *            rp_call_wait(), or its close
+ * @length:   how many bytes; may be 0
+ * @error:    0 if the server replied; otherwise a negative errno, as listed with rp_call()
+ * @status:   the application's own, as the server gave it
+ * @target:   which address was called
+ * @flags:    RP_RESULT_UNSENT or 0
+ * @group:    as in the call's options
+ * @context:  likewise
+ * @reserved: 0
+ */
+struct rp_result {
+	const void *data;
+	size_t length;
+	int32_t error, status, target;
+	uint32_t flags;
+	uint64_t group;
+	void *context;
+	uint64_t reserved[2];
+};
+
+/**
+ * rp_serve() - take a port for calls
+ * @client:  the connection
+ * @port:    as for rp_listen()
+ * @options: may be NULL
+ * @server:  set on success; free it with rp_unserve()
+ *
+ * Return: 0, -EADDRINUSE, -EDQUOT or -EMFILE.
+ */
+int rp_serve(struct rp_client *client, const char *port, const struct rp_server_options *options,
+	     struct rp_server **server);
+
+/**
+ * rp_unserve() - give up a port, and free its server with its deferred requests
+ * @server:     may be NULL; not from one of its handlers
+ * @timeout_ms: how long to wait for replies that have found no room yet
+ *
+ * The server is freed whatever the result. Calls that are left unanswered give -EPIPE.
+ *
+ * Return: 0, or -EAGAIN, -ETIMEDOUT or -EINTR if replies were dropped.
+ */
+int rp_unserve(struct rp_server *server, int timeout_ms);
+
+/**
+ * rp_handle() - set the handler for a number
+ * @server:  one thread at a time
+ * @number:  below RP_HANDLERS
+ * @handler: NULL removes it
+ * @context: its first argument
+ *
+ * Return: 0.
+ */
+int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, void *context);
+
+/**
+ * rp_dispatch() - take in callers, run handlers, and send replies that waited for room
+ * @server:     one thread at a time; not from one of its handlers
+ * @timeout_ms: how long to wait for something to do
+ *
+ * Each caller gets one short turn. A caller's failure is never the server's.
+ *
+ * Return: how many handlers ran, which is 0 if there was only other work, or a negative errno.
+ */
+int rp_dispatch(struct rp_server *server, int timeout_ms);
+
+/**
+ * rp_defer() - keep a request, to reply after its handler has returned
+ * @request:  the one that the running handler was given
+ * @deferred: set on success; it has no data, and is valid until its reply or rp_unserve()
+ *
+ * Return: 0, or -EDQUOT over max_deferred. The caller gets that error too, unless the handler goes
+ * on to reply.
+ */
+int rp_defer(struct rp_incoming *request, struct rp_incoming **deferred);
+
+/**
+ * rp_reply() - answer a request, once
+ * @request: the running handler's, or a deferred one from any thread
+ * @status:  any value; the caller gets it
+ * @data:    copied before the call returns
+ * @length:  may be 0
+ *
+ * It never waits. A reply that nobody wants is dropped, which is a success. The request is then
+ * finished, as it is after -EMSGSIZE.
+ *
+ * Return: 0, or:
+ *   -EMSGSIZE  over the caller's limit; the caller gets this error too
+ *   -ENOBUFS   max_queued_bytes wait already; the request stands, and an empty reply always fits
+ *   -ENOMEM    the request stands
+ */
+int rp_reply(struct rp_incoming *request, int32_t status, const void *data, size_t length);
+
+/**
+ * rp_wanted() - learn whether anybody still waits for a reply
+ * @request: as for rp_reply(); it needs its reply in any case
+ *
+ * Return: 0, or -ECANCELED if it is one-way, or rp_dispatch() has seen its caller give up or go.
+ */
+int rp_wanted(struct rp_incoming *request);
+
+/**
+ * rp_server_watch() - choose what rp_poll() reports of a server
+ * @server:  any server
+ * @events:  RP_IN, which holds when rp_dispatch() has something to do; or 0 for nothing
+ * @context: comes back in each event
+ *
+ * Return: 0.
+ */
+int rp_server_watch(struct rp_server *server, uint32_t events, void *context);
+
+/**
+ * rp_caller_open() - get ready to call one server or many
+ * @client:     the connection
+ * @addresses:  separated by commas, with ranges in the nodes: "node[01-16,20]/port,bob@head/port"
+ * @options:    as for rp_open(), for each address; max_message_bytes limits the replies
+ * @timeout_ms: how long to wait for the local daemon
+ * @caller:     set on success; free it with rp_caller_close()
+ *
+ * It waits for no server; calls do. An address that fails gives its error to each call to it.
+ *
+ * Return: 0, -EDQUOT or -EMFILE.
+ */
+int rp_caller_open(struct rp_client *client, const char *addresses,
+		   const struct rp_channel_options *options, int timeout_ms,
+		   struct rp_caller **caller);
+
+/**
+ * rp_caller_close() - free a caller, with its calls and results
+ * @caller: may be NULL
+ *
+ * It never blocks. Calls that were sent still reach their servers, and the others never do.
+ */
+void rp_caller_close(struct rp_caller *caller);
+
+/**
+ * rp_caller_address() - name one of a caller's targets
+ * @caller: any caller
+ * @target: from 0, in the order of the list
+ *
+ * Return: its address, valid until the close; or NULL if there are not that many.
+ */
+const char *rp_caller_address(struct rp_caller *caller, int32_t target);
+
+/**
+ * rp_call() - call a handler, and wait for its reply
+ * @caller:     one thread at a time
+ * @handler:    its number
+ * @data:       used only during the call
+ * @length:     may be 0
+ * @options:    may be NULL; they name one target
+ * @result:     set unless an argument is bad; may be NULL
+ * @timeout_ms: with 0, only a one-way call is tried
+ *
+ * A time-out or a signal cancels the call. Its handler may still run, unless the result has
+ * RP_RESULT_UNSENT, so to try again is to make a second call.
+ *
+ * Return: 0 whatever the status, an error of rp_open(), a failure of the channel, or:
+ *   -ENOSYS      the server has no such handler
+ *   -EPROTOTYPE  the port is not one for calls
+ *   -ETIMEDOUT   the deadline passed
+ *   -ECANCELED   rp_call_cancel() ended it
+ *   -EPIPE       the server has closed
+ *   -EMSGSIZE    the request or the reply is over its receiver's limit
+ *   -EDQUOT      the server keeps too many requests of this user
+ */
+int rp_call(struct rp_caller *caller, uint32_t handler, const void *data, size_t length,
+	    const struct rp_call_options *options, struct rp_result *result, int timeout_ms);
+
+/**
+ * rp_call_start() - call a handler, and collect the result later
+ * @caller:  one thread at a time
+ * @handler: its number
+ * @data:    copied before the call returns, unless it is borrowed
+ * @length:  may be 0
+ * @options: may be NULL
+ *
+ * It never waits. What finds no room is sent during later calls on @caller. Each target gives
+ * exactly one result, which holds any error of the call.
+ *
+ * Return: 0. After -EINVAL or -ENOMEM, no target has been called.
+ */
+int rp_call_start(struct rp_caller *caller, uint32_t handler, const void *data, size_t length,
+		  const struct rp_call_options *options);
+
+/**
+ * rp_call_next() - collect the result of a call, in the order in which they finish
+ * @caller:     one thread at a time
+ * @group:      of the call, or RP_ANY_GROUP
+ * @result:     set on success; if it holds an error, rp_last_error() explains that
+ * @timeout_ms: the calls go on when it expires
+ *
+ * Return: 0, or -ENOENT if no such call is left.
+ */
+int rp_call_next(struct rp_caller *caller, uint64_t group, struct rp_result *result,
+		 int timeout_ms);
+
+/**
+ * rp_call_wait() - wait until every call of a group has finished, well or badly
+ * @caller:     one thread at a time
+ * @group:      or RP_ANY_GROUP for all calls
+ * @timeout_ms: the calls go on when it expires
+ *
+ * Return: 0. The results are kept for rp_call_next().
+ */
+int rp_call_wait(struct rp_caller *caller, uint64_t group, int timeout_ms);
+
+/**
+ * rp_call_cancel() - end the unfinished calls of a group at once, with -ECANCELED
+ * @caller: one thread at a time
+ * @group:  or RP_ANY_GROUP for all calls
+ *
+ * Their servers are told, and their replies are dropped.
+ *
+ * Return: 0.
+ */
+int rp_call_cancel(struct rp_caller *caller, uint64_t group);
+
+/**
+ * rp_caller_watch() - choose what rp_poll() reports of a caller
+ * @caller:  any caller
+ * @events:  RP_IN, which holds when rp_call_next() can progress; or 0 for nothing
+ * @context: comes back in each event
+ *
+ * Return: 0.
+ */
+int rp_caller_watch(struct rp_caller *caller, uint32_t events, void *context);
+
 #ifdef __cplusplus
 }
 #endif
