@@ -189,6 +189,14 @@ int rp_channel_new_failed(struct rp_client *client, const char *node, int failur
 	return 0;
 }
 
+const struct rp_handle_ops *rp_channel_wrap(struct rp_channel *channel,
+					    const struct rp_handle_ops *ops, void *layer)
+{
+	channel->layer = layer;
+	channel->handle.ops = ops;
+	return &channel_ops;
+}
+
 int rp_channel_fail(struct rp_channel *channel, int failure)
 {
 	struct rp_slot *slot = channel->handle.slot;

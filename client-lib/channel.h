@@ -15,6 +15,7 @@ struct rp_channel {
 	_Atomic uint32_t *peer_flags; /* the other app's RP_APP_*; on a remote channel, @no_flags */
 	_Atomic uint32_t no_flags;
 	_Atomic bool shut_down;
+	void *layer; /* see rp_channel_wrap() */
 
 	/* Negative errno values, each set once. */
 	_Atomic int failure; /* this end has given up, and delivers nothing more */
@@ -38,6 +39,13 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	       struct rp_channel **channel);
 int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 		 const struct rp_listen_options *options, struct rp_listener **listener);
+
+/* Closes the port in @handle's slot, and waits a while to hear that its name is free. */
+void rp_port_give_up(struct rp_handle *handle);
+
+/* Lets a new channel's handle stand for @layer, whose @ops may pass work on to those returned. */
+const struct rp_handle_ops *rp_channel_wrap(struct rp_channel *channel,
+					    const struct rp_handle_ops *ops, void *layer);
 
 /* Makes the channel of a query that has succeeded, or undoes the query. */
 int rp_channel_new(struct rp_client *client, struct rp_query *query, unsigned int side,

@@ -65,7 +65,7 @@ static void orphan_add(struct rp_listener *listener, struct acceptance *orphan)
 	rp_poller_touch(&listener->handle, RP_IN);
 }
 
-static void port_give_up(struct rp_handle *handle)
+void rp_port_give_up(struct rp_handle *handle)
 {
 	struct rp_query query = { .request = { .header.type = RP_REQUEST_UNLISTEN,
 					       .slot = handle->index } };
@@ -90,7 +90,7 @@ static void listener_free(struct rp_listener *listener, bool tell)
 		free(orphan);
 	}
 	if (tell && !inherited)
-		port_give_up(&listener->handle);
+		rp_port_give_up(&listener->handle);
 	rp_handle_fini(&listener->handle);
 	free(listener);
 }

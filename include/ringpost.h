@@ -680,6 +680,135 @@ int rp_call_cancel(struct rp_caller *caller, uint64_t group);
  */
 int rp_caller_watch(struct rp_caller *caller, uint32_t events, void *context);
 
+/*
+ * Topics: one publisher, and any number of subscribers. A message crosses each link once, however
+ * many subscribe on that node. See ringpost-topics(3).
+ */
+struct rp_topic;
+struct rp_subscription;
+
+enum {
+	RP_TOPIC_SKIP = 1 /* a subscriber that lags skips ahead; by default the publisher waits */
+};
+
+/**
+ * struct rp_topic_options - for rp_topic_create(); NULL or a zero field means the default
+ * @size:         sizeof(struct rp_topic_options)
+ * @flags:        RP_TOPIC_SKIP
+ * @window_bytes: as in struct rp_channel_options, for the publisher's ring
+ * @allow:        who may subscribe, as in struct rp_listen_options
+ */
+struct rp_topic_options {
+	uint32_t size, flags;
+	uint64_t window_bytes;
+	const char *allow;
+};
+
+/**
+ * rp_topic_create() - take a port in this user's name space, to publish on
+ * @client:  the connection
+ * @port:    as for rp_listen()
+ * @options: may be NULL
+ * @topic:   set on success; free it with rp_topic_close() or rp_disconnect()
+ *
+ * Return: 0, -EADDRINUSE or -EDQUOT.
+ */
+int rp_topic_create(struct rp_client *client, const char *port,
+		    const struct rp_topic_options *options, struct rp_topic **topic);
+
+/**
+ * rp_topic_wait() - wait for subscribers, so that none of them misses the start
+ * @topic:       from any thread
+ * @subscribers: how many there must be at once, on all nodes together
+ * @timeout_ms:  how long to wait
+ *
+ * Return: 0.
+ */
+int rp_topic_wait(struct rp_topic *topic, uint32_t subscribers, int timeout_ms);
+
+/**
+ * rp_publish() - send one message to all who subscribe now, if any do
+ * @topic:      one publishing thread at a time
+ * @tag:        any value; the subscribers get it
+ * @data:       copied before the call returns
+ * @length:     any, and may be 0
+ * @timeout_ms: how long to wait for room
+ *
+ * A call that fails delivers nothing, and nobody counts it as missed.
+ *
+ * Return: 0, or -EMSGSIZE at a time-out of 0 for more than half of what any window holds.
+ */
+int rp_publish(struct rp_topic *topic, uint32_t tag, const void *data, size_t length,
+	       int timeout_ms);
+
+/**
+ * rp_topic_watch() - choose what rp_poll() reports of a topic
+ * @topic:   any topic
+ * @events:  RP_OUT, as for a channel; RP_IN, which holds while there are as many subscribers as the
+ *           last rp_topic_wait() asked for, or one before the first; 0 for nothing
+ * @context: comes back in each event
+ *
+ * Return: 0, or -EMFILE.
+ */
+int rp_topic_watch(struct rp_topic *topic, uint32_t events, void *context);
+
+/**
+ * rp_topic_close() - end a topic, give up its port, and free it
+ * @topic: may be NULL
+ *
+ * It waits for no subscriber. What was published is still delivered, even if the process exits.
+ */
+void rp_topic_close(struct rp_topic *topic);
+
+/**
+ * rp_subscribe() - get what is published on a topic from now on
+ * @client:       the connection
+ * @address:      the topic's, as for rp_open()
+ * @options:      as for rp_open(); with RP_OPEN_ASYNC, it starts some time after the call
+ * @timeout_ms:   how long to wait for the topic
+ * @subscription: set on success; free it with rp_unsubscribe() or rp_disconnect()
+ *
+ * Return: as rp_open(), or:
+ *   -EPROTOTYPE    the port is not a topic
+ *   -ECONNREFUSED  the topic ended during the call
+ */
+int rp_subscribe(struct rp_client *client, const char *address,
+		 const struct rp_channel_options *options, int timeout_ms,
+		 struct rp_subscription **subscription);
+
+/**
+ * rp_subscription_recv() - release the last message, and receive the next or learn of a loss
+ * @subscription: one receiving thread at a time
+ * @message:      set on success; its data is valid until the next receive, or rp_unsubscribe()
+ * @missed:       may be NULL; set to how many messages were skipped, which is 0 but for -EOVERFLOW
+ * @timeout_ms:   a partial message survives its expiry
+ *
+ * Neither the publisher nor another subscriber can change the data.
+ *
+ * Return: 0, a failure of the channel, -ESHUTDOWN at the clean end of the topic, or one of these,
+ * after which the next call goes on:
+ *   -EOVERFLOW          with RP_TOPIC_SKIP, *@missed messages were skipped at this point
+ *   -EMSGSIZE, -ENOMEM  one was too large and is passed over; @message has its length and tag
+ */
+int rp_subscription_recv(struct rp_subscription *subscription, struct rp_message *message,
+			 uint64_t *missed, int timeout_ms);
+
+/**
+ * rp_subscription_watch() - choose what rp_poll() reports of a subscription
+ * @subscription: any subscription
+ * @events:       RP_IN and RP_END, as for a channel; 0 for nothing
+ * @context:      comes back in each event
+ *
+ * Return: 0, or -EMFILE.
+ */
+int rp_subscription_watch(struct rp_subscription *subscription, uint32_t events, void *context);
+
+/**
+ * rp_unsubscribe() - end a subscription, and free it
+ * @subscription: may be NULL
+ */
+void rp_unsubscribe(struct rp_subscription *subscription);
+
 #ifdef __cplusplus
 }
 #endif

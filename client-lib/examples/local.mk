@@ -3,3 +3,7 @@ client_lib_examples_client_SOURCES = client-lib/examples/client.c
 client_lib_examples_client_LDADD = libringpost.la
 client_lib_examples_server_SOURCES = client-lib/examples/server.c
 client_lib_examples_server_LDADD = libringpost.la
+
+noinst_PROGRAMS += client-lib/examples/prices
+client_lib_examples_prices_SOURCES = client-lib/examples/prices.c
+client_lib_examples_prices_LDADD = libringpost.la
