@@ -31,10 +31,16 @@ static void send_raw(struct rig *rig, unsigned int client, struct input *input)
 /* Starts from a good request, and changes some of its bytes. */
 static void send_request(struct rig *rig, unsigned int client, struct input *input)
 {
-	struct rp_request request = { .owner_uid = RIG_UID, .port = "p", .node = "b" };
+	struct rp_request request = {
+		.owner_uid = RIG_UID, .port = "p", .node = "b", .buffer_slot = RP_NO_SLOT
+	};
+	static const uint16_t types[] = { RP_REQUEST_LISTEN, RP_REQUEST_UNLISTEN, RP_REQUEST_OPEN,
+					  RP_REQUEST_ACCEPT, RP_REQUEST_LAND };
+	uint64_t kind = take_integer(input, 1);
 
 	request.header.version = RP_CONTROL_VERSION;
-	request.header.type = RP_REQUEST_LISTEN + take_integer(input, 1) % 4;
+	request.header.type = types[kind % 8 % array_length(types)];
+	request.role = (uint32_t)(kind / 8);
 	request.header.number = (uint32_t)take_integer(input, 1);
 	request.slot = (uint32_t)take_value(input);
 	request.window_bytes = take_value(input);

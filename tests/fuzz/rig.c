@@ -32,7 +32,7 @@ void rig_init(struct rig *rig)
 	list_init(&rig->releases);
 	rig->state_memory = map_zeroes(rig->state_bytes);
 	state_format(rig->state_memory, RIG_STATE_CAPACITY, 42);
-	for (int i = 0; i < RIG_CLIENTS; i++)
+	for (int i = 0; i <= RIG_CLIENTS; i++)
 		rig->controls[i] = map_zeroes(sizeof(struct rp_control_area));
 }
 
@@ -40,7 +40,7 @@ void rig_fini(struct rig *rig)
 {
 	rig_stop(rig);
 	munmap(rig->state_memory, state_bytes(RIG_STATE_CAPACITY));
-	for (int i = 0; i < RIG_CLIENTS; i++)
+	for (int i = 0; i <= RIG_CLIENTS; i++)
 		munmap(rig->controls[i], sizeof(struct rp_control_area));
 }
 
@@ -133,6 +133,8 @@ static int dispatch(struct client *client, const struct rp_request *request, str
 		return request_open(client, request, node, &channel, cause);
 	case RP_REQUEST_ACCEPT:
 		return request_accept(client, request, &channel, cause);
+	case RP_REQUEST_LAND:
+		return request_land(client, request, cause);
 	default:
 		return 0;
 	}
@@ -175,14 +177,14 @@ static void open_from_peer(struct rig *rig, uint64_t id, const char *port)
 	struct credentials opener = { .uid = RIG_UID + 2, .group_count = 1 };
 	unsigned char tail[WIRE_OPEN_TAIL_BYTES];
 
-	rig_receive_entry(
-		rig, &(struct wire_entry){ .type = WIRE_OPEN,
-					   .channel = wire_channel_name(id, true),
-					   .uid = opener.uid,
-					   .owner_uid = RIG_UID,
-					   .max_message_bytes = MIB,
-					   .tail = tail,
-					   .tail_length = wire_open_tail(tail, port, &opener) });
+	rig_receive_entry(rig, &(struct wire_entry){
+				       .type = WIRE_OPEN,
+				       .channel = wire_channel_name(id, true),
+				       .uid = opener.uid,
+				       .owner_uid = RIG_UID,
+				       .max_message_bytes = MIB,
+				       .tail = tail,
+				       .tail_length = wire_open_tail(tail, port, "", &opener) });
 	rig_poll(rig);
 }
 

@@ -25,8 +25,8 @@ struct rig {
 	struct log log;
 	unsigned char *state_memory;
 	size_t state_bytes;
-	struct rp_control_area *controls[RIG_CLIENTS];
-	struct client *clients[RIG_CLIENTS]; /* NULL once gone */
+	struct rp_control_area *controls[RIG_CLIENTS + 1]; /* the last is the daemon's own */
+	struct client *clients[RIG_CLIENTS];		   /* NULL once gone */
 	struct list regions, releases;
 	uint32_t request_count;
 

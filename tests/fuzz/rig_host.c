@@ -171,10 +171,29 @@ static void ignore_dial(void *context, struct link *link)
 	expect(strnlen(link->saved.node, RP_NODE_NAME_BYTES) < RP_NODE_NAME_BYTES);
 }
 
+static int provide(void *context, struct client *client)
+{
+	client->control = ((struct rig *)context)->controls[RIG_CLIENTS];
+	return 0;
+}
+
 const struct core_ops rig_core_ops = {
-	limits_for, restore,  wake,	    forget,	  wake_futex,
-	fence,	    map,      release,	    make_file,	  find_file,
-	drop_file,  use_file, inspect_file, reclaim_file, ignore_dial,
+	.tenant_limits = limits_for,
+	.client_restore = restore,
+	.client_provide = provide,
+	.client_wake = wake,
+	.client_release = forget,
+	.futex_wake = wake_futex,
+	.barrier = fence,
+	.region_map = map,
+	.region_release = release,
+	.local_create = make_file,
+	.local_restore = find_file,
+	.local_release = drop_file,
+	.local_wake = use_file,
+	.local_inspect = inspect_file,
+	.local_reclaim = reclaim_file,
+	.dial = ignore_dial,
 };
 
 static int room(struct path *path)

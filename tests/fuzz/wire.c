@@ -27,17 +27,19 @@ static void send_entry(struct rig *rig, struct input *input)
 	uint64_t *fields[] = {
 		&entry.offset, &entry.waiting,	 &entry.delivered,    &entry.consumed,
 		&entry.length, &entry.address,	 &entry.window_bytes, &entry.max_message_bytes,
-		&entry.uid,    &entry.owner_uid, &entry.read_error,   &entry.write_error
+		&entry.uid,    &entry.owner_uid, &entry.read_error,   &entry.write_error,
+		&entry.role,   &entry.subject,	 &entry.status
 	};
-	uint64_t present = take_integer(input, 2);
+	uint64_t present = take_integer(input, 3);
 	void *tail = NULL;
 
-	entry.flags = present >> 15;
+	entry.flags = present >> 21;
 	entry.channel = take_value(input);
 	for (size_t i = 0; i < array_length(fields); i++)
 		if (present & (1U << i))
 			*fields[i] = take_value(input);
-	if (present & (1U << 14) && (entry.type == WIRE_DATA || entry.type == WIRE_OPEN))
+	if (present & (1U << 20) &&
+	    (entry.type == WIRE_DATA || entry.type == WIRE_OPEN || entry.type == WIRE_NOTE))
 		entry.tail = tail = take_block(input, &entry.tail_length);
 	if (entry.tail_length < PATH_FRAME_MAX_BYTES / 2)
 		rig_receive_entry(rig, &entry);

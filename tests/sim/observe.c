@@ -31,8 +31,9 @@ void fail(struct world *world, const char *format, ...)
 static void trace_entry(struct node *from, struct node *to, const struct wire_entry *entry)
 {
 	static const char *const names[WIRE_TYPES] = {
-		"",	  "DATA", "ACK",    "TOKEN",   "WANT",	 "RECALL", "RETURN", "OPEN",
-		"OPENED", "END",  "FINISH", "LISTING", "LISTED", "PING",   "PONG",   "FAREWELL",
+		"",	  "DATA", "ACK",    "TOKEN",	"WANT",	  "RECALL",
+		"RETURN", "OPEN", "OPENED", "END",	"FINISH", "LISTING",
+		"LISTED", "PING", "PONG",   "FAREWELL", "NOTE",
 	};
 
 	trace_line(from->world,
