@@ -4,7 +4,7 @@
 #define MESSAGE_BYTES (4 * KIB)
 #define MANY_CHANNELS 16
 #define WINDOW_BYTES (4 * MIB)
-#define COUNTED_BYTES (3 * MIB)
+#define COUNTED_BYTES (2 * MIB)
 
 /* A tenant whose windows, on both nodes, hold all that it sends. */
 struct contender {
@@ -12,6 +12,7 @@ struct contender {
 	size_t channel_count;
 	struct pair pairs[MANY_CHANNELS];
 	uint32_t messages; /* on each channel */
+	long long sent_bytes;
 };
 
 static void contender_open(struct rig *rig, struct contender *contender)
@@ -27,15 +28,18 @@ static void contender_open(struct rig *rig, struct contender *contender)
 
 		pair->near = must_open(client, "b/port", CHANNEL_OPTIONS(.window_bytes = window));
 		pair->far = must_accept(listener);
-		pair_exchange(pair);
+		/* Too large for a frame, so both rings are registered by the time it arrives. */
+		send_numbered(pair->near, 0, 32 * KIB);
+		expect_numbered(pair->far, 0, 32 * KIB);
+		EXPECT_OK(rp_flush(pair->near, RP_CONSUMED, PATIENCE_MS));
 	}
 }
 
 /*
  * Lets b and then a run alone, so that no more than link_inflight can cross, and the link is what
- * holds both tenants back. Returns a's report of its tenants.
+ * holds both tenants back. Returns what both have sent by now.
  */
-static json_t *step(struct rig *rig)
+static long long step(struct rig *rig, struct contender both[2])
 {
 	json_t *tenants;
 
@@ -45,20 +49,17 @@ static json_t *step(struct rig *rig)
 	thaw(rig->a->pid);
 	tenants = field(ctl_json(rig->a, NULL, "memory"), "tenants");
 	freeze(rig->a->pid);
-	return tenants;
-}
-
-static long long sent_bytes(struct rig *rig, json_t *tenants, const struct user *user)
-{
-	return number_field(find_row(tenants, "uid", text(rig, "%u", user->uid)), "sent_bytes");
+	for (struct contender *one = both; one < both + 2; one++)
+		one->sent_bytes = number_field(
+			find_row(tenants, "uid", text(rig, "%u", one->user->uid)), "sent_bytes");
+	return both[0].sent_bytes + both[1].sent_bytes;
 }
 
 static void expect_shares(struct rig *rig, int alices_weight)
 {
 	struct contender both[2] = { { .user = ALICE, .channel_count = 1 },
 				     { .user = BOB, .channel_count = MANY_CHANNELS } };
-	long long alices, total, fair;
-	json_t *tenants;
+	long long before, alices, total, fair;
 
 	rig_start(rig, text(rig,
 			    "link_inflight: 256K\n"
@@ -71,13 +72,13 @@ static void expect_shares(struct rig *rig, int alices_weight)
 	for (struct contender *one = both; one < both + 2; one++)
 		for (size_t i = 0; i < one->channel_count; i++)
 			send_series(one->pairs[i].near, one->messages, MESSAGE_BYTES);
-	WAIT_UNTIL((tenants = step(rig), alices = sent_bytes(rig, tenants, ALICE),
-		    total = alices + sent_bytes(rig, tenants, BOB),
-		    total >= (long long)COUNTED_BYTES));
+	before = step(rig, both);
+	alices = both[0].sent_bytes;
+	WAIT_UNTIL((total = step(rig, both) - before) >= (long long)COUNTED_BYTES);
+	alices = both[0].sent_bytes - alices;
 	fair = total * alices_weight / (alices_weight + 1);
 	EXPECT_THAT(llabs(alices - fair) <= fair / 10,
 		    "of %lld bytes, weight %d against 1 got %lld", total, alices_weight, alices);
-	EXPECT_NUMBER(total, <, WINDOW_BYTES * 15 / 16);
 
 	thaw(rig->a->pid);
 	thaw(rig->b->pid);

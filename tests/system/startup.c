@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sysexits.h>
 
 #include "system/harness/flow.h"
 
@@ -106,10 +107,12 @@ TEST(a_low_memlock_limit_is_explained, ON_RDMA | AS_ROOT)
 	rig->a->memlock_bytes = 16 * KIB;
 	daemon_configure(rig->a);
 	daemon_spawn(rig->a);
-	EXPECT_NUMBER(reap(rig->a->pid), ==, 1);
+	EXPECT_NUMBER(reap(rig->a->pid), ==, EX_CONFIG);
 	rig->a->pid = 0;
-	daemon_await_log(rig->a, "memlock");
-	EXPECT_NUMBER(file_count(rig->a->log, "\n"), ==, 1);
+	/* libibverbs prints a warning of its own as well. */
+	EXPECT_NUMBER(file_count(rig->a->log, " error "), ==, 1);
+	EXPECT_NUMBER(file_count(rig->a->log, "memlock limit is 16 KiB"), ==, 1);
+	EXPECT_NUMBER(file_count(rig->a->log, "ulimit -l"), ==, 1);
 }
 
 TEST(without_configuration_it_serves_its_own_node, ON_SHM | AS_ROOT)
