@@ -5,6 +5,7 @@
 #include "system/harness/storm.h"
 
 #define SHARED_DIRECTORY "/run/lab"
+#define NO_GATEWAY "192.0.2.99"
 
 static struct daemon *own(struct rig *rig)
 {
@@ -31,15 +32,21 @@ static void lose_packets(struct rig *rig, const char *share)
 	must_run(rig, NULL, text(rig, "tc qdisc replace dev eth0 root netem loss %s", share));
 }
 
-/* Blocks all but the daemons' own TCP port, which on either provider is to block RDMA. */
+/*
+ * Sends all but the daemons' own TCP port to a gateway that does not exist, which on either
+ * provider is to block RDMA. Soft-RoCE names its interface, and so would ignore a blackhole route.
+ */
 static void block_rdma(struct rig *rig, bool blocked)
 {
 	const char *rules[] = {
 		text(rig, "pref 10 ipproto tcp sport %u lookup main", own(rig)->port),
 		text(rig, "pref 11 ipproto tcp dport %u lookup main", other(rig)->port),
-		text(rig, "pref 12 to %s blackhole", other(rig)->host),
+		text(rig, "pref 12 to %s lookup 12", other(rig)->host),
 	};
 
+	must_run(rig, NULL,
+		 "ip neighbour replace " NO_GATEWAY " lladdr 52:54:00:00:00:99 dev eth0");
+	must_run(rig, NULL, "ip route replace default via " NO_GATEWAY " dev eth0 table 12");
 	for (size_t i = 0; i < array_length(rules); i++)
 		must_run(rig, NULL, text(rig, "ip rule %s %s", blocked ? "add" : "del", rules[i]));
 }
