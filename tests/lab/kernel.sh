@@ -62,7 +62,7 @@ build_siw() {
 	unpack "$source" "linux-headers-$release" "${packages[@]}"
 	mkdir -p "$cache/siw"
 	tar -xf "$cache/root/usr/src/$source.tar.xz" -C "$cache/siw" --strip-components=5 \
-		--occurrence=1 "$source/drivers/infiniband/sw/siw"
+		"$source/drivers/infiniband/sw/siw"
 	rm "$cache/root/usr/src/$source.tar.xz"
 	sed -i "s| /usr/src/| $cache/root/usr/src/|" "$headers/Makefile"
 	MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M="$cache/siw" CONFIG_RDMA_SIW=m \
