@@ -209,10 +209,14 @@ static void subscription_join(struct channel *subscription)
 	}
 	if (!input && !link_is_self(link))
 		input = relay_new(subscription);
-	if (input)
-		tee_join(subscription, input);
-	else
+	if (!input) {
 		tee_end_output(subscription, link_is_self(link) ? ECONNREFUSED : EDQUOT);
+		return;
+	}
+	tee_join(subscription, input);
+	/* A feed that took itself to be full could skip the record that this one counts from. */
+	if (channel_is(input, CHANNEL_SKIPS))
+		channel_tell(input, TELL_ACK);
 }
 
 static bool subscription_serve(struct channel *subscription)
