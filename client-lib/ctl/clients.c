@@ -63,6 +63,7 @@ static int run_channels(const struct invocation *invocation)
 		{ "ID", "id", view_text },
 		{ "USER", "uid", view_user },
 		{ "PID", "pid", view_text },
+		{ "KIND", "kind", view_text },
 		{ "ROLE", "role", view_text },
 		{ "NODE", "node", view_text },
 		{ "PORT", "port", view_text },

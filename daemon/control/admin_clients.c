@@ -23,14 +23,35 @@ static json_t *describe_port_names(const struct client *client)
 	return names;
 }
 
+/* The daemon makes such a client itself, to hold a relay's ring where no subscriber can reach. */
+static bool keeps_relay(const struct client *client)
+{
+	return !list_empty(&client->channels) &&
+	       list_first(&client->channels, struct channel, client_node)->saved.layer.role ==
+		       ROLE_RELAY;
+}
+
+static json_t *describe_pid(const struct client *client)
+{
+	return !client || keeps_relay(client) ? json_null()
+					      : admin_number(client->saved.credentials.pid);
+}
+
+static const char *client_state_name(const struct client *client)
+{
+	if (keeps_relay(client))
+		return "relay";
+	return client->saved.gone ? "gone" : "connected";
+}
+
 static json_t *describe_client(const struct admin_item *item)
 {
 	const struct client *client = item->object;
 	struct admin_field fields[] = {
 		{ "id", admin_number(client->saved.id) },
 		{ "uid", admin_number(client->saved.credentials.uid) },
-		{ "pid", admin_number(client->saved.credentials.pid) },
-		{ "state", admin_text(client->saved.gone ? "gone" : "connected") },
+		{ "pid", describe_pid(client) },
+		{ "state", admin_text(client_state_name(client)) },
 		{ "channels", admin_number(client->channel_count) },
 		{ "ports", admin_number(client->port_count) },
 		{ "port_names", describe_port_names(client) },
@@ -55,9 +76,15 @@ int admin_clients(struct admin_call *call)
 	return admin_page_answer(&page, describe_client);
 }
 
+/* ESHUTDOWN is how the layers' ends finish in good order. */
+static bool has_failed(const struct channel *channel)
+{
+	return channel->saved.error && channel->saved.error != ESHUTDOWN;
+}
+
 static const char *channel_state_name(const struct channel *channel)
 {
-	if (channel->saved.error)
+	if (has_failed(channel))
 		return "failed";
 	if (channel_is(channel, CHANNEL_FINISHED))
 		return "finished";
@@ -82,7 +109,7 @@ static json_t *describe_reader(const char *node, uint32_t uid, const struct clie
 	struct admin_field fields[] = {
 		{ "node", admin_text(node) },
 		{ "uid", admin_number(uid) },
-		{ "pid", client ? admin_number(client->saved.credentials.pid) : json_null() },
+		{ "pid", describe_pid(client) },
 	};
 
 	return admin_object(fields, array_length(fields));
@@ -113,7 +140,7 @@ static json_t *describe_reported(struct channel *channel, const struct channel_r
 		{ "id", admin_number(saved->id) },
 		{ "client", client ? admin_number(client->id) : json_null() },
 		{ "uid", client ? admin_number(client->credentials.uid) : json_null() },
-		{ "pid", client ? admin_number(client->credentials.pid) : json_null() },
+		{ "pid", describe_pid(channel->client) },
 		{ "role", admin_text(channel_is(channel, CHANNEL_OPENER) ? "opener" : "acceptor") },
 		{ "kind", admin_text(channel->role->name) },
 		{ "port", admin_text(saved->port) },
@@ -121,7 +148,7 @@ static json_t *describe_reported(struct channel *channel, const struct channel_r
 		{ "peer_uid", admin_number(saved->peer_uid) },
 		{ "local", json_boolean(link_is_self(channel->link)) },
 		{ "state", admin_text(channel_state_name(channel)) },
-		{ "error", admin_text(saved->error ? strerror((int)saved->error) : NULL) },
+		{ "error", admin_text(has_failed(channel) ? strerror((int)saved->error) : NULL) },
 		{ "committed_bytes", admin_number(report->committed) },
 		{ "delivered_bytes", admin_number(report->delivered) },
 		{ "consumed_bytes", admin_number(report->consumed) },

@@ -46,7 +46,8 @@ void channel_report(struct channel *channel, struct channel_report *report)
 	report->released = from_origin(saved->consumed);
 	report->source_bytes = window_held_bytes(&saved->source);
 	report->receive_bytes = window_held_bytes(&saved->receive);
-	if (!channel_flowing(channel))
+	/* A subscriber goes on reading, and holding others up, when its topic has been closed. */
+	if (!channel_flowing(channel) && !(channel->role->tapped && channel->parent.to))
 		return;
 	report->stalled_on_peer = out->head > out->sent && !out->token_count;
 	report->stalled_here =
