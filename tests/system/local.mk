@@ -12,6 +12,8 @@ tests_system_suite_SOURCES = tests/system/harness/app.c tests/system/harness/app
 	tests/system/harness/storm.c tests/system/harness/storm.h tests/system/harness/stream.c \
 	tests/system/harness/stream.h tests/system/harness/test.c tests/system/harness/test.h \
 	tests/system/harness/trial.c tests/system/harness/trial.h
+tests_system_suite_SOURCES += tests/system/harness/broadcast.c tests/system/harness/broadcast.h \
+	tests/system/topic_faults.c tests/system/topics.c
 tests_system_suite_SOURCES += tests/system/access.c tests/system/bad_clients.c \
 	tests/system/ending.c tests/system/fairness.c tests/system/fork.c tests/system/isolation.c \
 	tests/system/links.c tests/system/memory.c tests/system/opening.c tests/system/outages.c \

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "system/harness/broadcast.h"
 #include "system/harness/holdings.h"
 #include "system/harness/storm.h"
 
@@ -32,14 +33,19 @@ static bool cut(struct daemon *daemon)
 	return found;
 }
 
+static void need_cuts(void)
+{
+	if (syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF)
+		test_skip("this machine does not offer pidfd_getfd");
+}
+
 TEST(nothing_is_lost_through_cuts, ON_TCP)
 {
 	const uint64_t cuts = setting("RINGPOST_TEST_CUTS", 40);
 	struct holdings start;
 	struct storm storm;
 
-	if (syscall(SYS_pidfd_getfd, -1, 0, 0) < 0 && errno != EBADF)
-		test_skip("this machine does not offer pidfd_getfd");
+	need_cuts();
 	rig_start(rig, "");
 	start = holdings_at_start(rig);
 	storm_start(rig, &storm);
@@ -51,6 +57,21 @@ TEST(nothing_is_lost_through_cuts, ON_TCP)
 	/* The other cuts may have hit a handshake. */
 	EXPECT_NUMBER(number_field(ctl_peer(rig->a, rig->b), "reconnects"), >=, cuts / 2);
 	holdings_await(rig, &start);
+}
+
+TEST(a_topic_loses_nothing_through_cuts, ON_TCP)
+{
+	struct broadcast broadcast = { .port = "topic" };
+
+	need_cuts();
+	rig_start(rig, "memory: {max_window: 128K}\n");
+	broadcast_start(rig, &broadcast);
+	for (uint64_t i = 0; i < setting("RINGPOST_TEST_CUTS", 10); i++) {
+		WAIT_UNTIL(cut(i % 2 ? rig->a : rig->b));
+		broadcast_await_progress(&broadcast);
+	}
+	broadcast_finish(&broadcast);
+	EXPECT_NUMBER(number_field(ctl_peer(rig->a, rig->b), "reconnects"), >, 0);
 }
 
 TEST(a_silent_peer_is_found_and_waited_for, ON_LINKS)

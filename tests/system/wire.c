@@ -2,6 +2,7 @@
  * Faults of a real wire, between two lab guests. Each test runs on both at once: the first guest
  * is node a, and the second is b.
  */
+#include "system/harness/broadcast.h"
 #include "system/harness/storm.h"
 
 #define SHARED_DIRECTORY "/run/lab"
@@ -121,6 +122,27 @@ TEST(nothing_is_lost_through_black_holes, ON_WIRE)
 		storm_await_progress(&storm);
 	}
 	finish(rig, &storm);
+}
+
+TEST(a_topic_loses_nothing_through_a_black_hole, ON_WIRE)
+{
+	struct broadcast broadcast = { .port = "topic" };
+	long long before;
+
+	start(rig, "memory: {max_window: 128K}\n");
+	broadcast_start(rig, &broadcast);
+	before = paths(rig);
+	meet(rig, "flowing");
+	if (own(rig) == rig->a) {
+		lose_packets(rig, "100%");
+		WAIT_UNTIL(!is_up(rig, "rdma"));
+		lose_packets(rig, "0%");
+	}
+	WAIT_UNTIL(paths(rig) > before);
+	broadcast_await_progress(&broadcast);
+	meet(rig, "ending");
+	broadcast_finish(&broadcast);
+	meet(rig, "ended");
 }
 
 TEST(auto_falls_over_to_tcp_and_returns, ON_WIRE)

@@ -9,3 +9,10 @@ tests_unit_library_arguments_test_LDADD = tests/unit/libunit.a $(CHECK_LIBS)
 
 tests_unit_library_ring_test_SOURCES = tests/unit/library/ring_test.c tests/unit/library/pattern.h
 tests_unit_library_ring_test_LDADD = libring.la $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/library/assembly_test
+TESTS += tests/unit/library/assembly_test
+tests_unit_library_assembly_test_SOURCES = tests/unit/library/assembly_test.c \
+	client-lib/topics/assembly.c
+tests_unit_library_assembly_test_CFLAGS = $(AM_CFLAGS)
+tests_unit_library_assembly_test_LDADD = libring.la $(UNIT_LIBS)
