@@ -42,6 +42,7 @@ include daemon/main/local.mk
 include systemd/local.mk
 include client-lib/local.mk
 include client-lib/topics/local.mk
+include client-lib/values/local.mk
 include client-lib/ctl/local.mk
 include client-lib/examples/local.mk
 include tests/unit/local.mk

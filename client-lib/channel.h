@@ -40,6 +40,8 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 		 const struct rp_listen_options *options, struct rp_listener **listener);
 
+const char *rp_listener_port(const struct rp_listener *listener);
+
 /* Closes the port in @handle's slot, and waits a while to hear that its name is free. */
 void rp_port_give_up(struct rp_handle *handle);
 

@@ -27,6 +27,7 @@ struct rp_client {
 	struct rp_slots slots;
 	struct rp_requests requests;
 	struct rp_poller poller;
+	void *buffers; /* a tsearch() tree: see values/memory.c */
 	unsigned char *_Atomic panes[RP_PANE_COUNT];
 };
 

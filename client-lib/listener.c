@@ -16,6 +16,7 @@ struct acceptance {
 struct rp_listener {
 	struct rp_handle handle;
 	uint64_t window_bytes, max_message_bytes;
+	char port[RP_PORT_NAME_BYTES];
 
 	/* Requests whose callers ran out of time. The next caller takes one over. */
 	pthread_mutex_t lock;
@@ -147,6 +148,7 @@ int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 	*fresh = (struct rp_listener){ .window_bytes = query.request.window_bytes,
 				       .max_message_bytes = query.request.max_message_bytes,
 				       .lock = PTHREAD_MUTEX_INITIALIZER };
+	memcpy(fresh->port, query.request.port, sizeof(fresh->port));
 	rp_handle_init(&fresh->handle, &listener_ops, client, query.request.slot);
 	*listener = fresh;
 	return 0;
@@ -156,6 +158,11 @@ int rp_listen(struct rp_client *client, const char *port, const struct rp_listen
 	      struct rp_listener **listener)
 {
 	return rp_listen_as(client, RP_ROLE_CHANNEL, port, options, listener);
+}
+
+const char *rp_listener_port(const struct rp_listener *listener)
+{
+	return listener->port;
 }
 
 void rp_unlisten(struct rp_listener *listener)

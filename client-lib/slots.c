@@ -35,6 +35,13 @@ static void enqueue(struct rp_slots *slots, uint32_t index)
 	slots->last = index;
 }
 
+/* A note's bytes lie over the slot's state. */
+static void enqueue_note(struct rp_client *client, uint32_t note)
+{
+	atomic_store(&client->control->slots[note].state, RP_SLOT_FREE);
+	enqueue(&client->slots, note);
+}
+
 static bool reuse(struct rp_client *client, uint32_t attempts, uint32_t *index)
 {
 	struct rp_slots *slots = &client->slots;
@@ -45,6 +52,9 @@ static bool reuse(struct rp_client *client, uint32_t attempts, uint32_t *index)
 		slots->first = slots->uses[oldest].next;
 		slots->released--;
 		if (atomic_load(&client->control->slots[oldest].state) == RP_SLOT_FREE) {
+			if (slots->uses[oldest].note)
+				enqueue_note(client, slots->uses[oldest].note - 1);
+			slots->uses[oldest].note = 0;
 			*index = oldest;
 			return true;
 		}
@@ -78,6 +88,24 @@ void rp_slots_release(struct rp_client *client, uint32_t index)
 	pthread_mutex_lock(&client->slots.lock);
 	enqueue(&client->slots, index);
 	pthread_mutex_unlock(&client->slots.lock);
+}
+
+void rp_slots_release_note(struct rp_client *client, uint32_t note)
+{
+	pthread_mutex_lock(&client->slots.lock);
+	enqueue_note(client, note);
+	pthread_mutex_unlock(&client->slots.lock);
+}
+
+void rp_slots_attach(struct rp_client *client, uint32_t index, uint32_t note)
+{
+	client->slots.uses[index].note = note + 1;
+}
+
+void rp_handle_announce(struct rp_handle *handle, uint32_t flags)
+{
+	atomic_fetch_or(&handle->slot->app_flags, flags);
+	rp_client_doorbell(handle->client, handle->index);
 }
 
 void rp_handle_init(struct rp_handle *handle, const struct rp_handle_ops *ops,

@@ -9,6 +9,7 @@
 struct rp_slot_use {
 	struct rp_handle *_Atomic handle; /* once the app has it */
 	uint32_t next;			  /* in the queue of released slots */
+	uint32_t note; /* 1 more than the slot that is released once this is free, or 0 */
 };
 
 struct rp_slots {
@@ -25,10 +26,16 @@ void rp_slots_fini(struct rp_slots *slots);
 /* Takes a slot that is free, or returns -EDQUOT. */
 int rp_slots_take(struct rp_client *client, uint32_t *index);
 void rp_slots_release(struct rp_client *client, uint32_t index);
+/* Releases a slot that has served as a note. */
+void rp_slots_release_note(struct rp_client *client, uint32_t note);
+/* Does that once the daemon has freed the slot @index, which the caller is about to release. */
+void rp_slots_attach(struct rp_client *client, uint32_t index, uint32_t note);
 
 /* Lists @handle under its slot, which a request has bound. */
 void rp_handle_init(struct rp_handle *handle, const struct rp_handle_ops *ops,
 		    struct rp_client *client, uint32_t index);
+/* Adds RP_APP_* @flags to its slot, and tells the daemon. */
+void rp_handle_announce(struct rp_handle *handle, uint32_t flags);
 /* Releases its slot, after rp_poller_forget(). In a child, it only takes it off the list. */
 void rp_handle_fini(struct rp_handle *handle);
 

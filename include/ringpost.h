@@ -809,6 +809,261 @@ int rp_subscription_watch(struct rp_subscription *subscription, uint32_t events,
  */
 void rp_unsubscribe(struct rp_subscription *subscription);
 
+/*
+ * Rendezvous: a producer offers values under a scope and a key, and consumers fetch them. See
+ * ringpost-rendezvous(3).
+ *
+ * An offer or a fetch under way is a transfer. Its memory is the transfer's until
+ * rp_transfer_wait() has given its outcome or rp_transfer_close() has returned; from then on no NIC
+ * touches it. After -ENOTCONN, a buffer can only be freed.
+ *
+ * Calls without a time-out wait for the local daemon's answer, but for no other app.
+ */
+
+struct rp_producer;
+struct rp_transfer;
+
+enum {
+	RP_VALUE_SMALL_BYTES = 512, /* up to this, a value needs no buffer from rp_alloc() */
+	RP_VALUE_MAX_RANK = 8
+};
+
+enum {
+	RP_VALUE_NONE = 1 /* there is no value, which is a success; the length is 0 */
+};
+
+/**
+ * struct rp_value - a value, with its metadata
+ * @size:        set it to sizeof(struct rp_value), also before it is filled in
+ * @flags:       RP_VALUE_NONE, or 0
+ * @data:        its bytes; unless it is small, in a buffer, at a multiple of 64 bytes
+ * @length:      how many; may be 0
+ * @type:        any number; the consumer gets it
+ * @rank:        how many entries of @shape count
+ * @shape:       any numbers; the consumer gets them
+ * @producer_id: filled in: whose value it is, as from rp_producer_id()
+ * @status:      filled in: with -ECONNABORTED, the status that the scope was aborted with
+ * @reserved:    0
+ */
+struct rp_value {
+	uint32_t size, flags;
+	const void *data;
+	uint64_t length;
+	uint32_t type, rank;
+	uint64_t shape[RP_VALUE_MAX_RANK];
+	uint64_t producer_id;
+	int32_t status;
+	uint32_t reserved;
+};
+
+/**
+ * struct rp_offer_options - for rp_offer(); NULL or a zero field means the default
+ * @size:        sizeof(struct rp_offer_options)
+ * @flags:       0
+ * @fetches:     how many fetches the value is for; by default 1
+ * @deadline_ms: the offer ends with -ETIME this long after it began; by default never
+ */
+struct rp_offer_options {
+	uint32_t size, flags;
+	uint32_t fetches, deadline_ms;
+};
+
+/**
+ * struct rp_fetch_options - for rp_fetch() and rp_fetch_start(); NULL or zero means the default
+ * @size:        sizeof(struct rp_fetch_options)
+ * @flags:       0
+ * @data:        where the value goes; by default nowhere, until rp_fetch_into()
+ * @capacity:    the room there; beyond RP_VALUE_SMALL_BYTES, @data is as in struct rp_value
+ * @producer_id: the only producer to take the value from; by default any
+ * @deadline_ms: the fetch ends with -ETIME if the value has not arrived by then; by default never
+ * @reserved:    0
+ */
+struct rp_fetch_options {
+	uint32_t size, flags;
+	void *data;
+	uint64_t capacity, producer_id;
+	uint32_t deadline_ms, reserved;
+};
+
+/**
+ * rp_alloc() - get a buffer that values can move from and to without a copy
+ * @client: the connection, whose transfers alone can use the buffer
+ * @length: from 1 byte to 64 GiB
+ * @data:   set on success; zeroed and aligned to a page; free it with rp_free()
+ *
+ * Return: 0 or -EDQUOT.
+ */
+int rp_alloc(struct rp_client *client, size_t length, void **data);
+
+/**
+ * rp_free() - give a buffer back
+ * @client: the connection
+ * @data:   from rp_alloc(); may be NULL
+ *
+ * It never blocks. Transfers that use the buffer go on, and it is freed after the last of them.
+ */
+void rp_free(struct rp_client *client, void *data);
+
+/**
+ * rp_producer_open() - take a port at which to offer values
+ * @client:   the connection
+ * @port:     as for rp_listen()
+ * @options:  may be NULL; only @allow counts, and names who may fetch and abort scopes
+ * @producer: set on success; free it with rp_producer_close()
+ *
+ * Return: as rp_listen().
+ */
+int rp_producer_open(struct rp_client *client, const char *port,
+		     const struct rp_listen_options *options, struct rp_producer **producer);
+
+/**
+ * rp_producer_id() - tell a producer from all that had its address before, or will
+ * @producer: any producer
+ *
+ * Return: its identity, which a restart of the daemon keeps; 0 for NULL or an inherited handle.
+ */
+uint64_t rp_producer_id(struct rp_producer *producer);
+
+/**
+ * rp_producer_close() - give up the port, and free the producer
+ * @producer: may be NULL
+ *
+ * Its pending offers, and the fetches that wait at it, end with -ECONNRESET.
+ */
+void rp_producer_close(struct rp_producer *producer);
+
+/**
+ * rp_offer() - offer a value, without waiting for a consumer
+ * @producer: where
+ * @scope:    any number, such as that of a step
+ * @key:      a string of up to 127 bytes
+ * @value:    a small one is copied before the call returns; any other must not change meanwhile
+ * @options:  may be NULL
+ * @transfer: set on success; free it with rp_transfer_close()
+ *
+ * Return: 0, -EDQUOT, or -EEXIST while that key is on offer in that scope.
+ */
+int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
+	     const struct rp_value *value, const struct rp_offer_options *options,
+	     struct rp_transfer **transfer);
+
+/**
+ * rp_fetch() - wait for a value, and take it
+ * @client:     the connection
+ * @address:    the producer's, as for rp_open(); it need not have started
+ * @scope:      as offered
+ * @key:        as offered
+ * @options:    may be NULL
+ * @value:      may be NULL; filled in as by rp_transfer_wait()
+ * @timeout_ms: how long to wait; 0 allows the nodes 250 ms to answer
+ *
+ * A call that fails consumes nothing. Whatever the result, the memory is free when it returns, and
+ * for that it may overrun its time-out as rp_transfer_close() does.
+ *
+ * Return: as rp_fetch_start() and rp_transfer_wait(), but -EMSGSIZE in place of -ENOBUFS.
+ */
+int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, const char *key,
+	     const struct rp_fetch_options *options, struct rp_value *value, int timeout_ms);
+
+/**
+ * rp_fetch_start() - ask for a value, without waiting for it
+ * @client:   the connection
+ * @address:  as for rp_fetch()
+ * @scope:    as offered
+ * @key:      as offered
+ * @options:  may be NULL
+ * @transfer: set on success; free it with rp_transfer_close()
+ *
+ * Return: 0, -ENXIO or -EDQUOT.
+ */
+int rp_fetch_start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
+		   const struct rp_fetch_options *options, struct rp_transfer **transfer);
+
+/**
+ * rp_fetch_into() - say where a value goes, once its length is known
+ * @transfer: a fetch for which rp_transfer_wait() has given -ENOBUFS
+ * @data:     as in struct rp_fetch_options
+ * @capacity: likewise
+ *
+ * Return: 0, after which rp_transfer_wait() gives the outcome, or -EMSGSIZE, which changes nothing.
+ */
+int rp_fetch_into(struct rp_transfer *transfer, void *data, size_t capacity);
+
+/**
+ * rp_transfer_wait() - wait for the outcome of an offer or a fetch
+ * @transfer:   one thread at a time waits, or calls rp_fetch_into()
+ * @value:      may be NULL; filled in with what is known so far, whatever the result
+ * @timeout_ms: the transfer goes on when it expires
+ *
+ * A fetch consumes its value when this gives 0. An offer gives 0 when all its fetches have.
+ *
+ * Return: -ENOBUFS if a fetch has its metadata and waits for rp_fetch_into(); or the outcome, which
+ * is sticky:
+ *   0              success
+ *   -ECONNABORTED  the scope was aborted, with the status in @value
+ *   -ESTALE        the scope was closed
+ *   -ETIME         the deadline passed
+ *   -ECANCELED     rp_transfer_cancel()
+ *   -ECONNRESET    the producer closed or died, or took back a value that was on its way
+ *   -EIDRM         the producer is not the one that was named
+ *   -EMSGSIZE      the value, which @value describes, is larger than the capacity
+ *   -EPROTOTYPE    the port is not a producer's
+ *   -EACCES, -EDQUOT, -EHOSTUNREACH, -EPROTO  as for a channel
+ */
+int rp_transfer_wait(struct rp_transfer *transfer, struct rp_value *value, int timeout_ms);
+
+/**
+ * rp_transfer_cancel() - withdraw an offer or give up a fetch, unless it has its outcome
+ * @transfer: from any thread; may be NULL
+ *
+ * It never blocks. The memory is not free until rp_transfer_wait() has given the outcome.
+ */
+void rp_transfer_cancel(struct rp_transfer *transfer);
+
+/**
+ * rp_transfer_close() - cancel a transfer, and free it
+ * @transfer: may be NULL
+ *
+ * If it has a buffer and no outcome yet, this waits until no NIC can touch the buffer: until the
+ * other node has answered, or the link to it is found to be down. Signals do not interrupt that.
+ */
+void rp_transfer_close(struct rp_transfer *transfer);
+
+/**
+ * rp_transfer_watch() - choose what rp_poll() reports of a transfer
+ * @transfer: any transfer
+ * @events:   RP_IN for when rp_transfer_wait() need not wait, RP_END for the outcome alone, or 0
+ * @context:  comes back in each event
+ *
+ * Return: 0, or -EMFILE.
+ */
+int rp_transfer_watch(struct rp_transfer *transfer, uint32_t events, void *context);
+
+/**
+ * rp_scope_abort() - fail all pending and future transfers of a scope, on whatever node
+ * @client:     the connection; it may be a producer's or a consumer's
+ * @addresses:  the producers that take part in the scope, as for rp_open()
+ * @count:      how many; all are told at once, so one that is absent holds up no other
+ * @scope:      as offered
+ * @status:     not 0; the transfers get it, with -ECONNABORTED
+ * @timeout_ms: how long to wait for the producers; 0 allows them 250 ms
+ *
+ * A scope that has ended at a producer stays as it is, so it is safe to repeat the call.
+ *
+ * Return: 0 once all have ended it, or else the first failure, as from rp_open() or -EPROTOTYPE.
+ */
+int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_t count,
+		   uint64_t scope, int32_t status, int timeout_ms);
+
+/**
+ * rp_scope_close() - clean a scope up: its pending and future transfers end with -ESTALE
+ * @producer: where
+ * @scope:    as offered; if it was aborted, it keeps its status
+ *
+ * Return: 0 or -EDQUOT.
+ */
+int rp_scope_close(struct rp_producer *producer, uint64_t scope);
+
 #ifdef __cplusplus
 }
 #endif

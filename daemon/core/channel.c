@@ -50,6 +50,7 @@ struct channel *channel_new(struct link *link, const struct saved_channel *saved
 	list_init(&channel->telling_node);
 	list_init(&channel->elastic_node);
 	list_init(&channel->parked_node);
+	list_init(&channel->timed_node);
 	list_init(&channel->out.turn_node);
 	outflow_reset(channel);
 	inflow_reset(channel);
@@ -271,6 +272,7 @@ void channel_destroy(struct channel *channel)
 	list_remove(&channel->hot_node);
 	list_remove(&channel->elastic_node);
 	list_remove(&channel->parked_node);
+	list_remove(&channel->timed_node);
 	free(channel);
 }
 

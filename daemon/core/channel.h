@@ -102,6 +102,7 @@ struct channel {
 	struct tie parent, buffer;
 	struct list children, borrowers; /* the ends that have it as the one, or the other */
 	struct table_entry by_name;
+	struct list timed_node;
 	bool named, counted; /* in core->named; in its port's count */
 	uint32_t progress;   /* RP_PROGRESS_* */
 	uint64_t parsed;     /* a topic's records are whole up to here */

@@ -5,6 +5,7 @@
 
 #include "core/elastic.h"
 #include "core/inflow.h"
+#include "core/layers/deadline.h"
 #include "core/outflow.h"
 #include "core/port.h"
 #include "core/slot.h"
@@ -36,6 +37,8 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	list_init(&fresh->busy_links);
 	list_init(&fresh->elastic_channels);
 	list_init(&fresh->parked_channels);
+	list_init(&fresh->timed_channels);
+	fresh->expire_ns = UINT64_MAX;
 	list_init(&fresh->spent_clients);
 	/* Clients and peers choose the keys of these. */
 	fresh->slots.seed = fresh->port_slots.seed = fresh->ports_by_name.seed =
@@ -135,7 +138,7 @@ static void unpark(struct core *core)
 static uint64_t next_timer_ns(const struct core *core)
 {
 	return min_u64(min_u64(core->tick_ns, core->unpark_ns),
-		       min_u64(core->redial_ns, core->relieve_ns));
+		       min_u64(min_u64(core->redial_ns, core->relieve_ns), core->expire_ns));
 }
 
 static void run_timers(struct core *core)
@@ -146,6 +149,8 @@ static void run_timers(struct core *core)
 		redial(core);
 	if (core->now_ns >= core->unpark_ns)
 		unpark(core);
+	if (core->now_ns >= core->expire_ns)
+		deadline_expire(core);
 	if (core->now_ns >= core->relieve_ns)
 		elastic_relieve(core);
 }

@@ -12,6 +12,8 @@ CORE_FILES = daemon/core/channel.c daemon/core/channel.h daemon/core/client.c \
 	daemon/core/share.h daemon/core/slot.c daemon/core/slot.h daemon/core/transmit.c \
 	daemon/core/transmit.h daemon/core/window.c daemon/core/window.h \
 	daemon/core/layers/buffer.c daemon/core/layers/buffer.h daemon/core/layers/fetch.c \
-	daemon/core/layers/fetch.h daemon/core/layers/offer.c daemon/core/layers/offer.h \
+	daemon/core/layers/fetch.h \
+	daemon/core/layers/deadline.c daemon/core/layers/deadline.h \
+	daemon/core/layers/offer.c daemon/core/layers/offer.h \
 	daemon/core/layers/scopes.c daemon/core/layers/scopes.h daemon/core/layers/tee.c \
 	daemon/core/layers/tee.h daemon/core/layers/topic.c daemon/core/layers/topic.h

@@ -54,6 +54,8 @@ struct role {
 	/* Acts on whatever has changed, in each turn while it is warm. Returns whether anything
 	 * had. */
 	bool (*serve)(struct channel *channel);
+	/* Whether its deadline has been met. A role that has deadlines needs this. */
+	bool (*is_done)(const struct channel *channel);
 	void (*release)(struct channel *channel);
 	/* False if the frame is full. */
 	bool (*put_note)(struct channel *channel, struct wire_writer *writer);

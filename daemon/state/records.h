@@ -85,8 +85,9 @@ struct saved_layer {
 	uint64_t subject; /* what its open asks for: a scope, or a topic's id */
 	uint64_t answer;  /* a topic's id, a producer's identity, or a buffer's file offset */
 	uint64_t offset;  /* within its buffer; or how far it has got in its topic */
-	uint64_t length;  /* of its value or its buffer; or the head of a feed */
+	uint64_t length;  /* of its value, its buffer or its room; or the head of a feed */
 	uint64_t remaining, served_id; /* of an offer: fetches to go, and the last that counted */
+	uint64_t deadline_ns;	       /* of an offer or a fetch; 0 for none */
 	int32_t status;
 	uint32_t reserved;
 	char key[RP_KEY_BYTES];

@@ -79,6 +79,7 @@ struct rp_request {
 	uint32_t buffer_slot, note_slot; /* the first may be RP_NO_SLOT */
 	int32_t status;
 	uint64_t scope, offset, length, count;
+	uint32_t deadline_ms, reserved;
 	char key[RP_KEY_BYTES];
 };
 

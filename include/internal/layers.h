@@ -49,9 +49,11 @@ enum rp_role {
 	/*
 	 * Waits for a producer, whose identity is @answer once it is @open, and then for the value
 	 * under @scope and @key. At RP_PROGRESS_READY the note is in @note_slot. The rest lands at
-	 * @offset in @buffer_slot once it is known to fit; RP_REQUEST_LAND names a buffer later, or
-	 * another. @recv_error becomes ESHUTDOWN when all has arrived. Only a clean shutdown or
-	 * close after that consumes the value: anything else leaves it to another fetch.
+	 * @offset in @buffer_slot once it is known to fit, within @length bytes unless that is 0;
+	 * RP_REQUEST_LAND names a buffer later, or another. @recv_error becomes ESHUTDOWN when all
+	 * has arrived. Only a clean shutdown or close after that consumes the value: anything else
+	 * leaves it to another fetch. An offer or a fetch ends with ETIME if it is not done in
+	 * @deadline_ms, unless that is 0.
 	 */
 	RP_ROLE_FETCH,
 	/*

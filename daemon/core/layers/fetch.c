@@ -4,6 +4,7 @@
 
 #include "core/kin.h"
 #include "core/layers/buffer.h"
+#include "core/layers/deadline.h"
 #include "core/slot.h"
 
 int fetch_read_terms(struct channel *channel, const struct rp_request *request, struct cause *cause)
@@ -16,6 +17,10 @@ int fetch_read_terms(struct channel *channel, const struct rp_request *request, 
 	memcpy(layer->key, request->key, key_length);
 	layer->subject = request->scope;
 	layer->note_slot = request->note_slot;
+	layer->length = request->length;
+	if (request->deadline_ms)
+		layer->deadline_ns =
+			channel->core->now_ns + request->deadline_ms * (1000 * NS_PER_US);
 	return buffer_borrow(channel, request, cause);
 }
 
@@ -34,6 +39,7 @@ int fetch_land(struct channel *fetch, const struct rp_request *request, struct c
 	err = buffer_borrow(fetch, request, cause);
 	if (err)
 		return err;
+	fetch->saved.layer.length = request->length;
 	channel_save(fetch);
 	channel_warm(fetch);
 	return 0;
@@ -55,23 +61,37 @@ static bool fetch_take_note(struct channel *fetch, const struct wire_entry *entr
 }
 
 /* The supplier's END gives the length of the value. */
-static void fetch_enter(struct channel *fetch)
+static void fetch_lend(struct channel *fetch)
 {
 	struct saved_channel *saved = &fetch->saved;
+	uint64_t length = saved->peer_end.final - RP_STREAM_ORIGIN;
 
 	if (saved->peer_end.read_error && !channel_has_sink(fetch) &&
 	    !channel_is(fetch, CHANNEL_FINISHED) && saved->delivered >= RP_STREAM_ORIGIN &&
-	    saved->delivered < saved->peer_end.final)
-		buffer_lend(fetch, saved->peer_end.final - RP_STREAM_ORIGIN, &saved->receive);
+	    saved->delivered < saved->peer_end.final &&
+	    (!saved->layer.length || length <= saved->layer.length))
+		buffer_lend(fetch, length, &saved->receive);
+}
+
+static void fetch_enter(struct channel *fetch)
+{
+	deadline_watch(fetch);
+	fetch_lend(fetch);
+}
+
+static bool fetch_is_done(const struct channel *fetch)
+{
+	const struct saved_channel *saved = &fetch->saved;
+
+	return saved->peer_end.read_error && saved->delivered == saved->peer_end.final;
 }
 
 static bool fetch_serve(struct channel *fetch)
 {
 	struct saved_channel *saved = &fetch->saved;
-	bool complete = saved->peer_end.read_error && saved->delivered == saved->peer_end.final;
-	bool over = complete || channel_is(fetch, CHANNEL_FINISHED);
+	bool over = fetch_is_done(fetch) || channel_is(fetch, CHANNEL_FINISHED);
 
-	fetch_enter(fetch);
+	fetch_lend(fetch);
 	if (saved->peer_end.read_error)
 		slot_publish_progress(fetch, RP_PROGRESS_READY);
 	/* The supplier can write for as long as it has a token that it has not reported as filled.
@@ -92,5 +112,6 @@ const struct role fetch_role = {
 	.start = fetch_read_terms,
 	.enter = fetch_enter,
 	.serve = fetch_serve,
+	.is_done = fetch_is_done,
 	.take_note = fetch_take_note,
 };

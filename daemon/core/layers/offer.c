@@ -4,6 +4,7 @@
 
 #include "core/kin.h"
 #include "core/layers/buffer.h"
+#include "core/layers/deadline.h"
 #include "core/layers/fetch.h"
 #include "core/layers/scopes.h"
 #include "core/outflow.h"
@@ -59,7 +60,6 @@ static int offer_start(struct channel *offer, const struct rp_request *request, 
 	if (request->length && !buffer_lend(offer, request->length, &unused))
 		return cause_set(cause, -EINVAL, "the value does not lie within its buffer");
 	offer->saved.port_id = port->saved.id;
-	offer->saved.layer.length = request->length;
 	offer->saved.layer.remaining = request->count;
 
 	/* The app may have withdrawn it a moment ago. */
@@ -77,6 +77,7 @@ static int offer_start(struct channel *offer, const struct rp_request *request, 
 
 static void offer_enter(struct channel *offer)
 {
+	deadline_watch(offer);
 	scopes_enforce(offer);
 	if (offer->port && !channel_is(offer, CHANNEL_FINISHED))
 		kin_name(offer, offer->saved.port_id, name_of(offer));
@@ -129,11 +130,16 @@ static bool offer_match(struct channel *offer)
 	return matched;
 }
 
+static bool offer_is_done(const struct channel *offer)
+{
+	return !offer->saved.layer.remaining;
+}
+
 static bool offer_serve(struct channel *offer)
 {
 	bool news;
 
-	if (!offer->saved.layer.remaining)
+	if (offer_is_done(offer))
 		channel_finish(offer, ESHUTDOWN);
 	else if (!offer->slot || !offer->port)
 		channel_finish(offer, ECONNRESET);
@@ -159,6 +165,7 @@ const struct role offer_role = {
 	.start = offer_start,
 	.enter = offer_enter,
 	.serve = offer_serve,
+	.is_done = offer_is_done,
 };
 
 static int supply_admit(struct port *port, struct channel *supply)

@@ -1,0 +1,189 @@
+/* The consumer's side. It decides the outcome: only a clean shutdown consumes the value. */
+#include "arguments.h"
+#include "error.h"
+#include "values/transfer.h"
+#include "wait.h"
+
+#include <inttypes.h>
+
+/* For a fetch that has its note, and of which the daemon says @outcome. */
+static int judge_value(struct rp_transfer *fetch, int outcome, const struct rp_value *value)
+{
+	uint64_t body = rp_body_bytes(value->length);
+	uint64_t landed = atomic_load(&fetch->handle.slot->in.head) - RP_STREAM_ORIGIN;
+
+	/* A value without a body has arrived with its note. */
+	if (outcome ? !body : landed != body)
+		return rp_transfer_fail(fetch, -EPROTO);
+	if (!value->data)
+		return value->length ? -ENOBUFS : 0;
+	return value->length > fetch->capacity ? rp_transfer_fail(fetch, -EMSGSIZE) : outcome;
+}
+
+static int fetch_judge(struct rp_transfer *fetch, struct rp_value *value)
+{
+	struct rp_slot *slot = fetch->handle.slot;
+	/* The daemon stores these in the opposite order. */
+	uint32_t progress = atomic_load(&slot->progress);
+	int lost = (int)atomic_load(&slot->send_error);
+	int outcome = rp_slot_outcome(slot), decision = atomic_load(&fetch->decision);
+	bool open = atomic_load(&slot->open);
+	const void *tail;
+	bool described =
+		progress & RP_PROGRESS_READY && rp_note_read(rp_transfer_note(fetch), value, &tail);
+
+	value->data = atomic_load(&fetch->data);
+	value->producer_id = open ? atomic_load(&slot->answer) : 0;
+	if (decision != RP_TRANSFER_PENDING)
+		return decision == RP_TRANSFER_COLLECTED ? 0 : decision;
+	if (open && fetch->producer_id && fetch->producer_id != value->producer_id)
+		return rp_transfer_fail(fetch, -EIDRM);
+	if (outcome && outcome != -EAGAIN)
+		return outcome;
+	/* A value that has arrived is still the producer's, and may have been taken back. */
+	if (lost)
+		return rp_transfer_fail(fetch, lost == ESHUTDOWN ? -EPROTO : -lost);
+	if (described)
+		return judge_value(fetch, outcome, value);
+	return progress ? rp_transfer_fail(fetch, -EPROTO) : -EAGAIN;
+}
+
+static int fetch_collect(struct rp_transfer *fetch)
+{
+	int earlier = RP_TRANSFER_PENDING;
+	struct rp_value value = { 0 };
+	const void *tail = NULL;
+	uint64_t body;
+
+	if (!atomic_compare_exchange_strong(&fetch->decision, &earlier, RP_TRANSFER_COLLECTED))
+		return earlier == RP_TRANSFER_COLLECTED ? 0 : earlier;
+	rp_note_read(rp_transfer_note(fetch), &value, &tail);
+	body = rp_body_bytes(value.length);
+	if (tail && value.length > body && value.length <= fetch->capacity)
+		memcpy((char *)atomic_load(&fetch->data) + body, tail, value.length - body);
+	rp_handle_announce(&fetch->handle, RP_APP_SHUTDOWN);
+	return 0;
+}
+
+static const struct rp_transfer_ops fetch_ops = { .judge = fetch_judge, .collect = fetch_collect };
+
+static int options_read(const struct rp_fetch_options *given, struct rp_fetch_options *options)
+{
+	int err = rp_options_read(given, options, sizeof(*options));
+
+	if (!err && (options->flags || options->reserved))
+		return rp_fail_with(-EINVAL, "a fetch knows no flags; leave them zero");
+	if (!err && options->capacity && !options->data)
+		return rp_fail_with(-EINVAL, "the fetch has a capacity but no data; set both");
+	return err;
+}
+
+static int start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
+		 const struct rp_fetch_options *given, struct rp_patience patience,
+		 struct rp_transfer **transfer)
+{
+	struct rp_query query = { .request.role = RP_ROLE_FETCH };
+	struct rp_fetch_options options = { 0 };
+	struct rp_transfer *fetch;
+	int err;
+
+	if (!client || !address || !key || !transfer)
+		return rp_fail(-EINVAL);
+	err = options_read(given, &options);
+	if (!err)
+		err = rp_address_read(address, &query.request);
+	if (!err)
+		err = rp_transfer_new(client, &fetch_ops, scope, key, &query, &fetch);
+	if (err)
+		return err;
+
+	query.request.deadline_ms = options.deadline_ms;
+	fetch->producer_id = options.producer_id;
+	fetch->capacity = options.capacity;
+	atomic_store(&fetch->data, options.data);
+	if (options.capacity > RP_VALUE_SMALL_BYTES)
+		err = rp_transfer_lend(fetch, options.data, options.capacity, &query.request);
+	err = rp_transfer_begin(fetch, &query, patience, err);
+	if (!err)
+		*transfer = fetch;
+	return err;
+}
+
+int rp_fetch_start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
+		   const struct rp_fetch_options *options, struct rp_transfer **transfer)
+{
+	return start(client, address, scope, key, options, rp_patience(0, -1), transfer);
+}
+
+int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, const char *key,
+	     const struct rp_fetch_options *options, struct rp_value *value, int timeout_ms)
+{
+	struct rp_patience patience = rp_patience(timeout_ms, RP_SLICE_MS);
+	struct rp_transfer *fetch = NULL;
+	struct rp_value known = { 0 };
+	int err = rp_value_check(value);
+
+	if (!err)
+		err = start(client, address, scope, key, options, patience, &fetch);
+	if (!fetch)
+		return err;
+	err = rp_transfer_await(fetch, &known, patience);
+	if (err == -ENOBUFS) {
+		rp_transfer_fail(fetch, -EMSGSIZE);
+		err = rp_transfer_await(fetch, &known, patience);
+	}
+	if (err == patience.expiry)
+		rp_fail_with(
+			err, "cannot fetch \"%s\" from %s in time: %s", key, address,
+			known.producer_id
+				? "the producer is there; check the scope and key, or allow longer"
+				: "no producer was found; start it, or check the address and `ringpostctl peers`");
+	rp_transfer_close(fetch);
+	rp_value_give(value, &known);
+	return err;
+}
+
+static int land(struct rp_transfer *fetch, void *data, uint64_t capacity)
+{
+	struct rp_query query = { .request = { .header.type = RP_REQUEST_LAND,
+					       .slot = fetch->handle.index } };
+	int err = rp_transfer_lend(fetch, data, capacity, &query.request);
+
+	if (err)
+		return err;
+	err = rp_query_run(fetch->handle.client, &query, rp_patience(0, -1));
+	rp_query_abandon(fetch->handle.client, &query);
+	if (err)
+		rp_transfer_fail(fetch, err);
+	return err;
+}
+
+int rp_fetch_into(struct rp_transfer *transfer, void *data, size_t capacity)
+{
+	struct rp_value value = { 0 };
+	int err;
+
+	if (!transfer || !data)
+		return rp_fail(-EINVAL);
+	if (rp_client_inherited(transfer->handle.client))
+		return rp_fail(-ECHILD);
+	err = transfer->ops->judge(transfer, &value);
+	if (transfer->ops != &fetch_ops || value.data || err == -EAGAIN)
+		return rp_fail_with(
+			-EINVAL,
+			"the transfer does not wait for room; call rp_fetch_into() once, after -ENOBUFS");
+	/* It has ended meanwhile, and the next wait says how. */
+	if (err != -ENOBUFS)
+		return 0;
+	if (value.length > capacity)
+		return rp_fail_with(-EMSGSIZE,
+				    "the value has %" PRIu64 " bytes; give it that much room",
+				    value.length);
+	err = rp_body_bytes(value.length) ? land(transfer, data, value.length) : 0;
+	if (err)
+		return err;
+	transfer->capacity = value.length;
+	atomic_store(&transfer->data, data);
+	rp_poller_touch(&transfer->handle, RP_IN | RP_END);
+	return 0;
+}
