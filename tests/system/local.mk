@@ -22,6 +22,8 @@ tests_system_suite_SOURCES += tests/system/access.c tests/system/bad_clients.c \
 	tests/system/signals.c tests/system/startup.c tests/system/threads.c tests/system/tool.c \
 	tests/system/versions.c tests/system/volume.c tests/system/wire.c
 tests_system_suite_SOURCES += tests/system/waiting.c
+tests_system_suite_SOURCES += tests/system/harness/values.c tests/system/harness/values.h \
+	tests/system/value_faults.c tests/system/value_scopes.c tests/system/values.c
 # The daemon's code is there only to play a peer of another version.
 tests_system_suite_LDADD = libringpost.la libdaemon.a $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
 	$(CHECK_LIBS)

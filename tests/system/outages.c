@@ -7,6 +7,7 @@
 #include "system/harness/broadcast.h"
 #include "system/harness/holdings.h"
 #include "system/harness/storm.h"
+#include "system/harness/values.h"
 
 /* Shuts down the daemon's established TCP connections, under its feet. Returns whether any. */
 static bool cut(struct daemon *daemon)
@@ -72,6 +73,18 @@ TEST(a_topic_loses_nothing_through_cuts, ON_TCP)
 	}
 	broadcast_finish(&broadcast);
 	EXPECT_NUMBER(number_field(ctl_peer(rig->a, rig->b), "reconnects"), >, 0);
+}
+
+static void must_cut(struct daemon *daemon)
+{
+	WAIT_UNTIL(cut(daemon));
+}
+
+TEST(each_fetch_counts_once_through_cuts, ON_TCP)
+{
+	need_cuts();
+	rig_start(rig, "");
+	steps_through(rig, setting("RINGPOST_TEST_CUTS", 10), must_cut);
 }
 
 TEST(a_silent_peer_is_found_and_waited_for, ON_LINKS)

@@ -4,6 +4,7 @@
  */
 #include "system/harness/broadcast.h"
 #include "system/harness/storm.h"
+#include "system/harness/values.h"
 
 #define SHARED_DIRECTORY "/run/lab"
 #define NO_GATEWAY "192.0.2.99"
@@ -124,14 +125,11 @@ TEST(nothing_is_lost_through_black_holes, ON_WIRE)
 	finish(rig, &storm);
 }
 
-TEST(a_topic_loses_nothing_through_a_black_hole, ON_WIRE)
+/* Loses all packets until the link is down, and waits for the next path. */
+static void black_hole(struct rig *rig)
 {
-	struct broadcast broadcast = { .port = "topic" };
-	long long before;
+	long long before = paths(rig);
 
-	start(rig, "memory: {max_window: 128K}\n");
-	broadcast_start(rig, &broadcast);
-	before = paths(rig);
 	meet(rig, "flowing");
 	if (own(rig) == rig->a) {
 		lose_packets(rig, "100%");
@@ -139,9 +137,31 @@ TEST(a_topic_loses_nothing_through_a_black_hole, ON_WIRE)
 		lose_packets(rig, "0%");
 	}
 	WAIT_UNTIL(paths(rig) > before);
+}
+
+TEST(a_topic_loses_nothing_through_a_black_hole, ON_WIRE)
+{
+	struct broadcast broadcast = { .port = "topic" };
+
+	start(rig, "memory: {max_window: 128K}\n");
+	broadcast_start(rig, &broadcast);
+	black_hole(rig);
 	broadcast_await_progress(&broadcast);
 	meet(rig, "ending");
 	broadcast_finish(&broadcast);
+	meet(rig, "ended");
+}
+
+TEST(each_fetch_counts_once_through_a_black_hole, ON_WIRE)
+{
+	struct steps steps;
+
+	start(rig, "");
+	steps_start(rig, &steps);
+	black_hole(rig);
+	steps_await_progress(&steps);
+	meet(rig, "ending");
+	steps_finish(&steps);
 	meet(rig, "ended");
 }
 

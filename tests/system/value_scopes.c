@@ -1,0 +1,113 @@
+/* Rendezvous: aborting a scope, and cleaning it up. */
+#include "system/harness/values.h"
+
+#define LARGE_BYTES 70000
+#define STATUS (-77)
+
+static void expect_abort(struct rp_transfer *transfer)
+{
+	struct rp_value *value = VALUE();
+
+	WAIT_UNTIL(rp_transfer_wait(transfer, value, 0) == -ECONNABORTED);
+	EXPECT_NUMBER(value->status, ==, STATUS);
+	EXPECT_TEXT(rp_last_error(), "-77");
+	rp_transfer_close(transfer);
+}
+
+/* The same two nodes the other way round, so that each has a producer and a consumer. */
+static struct market market_reverse(struct rig *rig, const struct market *market)
+{
+	struct market reverse = { .seller = market->buyer,
+				  .buyer = market->seller,
+				  .address = text(rig, "%s/reverse", rig->a->name),
+				  .source = market->sink,
+				  .sink = market->source,
+				  .capacity = market->capacity };
+
+	EXPECT_OK(rp_producer_open(reverse.seller, "reverse", NULL, &reverse.producer));
+	return reverse;
+}
+
+static void abort_from(struct rp_client *client, struct market *market, struct market *reverse,
+		       uint64_t scope)
+{
+	const char *addresses[] = { market->address, reverse->address };
+	struct rp_transfer *pending[5];
+
+	pending[0] = market_offer(market, scope, LARGE_BYTES, NULL);
+	pending[1] = market_claim(market, scope);
+	pending[2] = market_ask(market, scope);
+	pending[3] = market_ask(reverse, scope);
+	EXPECT_OK(rp_offer(reverse->producer, scope, "other", VALUE(), NULL, &pending[4]));
+	await_producer(pending[3]);
+
+	EXPECT_OK(rp_scope_abort(client, addresses, 2, scope, STATUS, PATIENCE_MS));
+	for (size_t i = 0; i < array_length(pending); i++)
+		expect_abort(pending[i]);
+
+	/* The first verdict holds. */
+	EXPECT_OK(rp_scope_abort(client, addresses, 2, scope, 1, PATIENCE_MS));
+	EXPECT_OK(rp_scope_close(market->producer, scope));
+	expect_abort(market_offer(market, scope, LARGE_BYTES, NULL));
+	expect_abort(market_offer(reverse, scope, 8, NULL));
+	expect_abort(market_ask(market, scope));
+	expect_abort(market_ask(reverse, scope));
+}
+
+TEST(an_abort_fails_pending_and_future_transfers_everywhere, ON_ALL)
+{
+	struct market market = market_start(rig, LARGE_BYTES);
+	struct market reverse = market_reverse(rig, &market);
+	struct rp_transfer *bystander = market_offer(&market, 2, 8, NULL);
+
+	abort_from(market.seller, &market, &reverse, 1);
+	abort_from(rig_connect(rig->a), &market, &reverse, 3);
+	market_take(&market, 2, 8);
+	EXPECT_OK(outcome_of(bystander));
+}
+
+TEST(an_abort_fails_a_value_that_has_arrived_but_is_not_taken, ON_HOST)
+{
+	struct market market = market_start(rig, LARGE_BYTES);
+	struct rp_transfer *offer = market_offer(&market, 1, 8, NULL);
+	struct rp_transfer *fetch = market_claim(&market, 1);
+
+	EXPECT_OK(rp_scope_abort(market.seller, &market.address, 1, 1, STATUS, PATIENCE_MS));
+	expect_abort(offer);
+	expect_abort(fetch);
+}
+
+TEST(an_absent_producer_holds_up_no_other, ON_HOST)
+{
+	struct market market = market_start(rig, LARGE_BYTES);
+	const char *addresses[] = { address_of(rig, NULL, "absent"), "nowhere/values",
+				    market.address };
+	struct rp_transfer *fetch = market_ask(&market, 1);
+
+	await_producer(fetch);
+	EXPECT_RESULT(rp_scope_abort(market.buyer, addresses, 1, 1, STATUS, MOMENT_MS), -ETIMEDOUT);
+	EXPECT_RESULT(rp_scope_abort(market.buyer, addresses, 3, 1, STATUS, 1000), -ENXIO);
+	EXPECT_TEXT(rp_last_error(), "nowhere");
+	expect_abort(fetch);
+}
+
+TEST(a_late_request_revives_no_scope, ON_ALL)
+{
+	/* Far more than the table holds, and none next to another. */
+	const uint64_t count = sized(rig, 1000, 140);
+	struct market market = market_start(rig, LARGE_BYTES);
+	struct rp_transfer *offer = market_offer(&market, 0, LARGE_BYTES, NULL);
+	struct rp_transfer *fetch = market_claim(&market, 0);
+
+	for (uint64_t i = 0; i < count; i++)
+		EXPECT_OK(rp_scope_close(market.producer, 2 * i));
+	EXPECT_RESULT(outcome_of(offer), -ESTALE);
+	WAIT_UNTIL(rp_transfer_wait(fetch, NULL, 0) == -ESTALE);
+	for (uint64_t i = 0; i < count; i += count / 10) {
+		EXPECT_RESULT(outcome_of(market_ask(&market, 2 * i)), -ESTALE);
+		EXPECT_RESULT(outcome_of(market_offer(&market, 2 * i, 8, NULL)), -ESTALE);
+	}
+	offer = market_offer(&market, 2 * count - 3, 8, NULL);
+	market_take(&market, 2 * count - 3, 8);
+	EXPECT_OK(outcome_of(offer));
+}
