@@ -216,7 +216,8 @@ uint64_t outflow_send(struct channel *channel, struct batch *batch, uint64_t bud
 
 	if (room < overhead)
 		return 0;
-	if (end - start > link->path->inline_bytes)
+	/* Not even the last sliver of a lent buffer is copied. */
+	if (end - start > link->path->inline_bytes || !channel->saved.source.home)
 		err = write_until(channel, batch, end);
 	if (out->sent > start)
 		out->fence = link->path_sent_bytes + (out->sent - start);
