@@ -874,7 +874,7 @@ struct rp_offer_options {
  * @flags:       0
  * @data:        where the value goes; by default nowhere, until rp_fetch_into()
  * @capacity:    the room there; beyond RP_VALUE_SMALL_BYTES, @data is as in struct rp_value
- * @producer_id: the only producer to take the value from; by default any
+ * @producer_id: the only producer to take it from, which must still be there; by default any
  * @deadline_ms: the fetch ends with -ETIME if the value has not arrived by then; by default never
  * @reserved:    0
  */

@@ -20,6 +20,12 @@ static int judge_value(struct rp_transfer *fetch, int outcome, const struct rp_v
 	return value->length > fetch->capacity ? rp_transfer_fail(fetch, -EMSGSIZE) : outcome;
 }
 
+/* Only a fetch that names its producer can be refused, and then that producer has gone. */
+static int as_told(int err)
+{
+	return err == -ECONNREFUSED ? -ECONNRESET : err;
+}
+
 static int fetch_judge(struct rp_transfer *fetch, struct rp_value *value)
 {
 	struct rp_slot *slot = fetch->handle.slot;
@@ -39,10 +45,10 @@ static int fetch_judge(struct rp_transfer *fetch, struct rp_value *value)
 	if (open && fetch->producer_id && fetch->producer_id != value->producer_id)
 		return rp_transfer_fail(fetch, -EIDRM);
 	if (outcome && outcome != -EAGAIN)
-		return outcome;
+		return as_told(outcome);
 	/* A value that has arrived is still the producer's, and may have been taken back. */
 	if (lost)
-		return rp_transfer_fail(fetch, lost == ESHUTDOWN ? -EPROTO : -lost);
+		return rp_transfer_fail(fetch, lost == ESHUTDOWN ? -EPROTO : as_told(-lost));
 	if (described)
 		return judge_value(fetch, outcome, value);
 	return progress ? rp_transfer_fail(fetch, -EPROTO) : -EAGAIN;
@@ -98,6 +104,8 @@ static int start(struct rp_client *client, const char *address, uint64_t scope, 
 		return err;
 
 	query.request.deadline_ms = options.deadline_ms;
+	/* A producer that can be named has started, so if its port is not there, it has gone. */
+	query.request.flags = options.producer_id ? RP_REQUEST_NOWAIT : 0;
 	fetch->producer_id = options.producer_id;
 	fetch->capacity = options.capacity;
 	atomic_store(&fetch->data, options.data);
