@@ -1,5 +1,6 @@
 /* Sharing a link. These count bytes, so a slow machine changes nothing. */
 #include "system/harness/flow.h"
+#include "system/harness/values.h"
 
 #define MESSAGE_BYTES (4 * KIB)
 #define MANY_CHANNELS 16
@@ -55,11 +56,24 @@ static long long step(struct rig *rig, struct contender both[2])
 	return both[0].sent_bytes + both[1].sent_bytes;
 }
 
+/* Both daemons are frozen, and both tenants have more to send than is counted. */
+static void count_shares(struct rig *rig, struct contender both[2], int alices_weight)
+{
+	long long before = step(rig, both), alices = both[0].sent_bytes, total, fair;
+
+	WAIT_UNTIL((total = step(rig, both) - before) >= (long long)COUNTED_BYTES);
+	alices = both[0].sent_bytes - alices;
+	fair = total * alices_weight / (alices_weight + 1);
+	EXPECT_THAT(llabs(alices - fair) <= fair / 10,
+		    "of %lld bytes, weight %d against 1 got %lld", total, alices_weight, alices);
+	thaw(rig->a->pid);
+	thaw(rig->b->pid);
+}
+
 static void expect_shares(struct rig *rig, int alices_weight)
 {
 	struct contender both[2] = { { .user = ALICE, .channel_count = 1 },
 				     { .user = BOB, .channel_count = MANY_CHANNELS } };
-	long long before, alices, total, fair;
 
 	rig_start(rig, text(rig,
 			    "link_inflight: 256K\n"
@@ -72,16 +86,7 @@ static void expect_shares(struct rig *rig, int alices_weight)
 	for (struct contender *one = both; one < both + 2; one++)
 		for (size_t i = 0; i < one->channel_count; i++)
 			send_series(one->pairs[i].near, one->messages, MESSAGE_BYTES);
-	before = step(rig, both);
-	alices = both[0].sent_bytes;
-	WAIT_UNTIL((total = step(rig, both) - before) >= (long long)COUNTED_BYTES);
-	alices = both[0].sent_bytes - alices;
-	fair = total * alices_weight / (alices_weight + 1);
-	EXPECT_THAT(llabs(alices - fair) <= fair / 10,
-		    "of %lld bytes, weight %d against 1 got %lld", total, alices_weight, alices);
-
-	thaw(rig->a->pid);
-	thaw(rig->b->pid);
+	count_shares(rig, both, alices_weight);
 	for (struct contender *one = both; one < both + 2; one++)
 		for (size_t i = 0; i < one->channel_count; i++)
 			expect_series(one->pairs[i].far, one->messages, MESSAGE_BYTES);
@@ -95,6 +100,33 @@ TEST(many_channels_buy_no_larger_share, ON_LINKS | AS_ROOT)
 TEST(shares_follow_the_weights, ON_LINKS | AS_ROOT)
 {
 	expect_shares(rig, 3);
+}
+
+TEST(a_large_value_takes_no_more_than_its_share, ON_LINKS | AS_ROOT)
+{
+	struct contender both[2] = { { .user = ALICE, .channel_count = 1 }, { .user = BOB } };
+	struct market market = { .address = "a/values", .capacity = 2 * WINDOW_BYTES };
+	struct rp_transfer *fetch;
+
+	rig_start(rig, "link_inflight: 256K\n");
+	contender_open(rig, &both[0]);
+	market.seller = rig_connect_as(rig->a, BOB);
+	market.buyer = rig_connect_as(rig->b, BOB);
+	market.source = must_alloc(market.seller, market.capacity);
+	market.sink = must_alloc(market.buyer, market.capacity);
+	EXPECT_OK(rp_producer_open(market.seller, "values", NULL, &market.producer));
+	/* A first value gets both buffers registered. */
+	market_offer(&market, 0, 32 * KIB, NULL);
+	market_take(&market, 0, 32 * KIB);
+	market_offer(&market, 1, market.capacity, NULL);
+
+	freeze(rig->a->pid);
+	fetch = market_ask(&market, 1);
+	freeze(rig->b->pid);
+	WAIT_UNTIL(step(rig, both) && both[1].sent_bytes > (long long)(32 * KIB));
+	send_series(both[0].pairs[0].near, both[0].messages, MESSAGE_BYTES);
+	count_shares(rig, both, 1);
+	EXPECT_OK(outcome_of(fetch));
 }
 
 TEST(a_rate_cap_holds_one_tenant_back, ON_LINKS | AS_ROOT)

@@ -5,8 +5,8 @@
 
 #define LARGE_BYTES 70000
 #define SLOW_BYTES (4 * MIB)
-/* A value of SLOW_BYTES then stays on its way for some time. */
-#define SLOW_LINK "limits: {default: {rate: 1M}}\n"
+/* A value of SLOW_BYTES then stays on its way for a minute. */
+#define SLOW_LINK "limits: {default: {rate: 64K}}\n"
 
 TEST(a_restarted_producer_is_told_apart, ON_ALL)
 {
@@ -28,6 +28,11 @@ TEST(a_restarted_producer_is_told_apart, ON_ALL)
 	app_kill(first);
 	EXPECT_RESULT(outcome_of(waiting), -ECONNRESET);
 	WAIT_UNTIL(rp_transfer_wait(claim, value, 0) == -ECONNRESET);
+
+	/* A producer that is named has started, so there is none to wait for. */
+	EXPECT_RESULT(rp_fetch(market.buyer, market.address, 1, "key",
+			       FETCH_OPTIONS(.producer_id = value->producer_id), NULL, PATIENCE_MS),
+		      -ECONNRESET);
 
 	market_open_seller(rig, &market);
 	EXPECT(value->producer_id && value->producer_id != rp_producer_id(market.producer));
@@ -71,7 +76,7 @@ TEST(a_buffer_is_not_free_while_the_peer_can_write_it, ON_LINKS)
 	struct market market;
 
 	rig_start(rig, SLOW_LINK);
-	market = market_open(rig, sized(rig, 16, 4) * SLOW_BYTES);
+	market = market_open(rig, SLOW_BYTES);
 	offer = market_offer(&market, 1, market.capacity, NULL);
 	fetch = catch_midway(&market, 1);
 	freeze(rig->b->pid);
@@ -90,6 +95,92 @@ TEST(a_buffer_is_not_free_while_the_peer_can_write_it, ON_LINKS)
 	rp_transfer_close(offer);
 	EXPECT_RESULT(outcome_of(fetch), -ECONNRESET);
 	expect_untouched(&market);
+}
+
+TEST(a_buffer_is_not_free_while_a_path_can_read_it, ON_LINKS)
+{
+	struct rp_transfer *offer, *fetch;
+	struct market market;
+	long long sent;
+
+	rig_start(rig, SLOW_LINK);
+	market = market_open(rig, SLOW_BYTES);
+	offer = market_offer(&market, 1, market.capacity, NULL);
+	fetch = catch_midway(&market, 1);
+	freeze(rig->a->pid);
+	rp_transfer_cancel(offer);
+	EXPECT(rp_transfer_wait(offer, NULL, MOMENT_MS) == -ETIMEDOUT ||
+	       !link_is_up(rig->b, rig->a, rig->route->transport));
+	thaw(rig->a->pid);
+	EXPECT_RESULT(outcome_of(offer), -ECANCELED);
+
+	/* Nothing that the producer writes from now on can reach the consumer. */
+	memset(market.source, 0, market.capacity);
+	EXPECT_RESULT(outcome_of(fetch), -ECONNRESET);
+	sent = number_field(ctl_peer(rig->a, rig->b), "counters.received_bytes");
+	pattern_check(&(struct rp_message){ .data = market.sink, .length = sent, .tag = 1 }, 1,
+		      sent);
+}
+
+TEST(every_end_stops_a_value_on_its_way, ON_LINKS)
+{
+	struct market market = { .capacity = SLOW_BYTES };
+	struct rp_transfer *fetch;
+	struct app *producer;
+
+	rig_start(rig, SLOW_LINK);
+	IN_APP(producer, rig, NULL) {
+		market_open_seller(rig, &market);
+		market_offer(&market, 1, market.capacity, NULL);
+		market_offer(&market, 2, market.capacity, NULL);
+		app_announce(producer, 1);
+		app_linger();
+	}
+	market_open_buyer(rig, &market);
+	app_await(producer, 1);
+	fetch = catch_midway(&market, 1);
+	EXPECT_OK(rp_scope_abort(market.buyer, &market.address, 1, 1, 5, PATIENCE_MS));
+	EXPECT_RESULT(outcome_of(fetch), -ECONNABORTED);
+	expect_untouched(&market);
+
+	EXPECT_OK(rp_fetch_start(market.buyer, market.address, 2, "key",
+				 FETCH_OPTIONS(.data = market.sink, .capacity = market.capacity,
+					       .deadline_ms = MOMENT_MS),
+				 &fetch));
+	EXPECT_RESULT(outcome_of(fetch), -ETIME);
+	expect_untouched(&market);
+
+	fetch = catch_midway(&market, 2);
+	app_kill(producer);
+	EXPECT_RESULT(outcome_of(fetch), -ECONNRESET);
+	expect_untouched(&market);
+}
+
+TEST(a_dead_consumers_buffer_stays_while_the_peer_can_write_it, ON_LINKS)
+{
+	struct market market = { .capacity = SLOW_BYTES };
+	struct holdings start;
+	struct app *consumer;
+
+	rig_start(rig, SLOW_LINK);
+	start = holdings_at_start(rig);
+	market_open_seller(rig, &market);
+	market_offer(&market, 1, market.capacity, NULL);
+	IN_APP(consumer, rig, NULL) {
+		market_open_buyer(rig, &market);
+		catch_midway(&market, 1);
+		app_announce(consumer, 1);
+		app_linger();
+	}
+	app_await(consumer, 1);
+	freeze(rig->b->pid);
+	app_kill(consumer);
+	sleep_us(1000 * MOMENT_MS);
+	EXPECT(ctl_number(rig->a, "memory", "used_bytes") >= (long long)market.capacity ||
+	       !link_is_up(rig->a, rig->b, rig->route->transport));
+	thaw(rig->b->pid);
+	rig_disconnect(rig, market.seller);
+	holdings_await(rig, &start);
 }
 
 TEST(a_consumer_that_dies_leaves_the_value_and_nothing_else, ON_ALL)
@@ -114,22 +205,6 @@ TEST(a_consumer_that_dies_leaves_the_value_and_nothing_else, ON_ALL)
 	rig_disconnect(rig, market.buyer);
 	rig_disconnect(rig, market.seller);
 	holdings_await(rig, &start);
-}
-
-TEST(small_messages_pass_a_large_value, ON_LINKS | AS_ROOT)
-{
-	struct rp_transfer *fetch;
-	struct market market;
-	struct pair pair;
-
-	rig_start(rig, "limits: {users: {0: {rate: 1M}}}\n");
-	pair = pair_open_as(rig, ALICE);
-	market = market_open(rig, sized(rig, 16, 4) * SLOW_BYTES);
-	market_offer(&market, 1, market.capacity, NULL);
-	fetch = catch_midway(&market, 1);
-	for (size_t i = 0; i < 10; i++)
-		pair_exchange(&pair);
-	EXPECT_RESULT(rp_transfer_wait(fetch, NULL, 0), -EAGAIN);
 }
 
 TEST(offers_fetches_and_scopes_outlive_a_daemon, ON_ALL)

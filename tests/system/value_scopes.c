@@ -91,6 +91,13 @@ TEST(an_absent_producer_holds_up_no_other, ON_HOST)
 	expect_abort(fetch);
 }
 
+static long long charged_bytes(struct daemon *daemon)
+{
+	json_t *tenants = field(ctl_json(daemon, NULL, "memory"), "tenants");
+
+	return number_field(json_array_get(tenants, 0), "memory_bytes");
+}
+
 TEST(a_late_request_revives_no_scope, ON_ALL)
 {
 	/* Far more than the table holds, and none next to another. */
@@ -98,9 +105,14 @@ TEST(a_late_request_revives_no_scope, ON_ALL)
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *offer = market_offer(&market, 0, LARGE_BYTES, NULL);
 	struct rp_transfer *fetch = market_claim(&market, 0);
+	long long before = charged_bytes(rig->b), bytes;
 
-	for (uint64_t i = 0; i < count; i++)
+	EXPECT_OK(rp_scope_close(market.producer, 0));
+	bytes = charged_bytes(rig->b);
+	EXPECT_NUMBER(bytes, >, before);
+	for (uint64_t i = 1; i < count; i++)
 		EXPECT_OK(rp_scope_close(market.producer, 2 * i));
+	EXPECT_NUMBER(charged_bytes(rig->b), ==, bytes);
 	EXPECT_RESULT(outcome_of(offer), -ESTALE);
 	WAIT_UNTIL(rp_transfer_wait(fetch, NULL, 0) == -ESTALE);
 	for (uint64_t i = 0; i < count; i += count / 10) {

@@ -118,8 +118,10 @@ TEST(a_value_stays_within_the_room_that_it_is_given, ON_ALL)
 
 TEST(a_large_value_crosses_once_and_is_not_copied, ON_ALL)
 {
-	/* More than one region of memory at each end. */
-	const size_t length = sized(rig, 130 * MIB, 4 * MIB), skip = sized(rig, 0, 62 * MIB);
+	/* It lies in more than one region of memory at each end. */
+	const size_t skip = sized(rig, 0, 63 * MIB);
+	/* The last slice is small enough to tempt the daemon to put it in a frame. */
+	const size_t length = sized(rig, 130 * MIB, 2 * MIB) + 8;
 	struct market market = market_start(rig, skip + length);
 	struct rp_transfer *offer;
 
@@ -132,8 +134,21 @@ TEST(a_large_value_crosses_once_and_is_not_copied, ON_ALL)
 	if (rig->a == rig->b)
 		return;
 	EXPECT_NUMBER(link_counter(rig, "sent_bytes"), ==, length);
-	if (rig->route->place == ON_RDMA)
-		EXPECT_NUMBER(link_counter(rig, "copied_bytes"), ==, 0);
+	EXPECT_NUMBER(link_counter(rig, "copied_bytes"), ==, 0);
+}
+
+TEST(a_buffer_that_cannot_be_pinned_works_by_copying, ON_RDMA | AS_ROOT)
+{
+	struct rp_transfer *offer;
+	struct market market;
+
+	rig->a->user = rig->b->user = SERVICE;
+	rig->a->memlock_bytes = rig->b->memlock_bytes = 4 * MIB;
+	market = market_start(rig, 4 * MIB);
+	offer = market_offer(&market, 1, 8 * LARGE_BYTES, NULL);
+	market_take(&market, 1, 8 * LARGE_BYTES);
+	EXPECT_OK(outcome_of(offer));
+	EXPECT_NUMBER(link_counter(rig, "copied_bytes"), ==, 8 * LARGE_BYTES);
 }
 
 TEST(a_value_may_exceed_4_gib, ON_HOST)
@@ -172,6 +187,32 @@ TEST(a_value_serves_its_number_of_fetches, ON_ALL)
 	offer = market_offer(&market, 1, 10, NULL);
 	EXPECT_OK(outcome_of(late));
 	EXPECT_OK(outcome_of(offer));
+}
+
+TEST(rivals_get_no_more_fetches_than_were_offered, ON_HOST)
+{
+	struct market rivals[5] = { market_start(rig, LARGE_BYTES) };
+	struct rp_transfer *fetches[array_length(rivals)], *offer;
+
+	for (size_t i = 0; i < array_length(rivals); i++) {
+		rivals[i] = rivals[0];
+		market_open_buyer(rig, &rivals[i]);
+		fetches[i] = market_ask(&rivals[i], 1);
+		await_producer(fetches[i]);
+	}
+	offer = market_offer(rivals, 1, LARGE_BYTES, OFFER_OPTIONS(.fetches = 3));
+
+	/* The oldest come first, and one that gives up makes way for the next. */
+	rp_transfer_close(fetches[0]);
+	for (size_t i = 3; i > 0; i--) {
+		struct rp_value *value = VALUE();
+
+		EXPECT_RESULT(rp_transfer_wait(offer, NULL, 0), -EAGAIN);
+		EXPECT_OK(rp_transfer_wait(fetches[i], value, PATIENCE_MS));
+		value_check(value, 1, LARGE_BYTES);
+	}
+	EXPECT_OK(outcome_of(offer));
+	EXPECT_RESULT(rp_transfer_wait(fetches[4], NULL, MOMENT_MS), -ETIMEDOUT);
 }
 
 TEST(time_outs_and_cancellations_consume_nothing, ON_ALL)
@@ -416,4 +457,31 @@ TEST(the_parameter_server_converges, ON_ALL)
 	EXPECT_TEXT(server.output, "from 1.000 to 1875.000");
 	for (size_t i = 0; i < array_length(workers); i++)
 		EXPECT_NUMBER(command_wait(&workers[i]), ==, 0);
+}
+
+TEST(a_failed_step_ends_the_server_and_every_worker, ON_HOST)
+{
+	struct command worker = { 0 }, server = { 0 };
+	struct market market = market_start(rig, 1);
+
+	/* The test is the second worker, and its third step fails. */
+	for (uint64_t step = 0; step < 2; step++) {
+		struct rp_transfer *gradient;
+
+		EXPECT_OK(rp_offer(market.producer, step, "gradient", VALUE(), NULL, &gradient));
+	}
+	EXPECT_OK(rp_scope_abort(market.seller, &market.address, 1, 2, 9, PATIENCE_MS));
+	EXPECT_SYSCALL(setenv("RINGPOST_SOCKET", rig->a->socket, 1));
+	command_start(rig, &worker,
+		      text(rig, "parameters work w %s 1", address_of(rig, NULL, "model")));
+	EXPECT_SYSCALL(setenv("RINGPOST_SOCKET", rig->b->socket, 1));
+	command_start(rig, &server,
+		      text(rig, "parameters serve model 9 2 %s/w ./values", rig->a->name));
+	for (uint64_t step = 0; step < 2; step++)
+		EXPECT_OK(rp_fetch(market.buyer, address_of(rig, NULL, "model"), step, "weights",
+				   FETCH_OPTIONS(.data = rig_alloc(rig, 8), .capacity = 8), NULL,
+				   PATIENCE_MS));
+	EXPECT_NUMBER(command_wait(&server), ==, 1);
+	EXPECT_TEXT(server.errors, "status 9");
+	EXPECT_NUMBER(command_wait(&worker), ==, 1);
 }
