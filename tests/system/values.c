@@ -395,6 +395,18 @@ TEST(buffers_and_transfers_are_charged, ON_ALL)
 		      -EDQUOT);
 }
 
+/* A region is registered whole, so a peer that can reach one buffer could reach its neighbours. */
+TEST(buffers_share_no_region_when_peers_are_kept_apart, ON_TCP)
+{
+	struct rp_client *client;
+
+	rig_start(rig, "memory: {protection_domain: peer}\n");
+	client = rig_connect(rig->a);
+	for (size_t i = 0; i < 8; i++)
+		must_alloc(client, 1);
+	EXPECT_NUMBER(ctl_number(rig->a, "memory", "slabs"), ==, 8);
+}
+
 TEST(bad_arguments_are_refused, ON_HOST)
 {
 	struct market market = market_start(rig, 4096);

@@ -28,10 +28,12 @@ static uint64_t chunk_at(const struct saved_layer *layer, uint64_t index)
 static int buffer_start(struct channel *buffer, const struct rp_request *request,
 			struct cause *cause)
 {
+	const struct core_settings *settings = &buffer->core->settings;
+	/* Nobody knows yet which peers a buffer will be used with. */
+	bool alone = settings->region_per_channel || settings->domain_per_peer;
 	struct chunk_request chunk = {
 		.use = REGION_RECEIVE,
-		.group =
-			buffer->core->settings.region_per_channel ? buffer->saved.id : BUFFER_GROUP,
+		.group = alone ? buffer->saved.id : BUFFER_GROUP,
 		.payer = buffer->client->tenant,
 	};
 	uint64_t place;
