@@ -1,4 +1,4 @@
-noinst_HEADERS += include/internal/local.h include/internal/record.h
+noinst_HEADERS += include/internal/hostlist.h include/internal/local.h include/internal/record.h
 
 # The record writer and reader do no I/O, and the simulator links them too.
 noinst_LTLIBRARIES += libring.la

@@ -8,7 +8,7 @@
 #include <strings.h>
 #include <unistd.h>
 
-#include "main/config_hostlist.h"
+#include "internal/hostlist.h"
 #include "main/config_value.h"
 
 #define DIGITS "0123456789"

@@ -1,6 +1,5 @@
 libdaemon_a_SOURCES += \
 	daemon/main/config_file.c daemon/main/config_file.h \
-	daemon/main/config_hostlist.c daemon/main/config_hostlist.h \
 	daemon/main/config_key.c daemon/main/config_key.h \
 	daemon/main/config_limits.c daemon/main/config_limits.h \
 	daemon/main/config_nodes.c daemon/main/config_nodes.h \

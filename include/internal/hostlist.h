@@ -1,4 +1,6 @@
-#include "main/config_hostlist.h"
+/* Host lists as Slurm writes them: "login,gpu[001-128,200]", "rack[1-4]-node[01-16]". */
+#ifndef RP_INTERNAL_HOSTLIST_H
+#define RP_INTERNAL_HOSTLIST_H
 
 #include <errno.h>
 #include <stdio.h>
@@ -23,13 +25,13 @@ struct pattern {
 	size_t wheel_count;
 };
 
-static const char *skip_spaces(const char *text)
+static inline const char *skip_spaces(const char *text)
 {
 	return text + strspn(text, " ");
 }
 
 /* Returns how many digits it had, or 0. */
-static int read_number(const char **text, long *value)
+static inline int read_number(const char **text, long *value)
 {
 	const char *start = skip_spaces(*text);
 	size_t digits = strspn(start, "0123456789");
@@ -40,7 +42,7 @@ static int read_number(const char **text, long *value)
 }
 
 /* Sets @wheel to the start of the range at @text. */
-static bool wheel_load(struct wheel *wheel, const char *text)
+static inline bool wheel_load(struct wheel *wheel, const char *text)
 {
 	wheel->width = read_number(&text, &wheel->value);
 	wheel->last = wheel->value;
@@ -54,7 +56,7 @@ static bool wheel_load(struct wheel *wheel, const char *text)
 }
 
 /* Checks every range, so that turning it cannot fail. */
-static bool wheel_init(struct wheel *wheel, const char *bracket)
+static inline bool wheel_init(struct wheel *wheel, const char *bracket)
 {
 	wheel->first = bracket + 1;
 	wheel->rest = bracket;
@@ -66,7 +68,7 @@ static bool wheel_init(struct wheel *wheel, const char *bracket)
 }
 
 /* Returns false when it has come round to its start. */
-static bool wheel_turn(struct wheel *wheel)
+static inline bool wheel_turn(struct wheel *wheel)
 {
 	bool more = *wheel->rest == ',';
 
@@ -78,7 +80,7 @@ static bool wheel_turn(struct wheel *wheel)
 	return more;
 }
 
-static bool pattern_init(struct pattern *pattern, const char *text)
+static inline bool pattern_init(struct pattern *pattern, const char *text)
 {
 	pattern->start = text;
 	pattern->wheel_count = 0;
@@ -94,7 +96,7 @@ static bool pattern_init(struct pattern *pattern, const char *text)
 	return text > pattern->start;
 }
 
-static bool pattern_format(const struct pattern *pattern, char name[RP_NODE_NAME_BYTES])
+static inline bool pattern_format(const struct pattern *pattern, char name[RP_NODE_NAME_BYTES])
 {
 	const char *text = pattern->start;
 	size_t used = 0;
@@ -114,7 +116,7 @@ static bool pattern_format(const struct pattern *pattern, char name[RP_NODE_NAME
 	return used < RP_NODE_NAME_BYTES;
 }
 
-static bool pattern_advance(struct pattern *pattern)
+static inline bool pattern_advance(struct pattern *pattern)
 {
 	for (size_t i = pattern->wheel_count; i > 0; i--)
 		if (wheel_turn(&pattern->wheels[i - 1]))
@@ -122,7 +124,13 @@ static bool pattern_advance(struct pattern *pattern)
 	return false;
 }
 
-int hostlist_expand(const char *list, int (*visit)(void *context, const char *name), void *context)
+/*
+ * Calls @visit for each name, in order, until that returns other than 0, which is then the result.
+ * Or gives -EINVAL for a malformed list, or -ENAMETOOLONG; some names may have been visited by
+ * then.
+ */
+static inline int hostlist_expand(const char *list, int (*visit)(void *context, const char *name),
+				  void *context)
 {
 	char name[RP_NODE_NAME_BYTES];
 	struct pattern pattern;
@@ -142,3 +150,5 @@ int hostlist_expand(const char *list, int (*visit)(void *context, const char *na
 			return *list ? -EINVAL : 0;
 	}
 }
+
+#endif
