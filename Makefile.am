@@ -41,6 +41,7 @@ include daemon/control/local.mk
 include daemon/main/local.mk
 include systemd/local.mk
 include client-lib/local.mk
+include client-lib/calls/local.mk
 include client-lib/topics/local.mk
 include client-lib/values/local.mk
 include client-lib/ctl/local.mk

@@ -14,13 +14,6 @@
 
 #define ALL_EVENTS (RP_IN | RP_OUT | RP_END)
 
-/* Cooling may cost a barrier on every core, so it is done for many handles at a time. */
-#define MISSES_PER_COOLING 1024
-/* A handle cools after this many looks in vain; sooner if it is one of a crowd. */
-#define IDLE_LOOKS 4096
-#define CROWD_IDLE_LOOKS 32
-#define CROWD 16
-
 void rp_poller_init(struct rp_poller *poller)
 {
 	*poller = (struct rp_poller){ .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -302,9 +295,9 @@ static int scan(struct rp_client *client, struct rp_event *events, int max)
 			poller->misses++;
 	}
 	/* Counted so that a walk of the list costs no more than the misses that it ends. */
-	if (poller->misses >= rp_max(MISSES_PER_COOLING, poller->hot_count)) {
+	if (poller->misses >= rp_max(RP_MISSES_PER_COOLING, poller->hot_count)) {
 		poller->misses = 0;
-		cool(client, poller->hot_count > CROWD ? CROWD_IDLE_LOOKS : IDLE_LOOKS);
+		cool(client, rp_idle_looks(poller->hot_count));
 	}
 	return count;
 }
@@ -346,13 +339,21 @@ static bool settle(struct rp_client *client)
 	return false;
 }
 
+static void nudge(struct rp_dozer *dozer)
+{
+	atomic_fetch_add(&dozer->nudges, 1);
+	rp_futex_wake(&dozer->nudges);
+}
+
 void rp_poller_rouse(struct rp_poller *poller, struct rp_dozer *dozer)
 {
-	if (atomic_exchange(&dozer->woken, 1))
+	if (dozer->roused)
 		return;
-	if (dozer == TAILQ_FIRST(&poller->dozers))
+	dozer->roused = true;
+	if (dozer != TAILQ_FIRST(&poller->dozers))
+		nudge(dozer);
+	else if (dozer->polling)
 		alert_dozers(poller);
-	rp_futex_wake(&dozer->woken);
 }
 
 /* It takes wake-ups that rp_poll() may be waiting for, and so passes on what they meant. */
@@ -372,14 +373,16 @@ static int doze_first(struct rp_client *client, struct rp_dozer *dozer, uint64_t
 	quiet = rp_bitmap_sleep(&client->control->events, &poller->cursor);
 	if ((poller->sleepers || poller->exported) && (poller->hot_count || !quiet))
 		eventfd_write(poller->kick_fd, 1);
-	if (!quiet || atomic_load(&dozer->woken))
+	if (!quiet || dozer->roused)
 		return 0;
 
+	dozer->polling = true;
 	pthread_mutex_unlock(&poller->lock);
 	err = poll(news, 3, rp_remaining_ms(deadline_ns)) < 0 && errno == EINTR ? -EINTR : 0;
 	if (news[0].revents || news[1].revents & POLLHUP)
 		rp_client_lose(client);
 	pthread_mutex_lock(&poller->lock);
+	dozer->polling = false;
 	return err;
 }
 
@@ -391,14 +394,16 @@ int rp_poller_doze(struct rp_client *client, struct rp_dozer *dozer, uint64_t de
 
 	TAILQ_INSERT_TAIL(&poller->dozers, dozer, node);
 	atomic_store(&poller->dozing, true);
-	while (!err && !atomic_load(&dozer->woken) && rp_remaining_ms(deadline_ns) &&
+	while (!err && !dozer->roused && rp_remaining_ms(deadline_ns) &&
 	       !rp_client_status(client)) {
+		uint32_t nudges = atomic_load(&dozer->nudges);
+
 		if (dozer == TAILQ_FIRST(&poller->dozers)) {
 			err = doze_first(client, dozer, deadline_ns);
 			continue;
 		}
 		pthread_mutex_unlock(&poller->lock);
-		if (rp_futex_wait(&dozer->woken, 0, rp_slice_ms(deadline_ns)) == -EINTR)
+		if (rp_futex_wait(&dozer->nudges, nudges, rp_slice_ms(deadline_ns)) == -EINTR)
 			err = -EINTR;
 		pthread_mutex_lock(&poller->lock);
 	}
@@ -406,8 +411,8 @@ int rp_poller_doze(struct rp_client *client, struct rp_dozer *dozer, uint64_t de
 	TAILQ_REMOVE(&poller->dozers, dozer, node);
 	if (TAILQ_EMPTY(&poller->dozers))
 		atomic_store(&poller->dozing, false);
-	else if (first) /* It leaves too, and so on, until one comes back to be the first. */
-		rp_poller_rouse(poller, TAILQ_FIRST(&poller->dozers));
+	else if (first)
+		nudge(TAILQ_FIRST(&poller->dozers));
 	return err;
 }
 

@@ -10,9 +10,21 @@
 
 #include <pthread.h>
 
+/* Cooling may cost a barrier on every core, so it is done for many handles at a time. */
+#define RP_MISSES_PER_COOLING 1024
+
+/* A handle cools after this many looks in vain; sooner if it is one of a crowd. */
+static inline uint32_t rp_idle_looks(uint32_t hot_count)
+{
+	const uint32_t crowd = 16, in_a_crowd = 32, among_few = 4096;
+
+	return hot_count > crowd ? in_a_crowd : among_few;
+}
+
 /* A thread that sleeps outside rp_poll(), until one of its handles is marked. */
 struct rp_dozer {
-	_Atomic uint32_t woken; /* a futex */
+	_Atomic uint32_t nudges; /* a futex, while it is not the first */
+	bool roused, polling;
 	TAILQ_ENTRY(rp_dozer) node;
 };
 

@@ -371,7 +371,7 @@ int rp_fd(struct rp_client *client);
 const char *rp_last_error(void);
 
 /*
- * Calls. See rp_call(3).
+ * Calls. See ringpost-calls(3).
  *
  * A server runs numbered handlers for its callers. A handler runs at most once for each call, and
  * the calls of one caller reach it in order.
@@ -490,7 +490,8 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
  * @server:     may be NULL; not from one of its handlers
  * @timeout_ms: how long to wait for replies that have found no room yet
  *
- * The server is freed whatever the result. Calls that are left unanswered give -EPIPE.
+ * The server is freed whatever the result. Calls that are left unanswered give -EPIPE, or
+ * -ECONNRESET if their caller was not taken in yet.
  *
  * Return: 0, or -EAGAIN, -ETIMEDOUT or -EINTR if replies were dropped.
  */
@@ -600,7 +601,7 @@ const char *rp_caller_address(struct rp_caller *caller, int32_t target);
  * rp_call() - call a handler, and wait for its reply
  * @caller:     one thread at a time
  * @handler:    its number
- * @data:       used only during the call
+ * @data:       used only during the call; may lie in the last result
  * @length:     may be 0
  * @options:    may be NULL; they name one target
  * @result:     set unless an argument is bad; may be NULL

@@ -7,3 +7,7 @@ client_lib_examples_server_LDADD = libringpost.la
 noinst_PROGRAMS += client-lib/examples/prices
 client_lib_examples_prices_SOURCES = client-lib/examples/prices.c
 client_lib_examples_prices_LDADD = libringpost.la
+
+noinst_PROGRAMS += client-lib/examples/store
+client_lib_examples_store_SOURCES = client-lib/examples/store.c
+client_lib_examples_store_LDADD = libringpost.la
