@@ -524,8 +524,8 @@ int rp_dispatch(struct rp_server *server, int timeout_ms);
  * @request:  the one that the running handler was given
  * @deferred: set on success; it has no data, and is valid until its reply or rp_unserve()
  *
- * Return: 0, or -EDQUOT over max_deferred. The caller gets that error too, unless the handler goes
- * on to reply.
+ * Return: 0, -EPROTO if the caller wrote nonsense, or -EDQUOT over max_deferred. After a failure
+ * the caller gets -EDQUOT, unless the handler goes on to reply.
  */
 int rp_defer(struct rp_incoming *request, struct rp_incoming **deferred);
 

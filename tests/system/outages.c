@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "system/harness/broadcast.h"
+#include "system/harness/calling.h"
 #include "system/harness/holdings.h"
 #include "system/harness/storm.h"
 #include "system/harness/values.h"
@@ -85,6 +86,21 @@ TEST(each_fetch_counts_once_through_cuts, ON_TCP)
 	need_cuts();
 	rig_start(rig, "");
 	steps_through(rig, setting("RINGPOST_TEST_CUTS", 10), must_cut);
+}
+
+TEST(each_call_runs_once_through_cuts, ON_TCP)
+{
+	struct dialogue dialogue;
+
+	need_cuts();
+	rig_start(rig, "memory: {max_window: 128K}\n");
+	dialogue_start(rig, &dialogue);
+	for (uint64_t i = 0; i < setting("RINGPOST_TEST_CUTS", 10); i++) {
+		WAIT_UNTIL(cut(i % 2 ? rig->a : rig->b));
+		dialogue_await_progress(&dialogue);
+	}
+	dialogue_finish(&dialogue);
+	EXPECT_NUMBER(number_field(ctl_peer(rig->a, rig->b), "reconnects"), >, 0);
 }
 
 TEST(a_silent_peer_is_found_and_waited_for, ON_LINKS)

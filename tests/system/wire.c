@@ -3,6 +3,7 @@
  * is node a, and the second is b.
  */
 #include "system/harness/broadcast.h"
+#include "system/harness/calling.h"
 #include "system/harness/storm.h"
 #include "system/harness/values.h"
 
@@ -162,6 +163,27 @@ TEST(each_fetch_counts_once_through_a_black_hole, ON_WIRE)
 	steps_await_progress(&steps);
 	meet(rig, "ending");
 	steps_finish(&steps);
+	meet(rig, "ended");
+}
+
+TEST(each_call_runs_once_through_a_black_hole, ON_WIRE)
+{
+	struct dialogue dialogue;
+	long long before;
+
+	start(rig, "memory: {max_window: 128K}\n");
+	dialogue_start(rig, &dialogue);
+	before = paths(rig);
+	meet(rig, "flowing");
+	if (own(rig) == rig->a) {
+		lose_packets(rig, "100%");
+		WAIT_UNTIL(!is_up(rig, "rdma"));
+		lose_packets(rig, "0%");
+	}
+	WAIT_UNTIL(paths(rig) > before);
+	dialogue_await_progress(&dialogue);
+	meet(rig, "ending");
+	dialogue_finish(&dialogue);
 	meet(rig, "ended");
 }
 

@@ -29,7 +29,7 @@ static void hold(struct desk *desk, struct rp_incoming *request)
 	memcpy(held->data, request->data, request->length);
 	err = rp_defer(request, &held->request);
 	if (err) {
-		EXPECT_RESULT(err, -EDQUOT);
+		EXPECT_RESULT(err, err == -EPROTO ? err : -EDQUOT);
 		free(held);
 	} else {
 		desk->held = held;
