@@ -1,5 +1,6 @@
 EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/bench/costs.py \
 	tests/bench/report.py tests/bench/rig.py tests/bench/systems.py
+EXTRA_DIST += tests/bench/calls
 EXTRA_DIST += tests/bench/topics
 noinst_HEADERS += tests/bench/harness.h tests/bench/samples.h
 
@@ -19,6 +20,11 @@ tests_bench_bench_socket_LDADD = tests/bench/libharness.a
 tests_bench_crowd_SOURCES = tests/bench/crowd.c
 tests_bench_crowd_LDADD = tests/bench/libharness.a libringpost.la
 tests_bench_crowd_LDFLAGS = -no-install
+
+noinst_PROGRAMS += tests/bench/bench-calls
+tests_bench_bench_calls_SOURCES = tests/bench/calls.c tests/bench/support.c
+tests_bench_bench_calls_LDADD = libringpost.la
+tests_bench_bench_calls_LDFLAGS = -no-install
 
 # Without -rpath, libtool would not make a shared object of something that is not installed.
 noinst_LTLIBRARIES += tests/bench/tally.la
