@@ -6,6 +6,7 @@
 #include "core/elastic.h"
 #include "core/inflow.h"
 #include "core/layers/deadline.h"
+#include "core/layers/tee.h"
 #include "core/outflow.h"
 #include "core/port.h"
 #include "core/slot.h"
@@ -269,6 +270,9 @@ static bool channel_drained(struct channel *channel)
 	if (slot_sample(channel))
 		channel_warm(channel);
 	if (channel->tell || channel_is(channel, CHANNEL_FINISHED))
+		return false;
+	if (channel->saved.layer.role == ROLE_FEED && channel->parent.to &&
+	    tee_output_lags(channel))
 		return false;
 	if (!channel_flowing(channel) || !channel_has_source(channel) ||
 	    channel->saved.peer_end.write_error || channel->saved.acked == out->head)

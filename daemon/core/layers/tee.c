@@ -109,6 +109,15 @@ void tee_join(struct channel *output, struct channel *input)
 	channel_warm(output);
 }
 
+bool tee_output_lags(struct channel *output)
+{
+	struct channel *input = output->parent.to;
+
+	if (slot_sample(input))
+		channel_warm(input);
+	return *cursor_of(output) < head_of(input);
+}
+
 bool tee_output_is_over(const struct channel *output)
 {
 	const struct saved_channel *saved = &output->saved;
@@ -269,7 +278,9 @@ static bool release(struct channel *input, uint64_t tail)
 		input->out.sent = tail;
 		outflow_take_ack(input, tail, tail);
 	} else {
+		/* Before the room is granted again: a successor parses from here. */
 		input->saved.consumed = tail;
+		channel_save(input);
 	}
 	return true;
 }

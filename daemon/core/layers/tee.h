@@ -23,6 +23,9 @@ void tee_join(struct channel *output, struct channel *input);
 bool tee_serve_input(struct channel *input);
 bool tee_serve_output(struct channel *output);
 
+/* Whether the input of @output, which is tied, holds anything that has not been copied to it. */
+bool tee_output_lags(struct channel *output);
+
 /* Ends @output behind its data, with the positive errno value @error. */
 void tee_end_output(struct channel *output, uint32_t error);
 bool tee_output_is_over(const struct channel *output);
