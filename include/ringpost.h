@@ -996,7 +996,8 @@ int rp_fetch_into(struct rp_transfer *transfer, void *data, size_t capacity);
  * @value:      may be NULL; filled in with what is known so far, whatever the result
  * @timeout_ms: the transfer goes on when it expires
  *
- * A fetch consumes its value when this gives 0. An offer gives 0 when all its fetches have.
+ * A fetch consumes its value when this gives 0. An offer gives 0 when all its fetches have. One
+ * that was lost with its node counts too, but the offer then gives -EHOSTUNREACH.
  *
  * Return: -ENOBUFS if a fetch has its metadata and waits for rp_fetch_into(); or the outcome, which
  * is sticky:

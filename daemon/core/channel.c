@@ -103,7 +103,9 @@ void channel_tell(struct channel *channel, uint32_t what)
 void channel_warm(struct channel *channel)
 {
 	channel->active_ns = channel->core->now_ns;
-	if (list_linked(&channel->hot_node))
+	/* One that is listed and armed is just cooling, and its bells no longer say what it needs.
+	 */
+	if (list_linked(&channel->hot_node) && !channel->armed)
 		return;
 	list_append(&channel->core->hot_channels, &channel->hot_node);
 	slot_disarm(channel);
@@ -142,7 +144,8 @@ void channel_detach(struct channel *channel)
 
 /*
  * Whether the other daemon can do without a last word. It resets what a new path does not list, but
- * it repeats an open that it thinks unanswered, so the end that answered has to stay.
+ * it repeats an open that it thinks unanswered, so the end that answered has to stay. So has one
+ * whose last word says more than a reset does.
  */
 static bool needs_no_farewell(const struct channel *channel)
 {
@@ -150,7 +153,7 @@ static bool needs_no_farewell(const struct channel *channel)
 
 	if (link_ready(link))
 		return !channel->announced;
-	if (link->path)
+	if (link->path || channel->role->last_word)
 		return false;
 	return channel_is(channel, CHANNEL_OPENER) || channel->cell == NO_CELL;
 }

@@ -56,6 +56,8 @@ struct role {
 	bool (*serve)(struct channel *channel);
 	/* Whether its deadline has been met. A role that has deadlines needs this. */
 	bool (*is_done)(const struct channel *channel);
+	/* The error that the other end hears when this one finishes, in place of its own. */
+	uint32_t (*last_word)(const struct channel *channel);
 	void (*release)(struct channel *channel);
 	/* False if the frame is full. */
 	bool (*put_note)(struct channel *channel, struct wire_writer *writer);

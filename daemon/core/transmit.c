@@ -69,7 +69,8 @@ static bool put_finish(struct channel *channel, struct wire_writer *writer)
 {
 	struct wire_entry entry = status_entry(channel, WIRE_FINISH);
 
-	entry.read_error = channel->saved.error;
+	entry.read_error =
+		channel->role->last_word ? channel->role->last_word(channel) : channel->saved.error;
 	entry.status = (uint32_t)channel->saved.layer.status;
 	channel->finish_sent = wire_put(writer, &entry);
 	return channel->finish_sent;

@@ -82,14 +82,16 @@ struct ending {
 struct saved_layer {
 	uint32_t role, note_slot;
 	uint64_t parent_id, buffer_id;
-	uint64_t subject; /* what its open asks for: a scope, or a topic's id */
-	uint64_t answer;  /* a topic's id, a producer's identity, or a buffer's file offset */
-	uint64_t offset;  /* within its buffer; or how far it has got in its topic */
-	uint64_t length;  /* of its value, its buffer or its room; or the head of a feed */
-	uint64_t remaining, served_id; /* of an offer: fetches to go, and the last that counted */
-	uint64_t deadline_ns;	       /* of an offer or a fetch; 0 for none */
+	uint64_t subject;     /* what its open asks for: a scope, or a topic's id */
+	uint64_t answer;      /* a topic's id, a producer's identity, or a buffer's file offset */
+	uint64_t offset;      /* within its buffer; or how far it has got in its topic */
+	uint64_t length;      /* of its value, its buffer or its room; or the head of a feed */
+	uint64_t remaining;   /* fetches: those that an offer has to go, or the one that a supply
+				 claims */
+	uint64_t served_id;   /* of an offer: the last supply that counted */
+	uint64_t deadline_ns; /* of an offer or a fetch; 0 for none */
 	int32_t status;
-	uint32_t reserved;
+	uint32_t in_doubt; /* of an offer: a fetch has counted that was never confirmed */
 	char key[RP_KEY_BYTES];
 };
 

@@ -86,6 +86,13 @@ static bool fetch_is_done(const struct channel *fetch)
 	return saved->peer_end.read_error && saved->delivered == saved->peer_end.final;
 }
 
+/* The app may take a value that has arrived at any moment, unless it has cancelled the fetch. */
+static uint32_t fetch_last_word(const struct channel *fetch)
+{
+	return fetch->saved.error == ECANCELED || !fetch_is_done(fetch) ? FETCH_DECLINED
+									: ECONNRESET;
+}
+
 static bool fetch_serve(struct channel *fetch)
 {
 	struct saved_channel *saved = &fetch->saved;
@@ -113,5 +120,6 @@ const struct role fetch_role = {
 	.enter = fetch_enter,
 	.serve = fetch_serve,
 	.is_done = fetch_is_done,
+	.last_word = fetch_last_word,
 	.take_note = fetch_take_note,
 };

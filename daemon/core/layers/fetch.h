@@ -5,7 +5,12 @@
 #ifndef CORE_LAYERS_FETCH_H
 #define CORE_LAYERS_FETCH_H
 
+#include <errno.h>
+
 #include "core/channel.h"
+
+/* The last word of a fetch whose app has not taken the value, and never will. */
+#define FETCH_DECLINED ECONNREFUSED
 
 extern const struct role fetch_role;
 

@@ -103,6 +103,7 @@ static void supply_match(struct channel *supply, struct channel *offer)
 	kin_set_parent(supply, offer);
 	end->final = supply->out.head = RP_STREAM_ORIGIN + offer->saved.layer.length;
 	end->read_error = ESHUTDOWN;
+	supply->saved.layer.remaining = 1;
 	if (!supply_lend(supply, offer)) {
 		channel_finish(supply, ECONNRESET);
 		return;
@@ -118,7 +119,7 @@ static bool offer_match(struct channel *offer)
 	bool matched = false;
 
 	list_for_each(node, &offer->children)
-		claims += !channel_is(kin_child(node), CHANNEL_FINISHED);
+		claims += kin_child(node)->saved.layer.remaining;
 	for (; claims < offer->saved.layer.remaining; claims++) {
 		struct channel *supply = find_match(offer, ROLE_SUPPLY);
 
@@ -135,13 +136,18 @@ static bool offer_is_done(const struct channel *offer)
 	return !offer->saved.layer.remaining;
 }
 
+static void offer_conclude(struct channel *offer)
+{
+	if (offer_is_done(offer))
+		channel_finish(offer, offer->saved.layer.in_doubt ? EHOSTUNREACH : ESHUTDOWN);
+}
+
 static bool offer_serve(struct channel *offer)
 {
 	bool news;
 
-	if (offer_is_done(offer))
-		channel_finish(offer, ESHUTDOWN);
-	else if (!offer->slot || !offer->port)
+	offer_conclude(offer);
+	if (!offer->slot || !offer->port)
 		channel_finish(offer, ECONNRESET);
 	if (!channel_is(offer, CHANNEL_FINISHED))
 		return offer_match(offer);
@@ -180,9 +186,11 @@ static void supply_enter(struct channel *supply)
 {
 	struct channel *offer = supply->parent.to;
 
-	/* A predecessor may have counted this fetch, and died before it finished it. */
-	if (offer && offer->saved.layer.served_id == supply->saved.id)
-		channel_finish(supply, 0);
+	/* A predecessor may have counted this fetch, and died before it noted that here. */
+	if (offer && offer->saved.layer.served_id == supply->saved.id) {
+		supply->saved.layer.remaining = 0;
+		channel_save(supply);
+	}
 	scopes_enforce(supply);
 	if (channel_is(supply, CHANNEL_FINISHED))
 		return;
@@ -197,22 +205,32 @@ static void supply_enter(struct channel *supply)
 	}
 }
 
+static void offer_count(struct channel *offer, const struct channel *supply, bool confirmed)
+{
+	struct saved_layer *layer = &offer->saved.layer;
+
+	if (!layer->remaining)
+		return;
+	layer->remaining--;
+	layer->served_id = supply->saved.id;
+	layer->in_doubt |= !confirmed;
+	channel_save(offer);
+	/* At once, since the consumer may already have told the producer to offer it anew. */
+	offer_conclude(offer);
+}
+
+/* A consumer that was lost without a word may have taken the value, so its fetch counts too. */
 static void supply_settle(struct channel *supply)
 {
-	const struct saved_channel *saved = &supply->saved;
-	struct channel *offer = supply->parent.to;
+	struct saved_channel *saved = &supply->saved;
+	bool confirmed =
+		saved->peer_end.read_error == ESHUTDOWN && saved->acked == saved->own_end.final;
+	bool lost = !saved->peer_end.read_error && saved->error != FETCH_DECLINED;
 
-	if (offer && offer->saved.layer.remaining && saved->peer_end.read_error == ESHUTDOWN &&
-	    saved->acked == saved->own_end.final) {
-		offer->saved.layer.remaining--;
-		offer->saved.layer.served_id = saved->id;
-		channel_save(offer);
-		/* At once, since the consumer may already have told the producer to offer it anew.
-		 */
-		if (!offer->saved.layer.remaining)
-			channel_finish(offer, ESHUTDOWN);
-	}
-	channel_finish(supply, 0);
+	if (supply->parent.to && (confirmed || lost))
+		offer_count(supply->parent.to, supply, confirmed);
+	saved->layer.remaining = 0;
+	channel_save(supply);
 }
 
 static bool supply_serve(struct channel *supply)
@@ -220,10 +238,12 @@ static bool supply_serve(struct channel *supply)
 	struct outflow *out = &supply->out;
 	bool news;
 
-	if (supply->saved.peer_end.read_error && !channel_is(supply, CHANNEL_FINISHED))
-		supply_settle(supply);
+	if (supply->saved.peer_end.read_error)
+		channel_finish(supply, 0);
 	if (!channel_is(supply, CHANNEL_FINISHED))
 		return false;
+	if (supply->saved.layer.remaining)
+		supply_settle(supply);
 	news = retire(supply);
 	/* A path may read the buffer until the peer has answered for it, or the path is gone. */
 	if (!supply->parent.to || (out->fence && supply->saved.acked < out->sent))

@@ -3,7 +3,8 @@
  * their port's backlog, and whichever comes first waits under its scope and key for the other.
  *
  * A supply is saved, so a fetch that is resumed finds the one that it had. It claims one of the
- * offer's fetches while it lasts, and uses that up only when the consumer confirms the value.
+ * offer's fetches while it lasts, and uses that up when the consumer confirms the value, or is lost
+ * without having declined it.
  */
 #ifndef CORE_LAYERS_OFFER_H
 #define CORE_LAYERS_OFFER_H
