@@ -38,6 +38,7 @@ static void connected(struct app *app)
 	app->state = APP_RUNNING;
 	actor_wake(&app->poller.actor);
 	for_each_party(party, app->world) if (party->app == app) party_rouse(party);
+	jobs_rouse(app);
 }
 
 /* An opener gives its conversation's number in the last digits of its limit on messages. */
@@ -153,6 +154,7 @@ static void stop_tasks(struct app *app)
 	list_for_each(node, &app->tasks)
 		actor_stop(&container_of(node, struct task, node)->actor);
 	for_each_party(party, app->world) if (party->app == app) party_die(party);
+	jobs_die(app);
 	close_port(app);
 }
 
@@ -201,6 +203,7 @@ void apps_lose_daemon(struct node *node)
 		       world) if (party->app->node == node &&
 				  party->conversation->parties[OPENER].state != PARTY_WAITING)
 		party->conversation->disrupted = true;
+	jobs_lose_daemon(node);
 	for (uint32_t i = 0; i < world->plan.app_count; i++) {
 		struct app *app = &world->apps[i];
 
@@ -230,7 +233,7 @@ static void scribble_run(struct actor *actor)
 {
 	struct app *app = container_of(actor, struct app, main.actor);
 	struct world *world = app->world;
-	uint32_t index = (uint32_t)random_below(world, 4);
+	uint32_t index = (uint32_t)random_below(world, list_empty(&world->jobs) ? 4 : 8);
 	struct rp_slot *slot = &app->control->slots[index];
 	int area = 1 + one_in(world, 2);
 
@@ -245,6 +248,7 @@ static void scribble_run(struct actor *actor)
 		scribble_word(
 			world,
 			(unsigned char *)(one_in(world, 2) ? &slot->out.head : &slot->in.tail), 8);
+	scribble_word(world, (unsigned char *)&slot[APP_SLOTS], 16);
 	scribble_word(world, app->arena->panes[0], offsetof(struct rp_control_area, slots));
 	scribble_word(world, app->arena->panes[area],
 		      min_u64(app->arena->used_bytes[area], 8 * KIB));

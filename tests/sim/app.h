@@ -8,7 +8,8 @@
 #include "sim/memory.h"
 
 #define APPS_MAX 5
-#define APP_SLOTS 32
+/* The note for each of these lies APP_SLOTS further on. */
+#define APP_SLOTS 56
 #define CONVERSATIONS_MAX 10
 #define FIRST_PID 100
 #define MESSAGE_MAX_BYTES (256 * KIB)
@@ -72,7 +73,8 @@ struct app {
 	struct arena *arena;
 	struct rp_control_area *control;
 	struct rp_bitmap_cursor events;
-	uint32_t slots_in_use, request_count;
+	uint64_t slots_in_use;
+	uint32_t request_count;
 	struct list tasks;
 	struct task main, poller;
 
@@ -171,12 +173,26 @@ void apps_lose_daemon(struct node *node);
 void app_wake_daemon(struct app *app);
 void app_ring(struct app *app, uint32_t slot);
 void app_put_slot(struct app *app, uint32_t slot);
+/* Where the ring at @place lies, which must be within a region. */
+unsigned char *app_ring_at(struct app *app, uint64_t place, bool writable);
+
+/* Serves core_ops.client_provide. */
+int keeper_provide(void *context, struct client *client);
+int keeper_restore(struct node *node, struct client *client);
+/* Drops from the store of @node the arenas that no daemon has claimed. */
+void keepers_sweep(struct node *node);
+
+/* Both ends can work out what message number @index of the @stream holds. */
+struct rp_message noise_message(struct world *world, uint64_t stream, uint32_t index,
+				uint32_t size_most);
 
 void task_init(struct task *task, struct app *app, void (*run)(struct actor *actor));
 /* Sets its bit in @bell and runs again to look once more; if the bit was set already, sleeps. */
 void task_wait(struct task *task, uint32_t slot, _Atomic uint32_t *bell);
 /* Claims a slot if @type needs one. The reply wakes @task. */
 void task_request(struct task *task, enum rp_request_type type, struct rp_request *request);
+/* It has made progress, which no daemon's timer may have caused unless it is @excused. */
+void task_carry_on(struct task *task, const char *name, uint64_t pause_period, bool excused);
 bool task_take_reply(struct task *task, struct call *call);
 void tasks_wake_futex(struct app *app, const _Atomic uint32_t *bell);
 /* For the sleepers whose bell a daemon had emptied when it died. */
@@ -199,7 +215,7 @@ void conversation_init(struct conversation *conversation, uint32_t index, struct
 bool conversation_was_short(const struct conversation *conversation);
 /* Whether both parties are silent, with all that they said consumed. */
 bool conversation_rests(const struct conversation *conversation);
-/* Whether each has ended or rests. */
+/* Whether each has ended or rests, and every job has ended. */
 bool conversations_over(struct world *world);
 
 /* Each fails the run if what @party has been told is not true. Errors are positive. */

@@ -1,4 +1,5 @@
 /* The invariants of a daemon, and what it may hold when all is over. */
+#include "core/port.h"
 #include "sim/world.h"
 
 static bool place_covers(uint64_t place, uint64_t file_offset, uint64_t length)
@@ -15,18 +16,46 @@ static bool window_covers(const struct saved_window *window, uint64_t file_offse
 	return place_covers(window->home, file_offset, length);
 }
 
-void check_owner(const struct mapping *mapping, struct link *link, uint64_t name, uint64_t offset,
-		 uint64_t length)
+/* @borrower is an offer or a fetch, whose app must not have been told that the buffer is free. */
+static bool loan_covers(const struct channel *borrower, uint64_t file_offset, uint64_t length)
+{
+	const struct channel *buffer = borrower ? borrower->buffer.to : NULL;
+
+	return buffer && !(borrower->progress & RP_PROGRESS_QUIET) &&
+	       file_offset >= buffer->saved.layer.answer + borrower->saved.layer.offset &&
+	       file_offset + length <= buffer->saved.layer.answer + buffer->saved.layer.length;
+}
+
+static bool channel_covers(const struct channel *channel, const struct mapping *mapping,
+			   enum region_use use, uint64_t offset, uint64_t length)
+{
+	uint64_t file_offset = mapping->file_offset + offset;
+	bool source = use == REGION_SOURCE;
+
+	if (channel->saved.layer.role == (source ? ROLE_SUPPLY : RP_ROLE_FETCH))
+		return loan_covers(source ? channel->parent.to : channel, file_offset, length);
+	return mapping->region->use == use &&
+	       window_covers(source ? &channel->saved.source : &channel->saved.receive, file_offset,
+			     length);
+}
+
+void check_owner(const struct mapping *mapping, enum region_use use, struct link *link,
+		 uint64_t name, uint64_t offset, uint64_t length)
 {
 	struct channel *channel = channel_on_wire(link, name);
-	bool source = mapping->region->use == REGION_SOURCE;
 
 	require(mapping->owner->world,
 		channel && channel->client && channel->client->host == mapping->app &&
-			window_covers(source ? &channel->saved.source : &channel->saved.receive,
-				      mapping->file_offset + offset, length),
-		"a write %s a chunk on %s that channel %" PRIu64 " no longer holds",
-		source ? "reads" : "lands in", mapping->owner->name, name);
+			channel_covers(channel, mapping, use, offset, length),
+		"a write %s memory on %s that channel %" PRIu64 " no longer holds",
+		use == REGION_SOURCE ? "reads" : "lands in", mapping->owner->name, name);
+}
+
+static uint64_t chunk_at(const struct slab *slab, uint64_t file_offset)
+{
+	uint64_t index = (file_offset - slab->saved.file_offset) / slab->saved.chunk_bytes;
+
+	return index < slab->saved.chunk_count ? UINT64_C(1) << index : 0;
 }
 
 /* The chunks of a slab that @window holds, a bit for each. */
@@ -34,15 +63,9 @@ static uint64_t chunks_held(const struct slab *slab, const struct saved_window *
 {
 	uint64_t held = 0;
 
-	for (int i = 0; i <= RP_WINDOW_RINGS; i++) {
-		uint64_t place = i < RP_WINDOW_RINGS ? window->live.rings[i].place : window->home;
-		uint64_t index = (rp_place_offset(place) - slab->saved.file_offset) /
-				 slab->saved.chunk_bytes;
-
-		if (place && index < slab->saved.chunk_count)
-			held |= UINT64_C(1) << index;
-	}
-	return held;
+	for (int i = 0; i < RP_WINDOW_RINGS && window->home; i++)
+		held |= chunk_at(slab, rp_place_offset(window->live.rings[i].place));
+	return held | chunk_at(slab, rp_place_offset(window->home));
 }
 
 static void check_slab(struct node *node, const struct slab *slab)
@@ -52,8 +75,10 @@ static void check_slab(struct node *node, const struct slab *slab)
 
 	list_for_each(entry, &slab->client->channels) {
 		const struct channel *channel = container_of(entry, struct channel, client_node);
-		uint64_t held = chunks_held(slab, &channel->saved.source) |
-				chunks_held(slab, &channel->saved.receive);
+		bool is_buffer = channel->saved.layer.role == RP_ROLE_BUFFER;
+		uint64_t held = is_buffer ? chunk_at(slab, channel->saved.layer.answer)
+					  : chunks_held(slab, &channel->saved.source) |
+						    chunks_held(slab, &channel->saved.receive);
 
 		if (!held)
 			continue;
@@ -64,6 +89,9 @@ static void check_slab(struct node *node, const struct slab *slab)
 		require(node->world,
 			!first || !node->settings.domain_per_peer || first->link == channel->link,
 			"two links of %s share a region", node->name);
+		require(node->world, !first || !node->settings.domain_per_peer || !is_buffer,
+			"two buffers on %s, which may go to different nodes, share a region",
+			node->name);
 		first = channel;
 		all |= held;
 	}
@@ -100,6 +128,21 @@ static void check_offsets(struct node *node, const struct channel *channel)
 		"the receiving offsets of a channel on %s are out of order", node->name);
 }
 
+/* A scope table is charged, but never refused. With a NULL @tenant, counts them all. */
+static uint64_t scope_table_bytes(struct node *node, const struct tenant *tenant)
+{
+	uint64_t tables = 0;
+
+	list_for_each(entry, &node->core->clients) {
+		struct client *client = container_of(entry, struct client, node);
+
+		list_for_each(port, &client->ports)
+			tables += container_of(port, struct port, node)->scopes &&
+				  (!tenant || tenant == client->tenant);
+	}
+	return tables * 3 * sizeof(struct saved_scopes);
+}
+
 /* A lowered limit, or a restart, may leave more in use than is allowed. */
 static void check_limits(struct node *node)
 {
@@ -113,7 +156,12 @@ static void check_limits(struct node *node)
 		const struct tenant *tenant = container_of(entry, struct tenant, node);
 
 		for (int i = 0; i < RESOURCES; i++)
-			require(world, tenant->quotas[i].used <= tenant->limits.most[i],
+			require(world,
+				tenant->quotas[i].used <=
+					tenant->limits.most[i] +
+						(i == RESOURCE_MEMORY
+							 ? scope_table_bytes(node, tenant)
+							 : 0),
 				"uid %u exceeds its quota of kind %d on %s", tenant->uid, i,
 				node->name);
 	}
@@ -121,7 +169,7 @@ static void check_limits(struct node *node)
 
 void check_invariants(struct node *node)
 {
-	uint64_t charged = 0, held = 0;
+	uint64_t charged = 0, held = scope_table_bytes(node, NULL);
 
 	check_limits(node);
 
@@ -144,17 +192,38 @@ void check_invariants(struct node *node)
 		held);
 }
 
+/* @published is the end of each topic's stream at the time of asking. */
+static void check_feeds_drained(struct node *node, const uint64_t *published)
+{
+	list_for_each(entry, &node->core->channels) {
+		const struct channel *feed = container_of(entry, struct channel, node);
+		const struct topic *topic = topic_of(node->world, feed);
+
+		if (!topic || topic->venue.owner->hostile || topic->venue.disrupted ||
+		    !feed->parent.to || !channel_flowing(feed))
+			continue;
+		require(node->world,
+			feed->saved.layer.offset >= published[topic->index] &&
+				feed->saved.acked == feed->out.head,
+			"%s says that it has drained, but %s has records on their way", node->name,
+			topic->job.name);
+	}
+}
+
 void check_drained(struct node *node)
 {
 	struct world *world = node->world;
-	uint64_t committed[2 * CONVERSATIONS_MAX];
+	uint64_t committed[2 * CONVERSATIONS_MAX], published[TOPICS_MAX];
 	uint32_t party_count = 2 * world->plan.conversation_count;
 
 	for (uint32_t i = 0; i < party_count; i++)
 		committed[i] = party_at(world, i)->writer.complete;
+	for (uint32_t i = 0; i < TOPICS_MAX; i++)
+		published[i] = world->topics[i].writer.complete;
 	if (!core_drained(node->core))
 		return;
 	count(world, EVENT_DRAINED);
+	check_feeds_drained(node, published);
 	for (uint32_t i = 0; i < party_count; i++) {
 		const struct party *party = party_at(world, i);
 		const struct rp_slot *slot = party->end.slot;
@@ -194,6 +263,7 @@ static void check_no_records(struct node *node, enum state_kind kind)
 		struct saved_port port;
 		struct saved_slab slab;
 		struct saved_channel channel;
+		struct saved_scopes scopes;
 	} record;
 	uint32_t cell = 0;
 
@@ -220,6 +290,7 @@ void check_no_channels(struct node *node)
 	check_no_records(node, STATE_CHANNEL);
 	check_no_records(node, STATE_SLAB);
 	check_no_records(node, STATE_PORT);
+	check_no_records(node, STATE_SCOPES);
 	require(world, list_empty(&node->mappings) && !node->pinned_bytes, "%s leaks a region",
 		node->name);
 	require(world, list_empty(&node->local_files), "%s leaks a local file", node->name);
@@ -238,5 +309,9 @@ void check_no_channels(struct node *node)
 void check_no_clients(struct node *node)
 {
 	check_no_records(node, STATE_CLIENT);
+	for (uint32_t i = 0; i < KEEPERS_MAX; i++)
+		require(node->world,
+			node->world->keepers[i].node != node || !node->world->keepers[i].client_id,
+			"%s leaks the arena of a relay", node->name);
 	require(node->world, list_empty(&node->core->tenants), "%s leaks a tenant", node->name);
 }

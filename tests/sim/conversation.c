@@ -191,5 +191,5 @@ bool conversations_over(struct world *world)
 		if (!is_over(conversation) && !conversation_rests(conversation))
 			return false;
 	}
-	return true;
+	return jobs_over(world);
 }

@@ -66,8 +66,23 @@ void admin_close(struct node *node, struct channel *channel)
 	trace(world, "%s: an admin closes channel %" PRIu64, node->name,
 	      channel_wire_name(channel));
 	count(world, EVENT_ADMIN_CLOSE);
-	world->conversations[limit - MESSAGE_MAX_BYTES].disrupted = true;
+	if (channel->role->plain)
+		world->conversations[limit - MESSAGE_MAX_BYTES].disrupted = true;
+	else
+		jobs_disrupt(world, channel->saved.port);
 	channel_fail(channel, ECONNRESET);
+}
+
+static void close_any(struct node *node)
+{
+	struct channel *chosen = NULL;
+	uint64_t seen = 0;
+
+	list_for_each(entry, &node->core->channels)
+		if (one_in(node->world, ++seen))
+			chosen = container_of(entry, struct channel, node);
+	if (chosen)
+		admin_close(node, chosen);
 }
 
 /* Pings a node, asks whether all has drained, or closes a channel. */
@@ -84,8 +99,8 @@ static void administer(struct node *node, void *unused)
 		link_ping(link);
 	} else if (!one_in(world, 4)) {
 		check_drained(node);
-	} else if (!list_empty(&link->channels)) {
-		admin_close(node, list_first(&link->channels, struct channel, link_node));
+	} else {
+		close_any(node);
 	}
 }
 

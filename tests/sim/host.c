@@ -18,8 +18,11 @@ static void tenant_limits(void *context, const struct credentials *credentials,
 static int restore_client(void *context, struct client *client)
 {
 	struct node *node = context;
-	struct app *app = &node->world->apps[client->saved.credentials.pid - FIRST_PID];
+	struct app *app;
 
+	if (!client->saved.credentials.pid)
+		return keeper_restore(node, client);
+	app = &node->world->apps[client->saved.credentials.pid - FIRST_PID];
 	if (app->client_id != client->saved.id)
 		return -ENOENT;
 	client->control = app->control;
@@ -165,6 +168,7 @@ static void dial(void *context, struct link *link)
 const struct core_ops host_ops = {
 	.tenant_limits = tenant_limits,
 	.client_restore = restore_client,
+	.client_provide = keeper_provide,
 	.client_wake = wake_client,
 	.client_release = release_client,
 	.futex_wake = futex_wake,
@@ -211,6 +215,8 @@ static int execute(struct app *app, const struct rp_request *request, struct cha
 		return request_unlisten(client, request, cause);
 	case RP_REQUEST_OPEN:
 		return request_open(client, request, request->node, channel, cause);
+	case RP_REQUEST_LAND:
+		return request_land(client, request, cause);
 	default:
 		return request_accept(client, request, channel, cause);
 	}
@@ -293,6 +299,7 @@ bool host_serve(struct node *node)
 
 void host_restored(struct node *node)
 {
+	keepers_sweep(node);
 	list_for_each(entry, &node->local_files) {
 		struct stored_file *stored = container_of(entry, struct stored_file, node);
 

@@ -20,7 +20,7 @@ void arena_wipe(struct arena *arena)
 		memset(arena->panes[i], 0, arena->used_bytes[i]);
 		arena->used_bytes[i] = 0;
 	}
-	arena->used_bytes[0] = offsetof(struct rp_control_area, slots[APP_SLOTS]);
+	arena->used_bytes[0] = offsetof(struct rp_control_area, slots[2 * APP_SLOTS]);
 }
 
 bool memory_is_zero(const unsigned char *bytes, uint64_t length)
@@ -180,23 +180,40 @@ bool mapping_pinned(const struct mapping *mapping, uint32_t domain)
 	       mapping->pinned_ns <= mapping->owner->world->now_ns;
 }
 
+/* An app may lend one buffer to several nodes. */
+static bool holds_buffer(const struct mapping *mapping)
+{
+	const struct slab *slab = container_of(mapping->region, struct slab, region);
+
+	list_for_each(entry, &slab->client->channels) {
+		const struct saved_layer *layer =
+			&container_of(entry, struct channel, client_node)->saved.layer;
+
+		if (layer->role == RP_ROLE_BUFFER &&
+		    layer->answer - mapping->file_offset < mapping->length)
+			return true;
+	}
+	return false;
+}
+
 int mapping_pin(struct mapping *mapping, uint32_t domain, struct region_key *key)
 {
 	struct node *node = mapping->owner;
 	struct world *world = node->world;
 
 	if (!(mapping->domains & (1U << domain))) {
-		require(world, !mapping->domains, "a slab serves two protection domains");
+		require(world, !mapping->domains || holds_buffer(mapping),
+			"a slab serves two protection domains");
 		if (node->pinned_bytes + mapping->length > node->pin_limit_bytes ||
 		    fault_strikes(world, FAULT_PIN, 3)) {
 			count(world, EVENT_PIN_REFUSED);
 			return -ENOMEM;
 		}
 		node->pinned_bytes += mapping->length;
+		if (!mapping->domains && one_in(world, 2))
+			mapping->pinned_ns = world->now_ns + random_scale(world, 2 * NS_PER_MS);
 		mapping->domains |= 1U << domain;
 		mapping->region->pins = mapping;
-		if (one_in(world, 2))
-			mapping->pinned_ns = world->now_ns + random_scale(world, 2 * NS_PER_MS);
 	}
 	if (!mapping_pinned(mapping, domain)) {
 		count(world, EVENT_PIN_LATE);
@@ -206,13 +223,11 @@ int mapping_pin(struct mapping *mapping, uint32_t domain, struct region_key *key
 	return 0;
 }
 
-void mapping_check_access(const struct mapping *mapping, enum region_use use, uint64_t offset,
-			  uint64_t length)
+void mapping_check_access(const struct mapping *mapping, uint64_t offset, uint64_t length)
 {
 	struct world *world = mapping->owner->world;
 
 	require(world, !mapping->released, "a write touches a region that was released");
-	require(world, mapping->region->use == use, "a write touches a region of the other use");
 	require(world, offset <= mapping->length && length <= mapping->length - offset,
 		"a write runs beyond its region");
 }

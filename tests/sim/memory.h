@@ -52,7 +52,6 @@ struct mapping *mapping_by_key(struct node *node, uint32_t domain, uint32_t key)
 
 int mapping_pin(struct mapping *mapping, uint32_t domain, struct region_key *key);
 bool mapping_pinned(const struct mapping *mapping, uint32_t domain);
-void mapping_check_access(const struct mapping *mapping, enum region_use use, uint64_t offset,
-			  uint64_t length);
+void mapping_check_access(const struct mapping *mapping, uint64_t offset, uint64_t length);
 
 #endif

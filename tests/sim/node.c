@@ -220,6 +220,7 @@ void node_lose_state(struct node *node)
 {
 	trace(node->world, "%s: loses its state", node->name);
 	node->incarnation = 0;
+	keepers_sweep(node);
 	list_for_each(entry, &node->local_files) {
 		list_remove(entry);
 		free(container_of(entry, struct stored_file, node));

@@ -46,6 +46,15 @@ static void trace_entry(struct node *from, struct node *to, const struct wire_en
 		   entry->tail_length);
 }
 
+static void observe_data(struct node *from, struct node *to, const struct wire_entry *entry)
+{
+	struct link *link = link_find(from->core, to->name);
+	struct topic *topic = topic_of(from->world, channel_on_wire(link, entry->channel ^ 1));
+
+	if (topic)
+		topic_observe_feed(topic, to, entry->channel, entry->offset);
+}
+
 void observe_frame(struct node *from, struct node *to, const void *frame, size_t length)
 {
 	struct world *world = from->world;
@@ -58,6 +67,8 @@ void observe_frame(struct node *from, struct node *to, const void *frame, size_t
 	trace(world, "%s>%s frame: received %u%s", from->name, to->name, header.received_bytes,
 	      header.wants_receipt ? ", wants a receipt" : "");
 	while ((result = wire_next(&reader, &entry)) > 0) {
+		if (entry.type == WIRE_DATA && world->plan.topic_count)
+			observe_data(from, to, &entry);
 		if (entry.type == WIRE_FAREWELL)
 			count(world, EVENT_FAREWELL);
 		if (entry.type == WIRE_RECALL)
@@ -75,13 +86,13 @@ static void trace_channel(struct node *node, const struct channel *channel)
 	const struct saved_channel *saved = &channel->saved;
 
 	trace_line(node->world,
-		   "%s: channel %" PRIu64 " to %s slot %d flags %#x error %u tell %#x ends %u/%u "
+		   "%s: %s %" PRIu64 " to %s slot %d flags %#x error %u tell %#x ends %u/%u "
 		   "%u/%u; acked %" PRId64 " sent %" PRId64 " head %" PRId64 " wants %" PRIu64
 		   " tokens %u; consumed %" PRId64 " delivered %" PRId64 " granted %" PRId64
 		   " waiting %" PRId64,
-		   node->name, channel_wire_name(channel), channel->link->saved.node,
-		   (int)saved->slot, saved->flags, saved->error, channel->tell,
-		   saved->own_end.read_error, saved->own_end.write_error,
+		   node->name, channel->role->name, channel_wire_name(channel),
+		   channel->link->saved.node, (int)saved->slot, saved->flags, saved->error,
+		   channel->tell, saved->own_end.read_error, saved->own_end.write_error,
 		   saved->peer_end.read_error, saved->peer_end.write_error, relative(saved->acked),
 		   relative(channel->out.sent), relative(channel->out.head), channel->out.want_room,
 		   channel->out.token_count, relative(saved->consumed), relative(saved->delivered),
@@ -98,6 +109,13 @@ void observe_channels(struct world *world)
 		if (node->core)
 			list_for_each(entry, &node->core->channels)
 				trace_channel(node, container_of(entry, struct channel, node));
+	}
+	list_for_each(node, &world->jobs) {
+		const struct job *job = container_of(node, struct job, node);
+
+		if (!job->over)
+			trace_line(world, "%s: waits, in slot %d", job->name,
+				   job->slot ? (int)job->index : -1);
 	}
 	for (uint32_t i = 0; i < 2 * world->plan.conversation_count; i++) {
 		const struct party *party = party_at(world, i);

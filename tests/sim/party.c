@@ -6,14 +6,7 @@
 
 static int end_map(void *context, uint64_t place, bool writable, unsigned char **base)
 {
-	struct party *party = context;
-	struct arena *arena = party->app->arena;
-	uint64_t area = writable ? 1 : 2, offset = rp_place_offset(place) - area * RP_AREA_BYTES;
-
-	require(party->app->world,
-		offset < RP_PANE_BYTES && offset + rp_place_size(place) <= arena->used_bytes[area],
-		"%s is given a ring outside every region", party->name);
-	*base = arena->panes[area] + offset;
+	*base = app_ring_at(((struct party *)context)->app, place, writable);
 	return 0;
 }
 

@@ -120,12 +120,12 @@ static void depart(struct sim_path *end, struct transfer *transfer)
 	if (transfer->departed || transfer->is_frame)
 		return;
 	mapping = mapping_of(end->node, write->source);
-	mapping_check_access(mapping, REGION_SOURCE, write->source_offset, transfer->length);
+	mapping_check_access(mapping, write->source_offset, transfer->length);
 	require(end->node->world,
 		end->path.kind == PATH_TCP || mapping_pinned(mapping, domain_of(end)),
 		"a write reads a region that is not pinned");
-	check_owner(mapping, end->path.owner, write->channel ^ 1, write->source_offset,
-		    transfer->length);
+	check_owner(mapping, REGION_SOURCE, end->path.owner, write->channel ^ 1,
+		    write->source_offset, transfer->length);
 	memcpy(transfer->bytes, mapping->base + write->source_offset, transfer->length);
 	transfer->departed = true;
 }
@@ -191,8 +191,9 @@ static void place_by_key(struct sim_path *end, const struct transfer *transfer)
 	struct mapping *mapping = mapping_by_key(end->node, domain_of(end), write->target.key);
 	uint64_t offset = write->target.address - mapping->file_offset;
 
-	mapping_check_access(mapping, REGION_RECEIVE, offset, transfer->length);
-	check_owner(mapping, end->path.owner, write->channel, offset, transfer->length);
+	mapping_check_access(mapping, offset, transfer->length);
+	check_owner(mapping, REGION_RECEIVE, end->path.owner, write->channel, offset,
+		    transfer->length);
 	memcpy(mapping->base + offset, transfer->bytes, transfer->length);
 }
 
@@ -208,8 +209,9 @@ static void place_by_asking(struct sim_path *end, const struct transfer *transfe
 		return;
 	mapping = mapping_at(end->node, target);
 	offset = (uint64_t)(target - mapping->base);
-	mapping_check_access(mapping, REGION_RECEIVE, offset, transfer->length);
-	check_owner(mapping, end->path.owner, write->channel, offset, transfer->length);
+	mapping_check_access(mapping, offset, transfer->length);
+	check_owner(mapping, REGION_RECEIVE, end->path.owner, write->channel, offset,
+		    transfer->length);
 	memcpy(target, transfer->bytes, transfer->length);
 }
 

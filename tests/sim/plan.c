@@ -42,13 +42,13 @@ static void plan_node(struct world *world, uint32_t index)
 	plan_limits(node, one_in(world, 6));
 }
 
-static uint64_t plan_window(struct world *world)
+uint64_t plan_window(struct world *world)
 {
 	return one_in(world, 4) ? 1 + random_scale(world, 128 * KIB) : 0;
 }
 
 /* Most start together; some come late, to a cluster that has already suffered. */
-static uint64_t plan_delay_ns(struct world *world)
+uint64_t plan_delay_ns(struct world *world)
 {
 	return random_scale(world, one_in(world, 6) ? 4 * NS_PER_S : NS_PER_MS);
 }
@@ -122,6 +122,13 @@ void plan_draw(struct world *world)
 	plan->app_count = 2 + (uint32_t)random_below(world, APPS_MAX - 1);
 	plan->conversation_count =
 		1 + (uint32_t)random_below(world, one_in(world, 4) ? CONVERSATIONS_MAX : 4);
+	if (one_in(world, 2)) {
+		uint32_t layers = 1 + (uint32_t)random_below(world, 3);
+
+		plan->topic_count = layers & 1 ? 1 + one_in(world, 4) : 0;
+		plan->market_count = layers & 2 ? 1 + one_in(world, 4) : 0;
+		plan->conversation_count = one_in(world, 3);
+	}
 	plan->faults = (uint32_t)random_next(world);
 	if (!one_in(world, 4))
 		plan->faults &= (uint32_t)random_next(world);
@@ -145,4 +152,5 @@ void plan_draw(struct world *world)
 		plan_app(world, i, &world->nodes[i % node_count]);
 	for (uint32_t i = 0; i < plan->conversation_count; i++)
 		plan_conversation(world, i);
+	plan_layers(world);
 }

@@ -3,35 +3,31 @@
 
 #include "sim/world.h"
 
-/* Both ends can work out what @sender's message number @index holds. */
-static struct rp_message message_of(const struct party *sender, uint32_t index)
+struct rp_message noise_message(struct world *world, uint64_t stream, uint32_t index,
+				uint32_t size_most)
 {
-	struct world *world = sender->app->world;
 	uint64_t saved = world->random;
 	struct rp_message message = { .tag = index };
 
-	world->random = world->seed << 24 ^ (uint64_t)sender->conversation->index << 20 ^
-			(uint64_t)(sender < sender->other) << 16 ^ index;
-	message.length = one_in(world, 2) ? random_below(world, sender->size_most + 1)
-					  : random_scale(world, sender->size_most);
+	world->random = world->seed << 25 ^ stream ^ index;
+	message.length = one_in(world, 2) ? random_below(world, size_most + 1)
+					  : random_scale(world, size_most);
 	message.data = world->stage->noise + random_below(world, NOISE_BYTES - MESSAGE_MAX_BYTES);
 	world->random = saved;
 	return message;
 }
 
+static struct rp_message message_of(const struct party *sender, uint32_t index)
+{
+	uint64_t stream = sender->conversation->index << 20 | (sender < sender->other) << 16;
+
+	return noise_message(sender->app->world, stream, index, sender->size_most);
+}
+
 static void carry_on(struct party *party, struct task *task)
 {
-	struct world *world = party->app->world;
-	uint64_t most_ns = one_in(world, 10) ? 8 * NS_PER_S : 5 * NS_PER_MS;
-
-	/* A daemon's periodic look at things would otherwise hide a wake-up that was lost. */
-	require(world,
-		!world->on_timers || world->plan.faults ||
-			conversation_was_short(party->conversation),
-		"%s had to wait for a daemon's timer, though nothing was wrong", party->name);
-
-	actor_wake_in(&task->actor,
-		      one_in(world, party->pause_period) ? random_scale(world, most_ns) : 0);
+	task_carry_on(task, party->name, party->pause_period,
+		      conversation_was_short(party->conversation));
 }
 
 static enum sending_step choose_flush(struct world *world, uint64_t period)

@@ -23,6 +23,17 @@ void task_wait(struct task *task, uint32_t slot, _Atomic uint32_t *bell)
 		actor_wake(&task->actor);
 }
 
+void task_carry_on(struct task *task, const char *name, uint64_t pause_period, bool excused)
+{
+	struct world *world = task->app->world;
+	uint64_t most_ns = one_in(world, 10) ? 8 * NS_PER_S : 5 * NS_PER_MS;
+
+	/* A daemon's periodic look at things would otherwise hide a wake-up that was lost. */
+	require(world, !world->on_timers || world->plan.faults || excused,
+		"%s had to wait for a daemon's timer, though nothing was wrong", name);
+	actor_wake_in(&task->actor, one_in(world, pause_period) ? random_scale(world, most_ns) : 0);
+}
+
 static void task_wake(struct task *task, enum event how)
 {
 	count(task->app->world, how);
@@ -93,10 +104,10 @@ static uint32_t claim_slot(struct app *app, uint32_t number)
 {
 	uint32_t index = 0;
 
-	while (app->slots_in_use & (1U << index) ||
+	while (app->slots_in_use & (UINT64_C(1) << index) ||
 	       app->control->slots[index].state != RP_SLOT_FREE)
 		require(app->world, ++index < APP_SLOTS, "%s has no free slot", app->name);
-	app->slots_in_use |= 1U << index;
+	app->slots_in_use |= UINT64_C(1) << index;
 	rp_slot_claim(&app->control->slots[index], number);
 	return index;
 }
@@ -108,8 +119,9 @@ void task_request(struct task *task, enum rp_request_type type, struct rp_reques
 
 	request->header = (struct rp_control_header){ RP_CONTROL_VERSION, (uint16_t)type,
 						      ++app->request_count };
-	if (type != RP_REQUEST_UNLISTEN && type != RP_REQUEST_CONFIRM)
+	if (type != RP_REQUEST_UNLISTEN && type != RP_REQUEST_CONFIRM && type != RP_REQUEST_LAND)
 		request->slot = claim_slot(app, request->header.number);
+	request->note_slot = APP_SLOTS + request->slot;
 	task->call = (struct call){ .type = type, .slot = request->slot };
 	packet->request = *request;
 	packet->caller = task;
@@ -131,5 +143,16 @@ bool task_take_reply(struct task *task, struct call *call)
 
 void app_put_slot(struct app *app, uint32_t slot)
 {
-	app->slots_in_use &= ~(1U << slot);
+	app->slots_in_use &= ~(UINT64_C(1) << slot);
+}
+
+unsigned char *app_ring_at(struct app *app, uint64_t place, bool writable)
+{
+	uint64_t area = writable ? 1 : 2, offset = rp_place_offset(place) - area * RP_AREA_BYTES;
+
+	require(app->world,
+		offset < RP_PANE_BYTES &&
+			offset + rp_place_size(place) <= app->arena->used_bytes[area],
+		"%s is given a ring outside every region", app->name);
+	return app->arena->panes[area] + offset;
 }

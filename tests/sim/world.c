@@ -18,7 +18,7 @@ void stage_init(struct stage *stage)
 	};
 	for (size_t i = 0; i < NOISE_BYTES; i++)
 		stage->noise[i] = (unsigned char)random_next(&world);
-	for (int i = 0; i < APPS_MAX; i++)
+	for (int i = 0; i < APPS_MAX + KEEPERS_MAX; i++)
 		arena_init(&stage->arenas[i]);
 	for (int i = 0; i < NODES_MAX; i++)
 		if (posix_memalign(&stage->states[i], 4096, state_bytes(STATE_CAPACITY)))
@@ -178,6 +178,7 @@ uint64_t world_run(struct stage *stage, uint64_t seed, bool tracing, uint64_t *e
 	heap_init(&world->heap);
 	list_init(&world->actors);
 	list_init(&world->connections);
+	list_init(&world->jobs);
 	plan_draw(world);
 
 	run_storm(world);

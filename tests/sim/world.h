@@ -6,10 +6,13 @@
 
 #include "sim/app.h"
 #include "sim/events.h"
+#include "sim/market.h"
 #include "sim/node.h"
 #include "sim/preempt.h"
+#include "sim/topic.h"
 
 #define EXIT_SEED_FAILED 3
+#define KEEPERS_MAX (TOPICS_MAX * SUBSCRIBERS_MAX + 2)
 
 enum fault {
 	FAULT_CUT,
@@ -34,7 +37,7 @@ enum fault {
 
 /* Each seed has only some kinds of fault, so that no kind always hides another. */
 struct plan {
-	uint32_t node_count, app_count, conversation_count;
+	uint32_t node_count, app_count, conversation_count, topic_count, market_count;
 	uint32_t faults; /* a bit for each kind */
 	uint64_t fault_period, storm_steps;
 	uint64_t interleave_period, preempt_period;
@@ -45,7 +48,7 @@ struct plan {
 
 /* Memory that is too slow to map for each run. */
 struct stage {
-	struct arena arenas[APPS_MAX];
+	struct arena arenas[APPS_MAX + KEEPERS_MAX];
 	void *states[NODES_MAX];
 	unsigned char *noise;	/* each message is some stretch of this */
 	unsigned char *scratch; /* MESSAGE_MAX_BYTES */
@@ -67,11 +70,13 @@ struct world {
 	bool scribbled;
 
 	struct actor admin;
-	struct list actors, connections;
+	struct list actors, connections, jobs;
 	uint32_t connection_count, key_count;
 	struct node nodes[NODES_MAX];
-	struct app apps[APPS_MAX];
+	struct app apps[APPS_MAX], keepers[KEEPERS_MAX];
 	struct conversation conversations[CONVERSATIONS_MAX];
+	struct topic topics[TOPICS_MAX];
+	struct market markets[MARKETS_MAX];
 };
 
 void stage_init(struct stage *stage);
@@ -79,6 +84,9 @@ void stage_init(struct stage *stage);
 uint64_t world_run(struct stage *stage, uint64_t seed, bool tracing, uint64_t *events);
 
 void plan_draw(struct world *world);
+void plan_layers(struct world *world);
+uint64_t plan_window(struct world *world);
+uint64_t plan_delay_ns(struct world *world);
 void plan_limits(struct node *node, bool tight);
 
 void fault_inject(struct world *world);
@@ -87,9 +95,12 @@ bool fault_strikes(struct world *world, enum fault fault, uint64_t period);
 
 /* What must hold between any two turns of a daemon. */
 void check_invariants(struct node *node);
-/* That range of @mapping must be in a chunk of the channel that the peer calls @name. */
-void check_owner(const struct mapping *mapping, struct link *link, uint64_t name, uint64_t offset,
-		 uint64_t length);
+/*
+ * That range of @mapping, which a write reads or fills as @use says, must be in a chunk of the
+ * channel that the peer calls @name, or in a buffer that is still lent to it.
+ */
+void check_owner(const struct mapping *mapping, enum region_use use, struct link *link,
+		 uint64_t name, uint64_t offset, uint64_t length);
 /* If the daemon says that it has drained, the peers that are up must hold all that was sent. */
 void check_drained(struct node *node);
 /* After a long silence, its channel may hold no chunk but its floors. */
