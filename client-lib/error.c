@@ -61,7 +61,7 @@ const char *rp_usual_text(int error)
 	case EACCES:
 		return "the port does not admit this user; its listener must name the user in `allow`";
 	case EDQUOT:
-		return "a quota is used up; close channels, or have the limit raised";
+		return "a quota, the memory budget or a daemon's memlock limit is used up, maybe on the other node; close channels, or see that daemon's log for the limit to raise";
 	case EMSGSIZE:
 		return "a message was larger than the receiver accepts; raise its max_message_bytes";
 	case EPROTOTYPE:

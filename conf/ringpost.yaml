@@ -67,6 +67,12 @@
 #  regions: shared              # or dedicated
 #  huge_pages: false
 
+# Serves Prometheus metrics at http://ADDRESS/metrics, to anyone who can connect. It is off by
+# default. A port alone means every address.
+#metrics:
+#  listen: 127.0.0.1:9471
+#  per_user: false              # also each uid's memory and traffic
+
 # What each user may hold on this node. The default for memory is half the budget. Users and groups
 # are names or numbers, and by default none has an entry.
 #limits:

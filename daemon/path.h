@@ -103,6 +103,7 @@ struct path {
 	uint32_t inline_bytes; /* a batch up to this size is cheaper inside a frame than as a write
 				*/
 	uint32_t write_max_bytes;
+	const char *device;    /* the RDMA device's name, or NULL */
 	char description[256]; /* the device or address, and why this kind was chosen */
 	struct path_counters counters;
 

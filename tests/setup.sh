@@ -54,6 +54,26 @@ install_packages() {
 	exit 1
 }
 
+# Puts promtool on PATH. Where it has no package of its own, it is taken out of the server's,
+# since installing that would start a service.
+provide_promtool() {
+	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringpost-tools download status=0
+	PATH=$PATH:$cache
+	! command -v promtool >/dev/null || return 0
+	command -v apt-get >/dev/null || return
+	[[ ${lists_are_fresh-} ]] || ! can_install || refresh_lists
+	if can_install && apt-cache show promtool 2>/dev/null | grep -x 'Package: promtool' >/dev/null; then
+		install_packages promtool
+		return
+	fi
+	echo "Fetching promtool into $cache"
+	download=$(mktemp -d)
+	(cd "$download" && quietly apt-get -o Acquire::Retries=3 download prometheus &&
+		dpkg-deb -x prometheus_*.deb . && install -D usr/bin/promtool "$cache/promtool") || status=$?
+	rm -rf "$download"
+	return "$status"
+}
+
 # quietly COMMAND...: shows its output only if it fails.
 quietly() {
 	local output

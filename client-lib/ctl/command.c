@@ -11,32 +11,6 @@
 /* What getopt gives for the first of a command's long options. */
 #define FIRST_OPTION 256
 
-/* The length of the printable character at @text, or 0. */
-static size_t printable_length(const unsigned char *text)
-{
-	size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
-
-	if (*text < 0x80)
-		return *text >= ' ' && *text != 0x7f;
-	if (*text < 0xc2 || *text > 0xf4 || (*text == 0xc2 && text[1] < 0xa0))
-		return 0;
-	for (size_t i = 1; i < length; i++)
-		if ((text[i] & 0xc0) != 0x80)
-			return 0;
-	return length;
-}
-
-void make_plain(char *text)
-{
-	while (*text) {
-		size_t length = printable_length((unsigned char *)text);
-
-		if (!length)
-			*text++ = '?';
-		text += length;
-	}
-}
-
 int fail(const char *format, ...)
 {
 	char text[MESSAGE_BYTES];

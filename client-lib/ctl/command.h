@@ -9,6 +9,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/plain.h"
+
 #define EXIT_USAGE 2
 #define COMMAND_OPTIONS_MAX 16
 
@@ -44,6 +46,7 @@ struct command {
 extern const struct command command_send, command_recv, command_ping, command_keygen,
 	command_status, command_peers, command_clients, command_channels, command_memory,
 	command_close, command_drop, command_reload, command_upgrade;
+extern const struct command command_metrics;
 
 /* Reads the arguments after argv[0] for invocation->command. Returns 0 or EXIT_USAGE. */
 int command_parse(struct invocation *invocation, int argc, char **argv);
@@ -62,9 +65,6 @@ int command_seconds(const struct invocation *invocation, const char *what, const
 __attribute__((format(printf, 1, 2))) int fail(const char *format, ...);
 __attribute__((format(printf, 2, 3))) int fail_usage(const struct command *command,
 						     const char *format, ...);
-
-/* Replaces all that could steer a terminal, or is not UTF-8, with '?'. */
-void make_plain(char *text);
 
 /* On the monotonic clock. */
 int64_t now_ms(void);

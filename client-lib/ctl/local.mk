@@ -5,6 +5,7 @@ ringpostctl_SOURCES = client-lib/ctl/clients.c client-lib/ctl/command.c client-l
 	client-lib/ctl/progress.c client-lib/ctl/progress.h client-lib/ctl/query.c \
 	client-lib/ctl/query.h client-lib/ctl/recv.c client-lib/ctl/send.c client-lib/ctl/status.c \
 	client-lib/ctl/view.c client-lib/ctl/view.h
+ringpostctl_SOURCES += client-lib/ctl/metrics.c
 # It carries its own copy of the library, so that it always matches the daemon that it came with.
 ringpostctl_DEPENDENCIES = $(libringpost_la_OBJECTS) libring.la
 ringpostctl_LDADD = $(ringpostctl_DEPENDENCIES) $(JANSSON_LIBS)

@@ -9,13 +9,11 @@
 #include "ctl/command.h"
 #include "internal/control.h"
 
-static const struct command *const commands[] = { &command_send,    &command_recv,
-						  &command_ping,    &command_keygen,
-						  &command_status,  &command_peers,
-						  &command_clients, &command_channels,
-						  &command_memory,  &command_close,
-						  &command_drop,    &command_reload,
-						  &command_upgrade, NULL };
+static const struct command *const commands[] = {
+	&command_send,	&command_recv,	  &command_ping,     &command_keygen,  &command_status,
+	&command_peers, &command_clients, &command_channels, &command_memory,  &command_metrics,
+	&command_close, &command_drop,	  &command_reload,   &command_upgrade, NULL
+};
 
 static int print_help(void)
 {

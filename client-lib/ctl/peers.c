@@ -1,5 +1,9 @@
+#include <string.h>
+
 #include "ctl/query.h"
 #include "ctl/view.h"
+
+#define PING_TIMEOUT_MS 2000
 
 static void view_note(const json_t *peer, char *cell)
 {
@@ -17,6 +21,23 @@ static void view_each(const struct column *lines, const json_t *peers)
 			putchar('\n');
 		view_details(lines, json_array_get(peers, i));
 	}
+}
+
+/* A busy link sends no heartbeats, so its round trip may be old. This dials nobody. */
+static json_t *with_fresh_round_trip(const struct invocation *invocation, json_t *peers)
+{
+	const char *state = json_string_value(json_object_get(json_array_get(peers, 0), "state"));
+	struct query ping = { .socket = invocation->socket,
+			      .command = RP_ADMIN_PING,
+			      .node = invocation->operand,
+			      .timeout_ms = PING_TIMEOUT_MS };
+
+	if (json_array_size(peers) != 1 || !state || strcmp(state, "up") != 0 || query_try(&ping))
+		return peers;
+	json_object_set(json_array_get(peers, 0), "round_trip_ns",
+			json_object_get(ping.answer, "round_trip_ns"));
+	json_decref(ping.answer);
+	return peers;
 }
 
 static int run_peers(const struct invocation *invocation)
@@ -37,10 +58,12 @@ static int run_peers(const struct invocation *invocation)
 		{ "Address", "address", view_text },
 		{ "State", "state", view_text },
 		{ "Transport", "transport", view_text },
+		{ "Device", "device", view_text },
 		{ "Path", "reason", view_text },
 		{ "Incarnation", "incarnation", view_text },
 		{ "Latest round trip", "round_trip_ns", view_nanoseconds },
 		{ "Channels", "channels", view_text },
+		{ "Queued", "queued_bytes", view_bytes },
 		{ "In flight", "inflight_bytes", view_bytes },
 		{ "Sent", "counters.sent_bytes", view_bytes },
 		{ "Sent inside frames", "counters.copied_bytes", view_bytes },
@@ -57,7 +80,8 @@ static int run_peers(const struct invocation *invocation)
 	json_t *peers = query_list(invocation, RP_ADMIN_PEERS, invocation->operand);
 
 	if (invocation->operand)
-		return view_answer(invocation, peers, view_each, lines);
+		return view_answer(invocation, with_fresh_round_trip(invocation, peers), view_each,
+				   lines);
 	return view_answer(invocation, peers, view_table, columns);
 }
 

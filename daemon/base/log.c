@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/plain.h"
 #include "base/util.h"
 
 #define PERIOD_NS (10 * NS_PER_S)
@@ -43,9 +44,7 @@ void log_write(struct log *log, enum log_level level, const char *id, const char
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	for (char *c = text; *c; c++)
-		if ((unsigned char)*c < ' ' || *c == 0x7f)
-			*c = '?';
+	make_plain(text);
 
 	if (topic->dropped)
 		snprintf(line, sizeof(line), "%s: %s (%u more like this were left out)", id, text,

@@ -11,6 +11,7 @@
 
 #include "control/admin_call.h"
 #include "control/admin_json.h"
+#include "control/exporter.h"
 #include "control/socket.h"
 #include "core/link.h"
 #include "store/descriptor.h"
@@ -18,7 +19,6 @@
 #define CALLERS_PER_USER 16
 #define CALLERS_PER_ADMIN 128
 #define USER_CALLERS 256 /* all users together; admins do not count */
-#define REST_PER_WORK 3
 
 /* Outlives its caller, since an errand cannot be called off. */
 struct errand_wait {
@@ -186,6 +186,7 @@ static const struct command {
 	[RP_ADMIN_CLIENTS] = { .answer = admin_clients },
 	[RP_ADMIN_CHANNELS] = { .answer = admin_channels },
 	[RP_ADMIN_TENANTS] = { .answer = admin_tenants },
+	[RP_ADMIN_METRICS] = { .answer = admin_metrics },
 	[RP_ADMIN_CLOSE] = { .for_admins = true, .answer = admin_close },
 	[RP_ADMIN_DROP] = { .for_admins = true, .answer = admin_drop },
 	[RP_ADMIN_RELOAD] = { .for_admins = true, .start = errand_start },
@@ -244,10 +245,7 @@ static void caller_serve(struct caller *caller)
 
 static void schedule_turn(struct admin *admin)
 {
-	uint64_t now_ns = admin_clock_ns(CLOCK_MONOTONIC);
-	uint64_t rest_ns = max_u64(admin->rested_ns, now_ns) - now_ns;
-	struct timeval rest = { (time_t)(rest_ns / NS_PER_S),
-				(suseconds_t)(rest_ns % NS_PER_S / NS_PER_US) };
+	struct timeval rest = admin_time_until(admin->rested_ns);
 
 	if (!list_empty(&admin->queue) && !evtimer_pending(admin->turn, NULL))
 		evtimer_add(admin->turn, &rest);
@@ -256,7 +254,6 @@ static void schedule_turn(struct admin *admin)
 static void on_turn(evutil_socket_t fd, short what, void *context)
 {
 	struct admin *admin = context;
-	/* Processor time, so that being stopped or preempted earns no rest. */
 	uint64_t start_ns = admin_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct caller *caller;
 
@@ -267,8 +264,7 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 	caller = list_first(&admin->queue, struct caller, wait_node);
 	list_remove(&caller->wait_node);
 	caller_serve(caller);
-	admin->rested_ns = admin_clock_ns(CLOCK_MONOTONIC) +
-			   REST_PER_WORK * (admin_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	admin->rested_ns = admin_rested_ns(start_ns);
 	schedule_turn(admin);
 }
 
@@ -338,6 +334,12 @@ void admin_adopt(struct admin *admin, int fd, const struct credentials *credenti
 		caller_free(caller);
 }
 
+const char *admin_configure(struct admin *admin)
+{
+	exporter_configure(admin->setup.exporter);
+	return exporter_error(admin->setup.exporter);
+}
+
 void admin_poll(struct admin *admin)
 {
 	list_for_each(node, &admin->pings)
@@ -360,6 +362,11 @@ int admin_new(const struct admin_setup *setup, struct admin **admin)
 	list_init(&fresh->callers);
 	list_init(&fresh->queue);
 	list_init(&fresh->pings);
+	if (exporter_new(&fresh->setup, fresh->started_ns, &fresh->setup.exporter)) {
+		event_free(fresh->turn);
+		free(fresh);
+		return -ENOMEM;
+	}
 	*admin = fresh;
 	return 0;
 }
@@ -370,6 +377,7 @@ void admin_free(struct admin *admin)
 		return;
 	list_for_each(node, &admin->callers)
 		caller_free(container_of(node, struct caller, node));
+	exporter_free(admin->setup.exporter);
 	event_free(admin->turn);
 	free(admin);
 }

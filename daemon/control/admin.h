@@ -8,6 +8,7 @@
 #include "rdma/rdma.h"
 
 struct admin;
+struct exporter;
 
 /* Starts something off the loop, which ends in @done. That may come after admin_free(). */
 typedef void admin_errand(void *context, void (*done)(void *caller, int err, const char *cause),
@@ -20,7 +21,8 @@ struct admin_setup {
 	const struct settings *settings;
 	struct rdma *rdma; /* or NULL, and then @no_rdma says why */
 	const char *no_rdma;
-	const char *supervisor; /* "systemd", "supervise" or "none" */
+	const char *supervisor;	   /* "systemd", "supervise" or "none" */
+	struct exporter *exporter; /* admin_new() sets it, in its own copy */
 
 	void *context;
 	/* Hangs up on a client. */
@@ -33,6 +35,9 @@ struct admin_setup {
 
 int admin_new(const struct admin_setup *setup, struct admin **admin);
 void admin_free(struct admin *admin);
+
+/* Opens, moves or closes the metrics endpoint, as the settings say. Returns a failure, or "". */
+const char *admin_configure(struct admin *admin);
 
 /* Takes over @fd, a non-blocking socket whose first request is still unread. */
 void admin_adopt(struct admin *admin, int fd, const struct credentials *credentials);

@@ -3,10 +3,16 @@
 #define CONTROL_ADMIN_CALL_H
 
 #include <jansson.h>
+#include <sys/time.h>
 #include <time.h>
 
 #include "control/admin.h"
 #include "internal/admin.h"
+
+#define ADMIN_REST_PER_WORK 3
+
+struct admin_item;
+struct admin_page;
 
 struct admin_call {
 	const struct admin_setup *setup;
@@ -27,12 +33,18 @@ int admin_peers(struct admin_call *call);
 int admin_clients(struct admin_call *call);
 int admin_channels(struct admin_call *call);
 int admin_tenants(struct admin_call *call);
+int admin_metrics(struct admin_call *call);
 int admin_close(struct admin_call *call);
 int admin_drop(struct admin_call *call);
 
 /* The link that the request's node stands for, made if need be; or NULL, and @cause. */
 struct link *admin_link_named(struct admin_call *call);
 json_t *admin_describe_ping(const struct link *link);
+
+/* Parts of the listings, which the metrics repeat. */
+json_t *admin_describe_link(const struct link *link);
+void admin_offer_tenants(struct admin_page *page);
+json_t *admin_describe_tenant(const struct admin_item *item);
 
 /* Finer than host->now_ns, which stands still within a turn of the loop. */
 static inline uint64_t admin_clock_ns(clockid_t clock)
@@ -41,6 +53,25 @@ static inline uint64_t admin_clock_ns(clockid_t clock)
 
 	clock_gettime(clock, &now);
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
+}
+
+/*
+ * When reports may go on, after one that began at @start_ns of CLOCK_THREAD_CPUTIME_ID. That is
+ * processor time, so that being stopped or preempted earns no rest.
+ */
+static inline uint64_t admin_rested_ns(uint64_t start_ns)
+{
+	return admin_clock_ns(CLOCK_MONOTONIC) +
+	       ADMIN_REST_PER_WORK * (admin_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+static inline struct timeval admin_time_until(uint64_t then_ns)
+{
+	uint64_t now_ns = admin_clock_ns(CLOCK_MONOTONIC);
+	uint64_t left_ns = max_u64(then_ns, now_ns) - now_ns;
+
+	return (struct timeval){ (time_t)(left_ns / NS_PER_S),
+				 (suseconds_t)(left_ns % NS_PER_S / NS_PER_US) };
 }
 
 static inline bool admin_may_see(const struct admin_call *call, uint32_t uid)

@@ -40,6 +40,13 @@ json_t *admin_text(const char *text)
 	return json_string_nocheck(plain);
 }
 
+json_t *admin_path(const char *path)
+{
+	json_t *text = *path ? json_string(path) : NULL;
+
+	return text ? text : json_null();
+}
+
 json_t *admin_incarnation(uint64_t incarnation)
 {
 	return incarnation ? json_sprintf("%016" PRIx64, incarnation) : json_null();

@@ -18,6 +18,8 @@ json_t *admin_number(uint64_t value);
 json_t *admin_number_if(bool present, uint64_t value);
 /* Null for NULL or "". Peers choose some of these texts, so all but printable ASCII becomes '?'. */
 json_t *admin_text(const char *text);
+/* Unchanged, so that it can be opened. Null for "", and for one that is not UTF-8. */
+json_t *admin_path(const char *path);
 /* Text, since many readers of JSON keep only 53 bits of a number. Null for 0. */
 json_t *admin_incarnation(uint64_t incarnation);
 /* Null for NULL. */

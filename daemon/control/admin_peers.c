@@ -3,6 +3,7 @@
 
 #include "control/admin_json.h"
 #include "control/admin_page.h"
+#include "core/channel.h"
 #include "core/link.h"
 
 /* Configured peers are keyed by their places, and come before the links of unlisted nodes. */
@@ -42,6 +43,22 @@ static json_t *describe_path_counters(const struct path_counters *counters)
 	return admin_object(fields, array_length(fields));
 }
 
+/* What apps have written, and the link has not yet taken. */
+static uint64_t queued_bytes(const struct link *link)
+{
+	uint64_t bytes = 0;
+
+	if (!link->channel_count)
+		return 0;
+	list_for_each(node, &link->channels) {
+		const struct channel *channel = container_of(node, struct channel, link_node);
+
+		if (!channel_is(channel, CHANNEL_FINISHED) && channel->out.head > channel->out.sent)
+			bytes += channel->out.head - channel->out.sent;
+	}
+	return bytes;
+}
+
 static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 			     const struct link *link, enum link_state state)
 {
@@ -55,12 +72,14 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 		{ "address", admin_endpoint(endpoint) },
 		{ "state", admin_text(states[state]) },
 		{ "transport", describe_transport(link) },
+		{ "device", admin_text(path ? path->device : NULL) },
 		{ "reason", admin_text(path ? path->description : NULL) },
 		{ "error", admin_text(link->error.text) },
 		{ "last_error", admin_text(link->last_error.text) },
 		{ "incarnation", admin_incarnation(link->saved.incarnation) },
 		{ "round_trip_ns", admin_number_if(link->ping_answered, link->round_trip_ns) },
 		{ "channels", admin_number(link->channel_count) },
+		{ "queued_bytes", admin_number(queued_bytes(link)) },
 		{ "inflight_bytes",
 		  admin_number(path ? link->path_sent_bytes - link->path_acked_bytes : 0) },
 		{ "reconnects", admin_number(max_u64(link->counters.paths, 1) - 1) },
@@ -71,6 +90,11 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 	return admin_object(fields, array_length(fields));
 }
 
+json_t *admin_describe_link(const struct link *link)
+{
+	return describe_link(link->saved.node, NULL, link, link_state(link));
+}
+
 static json_t *describe_peer(const struct admin_item *item)
 {
 	static const struct link never_used;
@@ -79,7 +103,7 @@ static json_t *describe_peer(const struct admin_item *item)
 	const struct peer_setting *peer;
 
 	if (item->key > UNLISTED_KEYS)
-		return describe_link(link->saved.node, NULL, link, link_state(link));
+		return admin_describe_link(link);
 	peer = &setup->settings->peers[item->key - 1];
 	link = link_find(setup->core, peer->node);
 	return describe_link(peer->node, &peer->endpoint, link ? link : &never_used,

@@ -3,6 +3,7 @@
 
 #include "control/admin_json.h"
 #include "control/admin_page.h"
+#include "control/exporter.h"
 #include "core/link.h"
 
 static uint64_t count_nodes(const struct list *list)
@@ -23,11 +24,6 @@ static uint64_t count_links_up(const struct core *core)
 	return count;
 }
 
-static uint64_t count_peers(const struct settings *settings)
-{
-	return settings->peer_count - (settings_find_peer(settings, settings->core.node) != NULL);
-}
-
 static struct rdma_report report_rdma(const struct admin_setup *setup)
 {
 	struct rdma_report report = { .pin_limit_bytes = UINT64_MAX };
@@ -42,6 +38,7 @@ static json_t *describe_counters(const struct core_counters *counters)
 	struct admin_field fields[] = {
 		{ "channels_opened", admin_number(counters->channels_opened) },
 		{ "quota_refusals", admin_number(counters->quota_refusals) },
+		{ "memlock_refusals", admin_number(counters->memlock_refusals) },
 		{ "violations", admin_number(counters->violations) },
 		{ "rings_grown", admin_number(counters->rings_grown) },
 		{ "rings_shrunk", admin_number(counters->rings_shrunk) },
@@ -52,9 +49,6 @@ static json_t *describe_counters(const struct core_counters *counters)
 
 int admin_status(struct admin_call *call)
 {
-	static const char *const transports[] = {
-		[TRANSPORT_AUTO] = "auto", [TRANSPORT_RDMA] = "rdma", [TRANSPORT_TCP] = "tcp"
-	};
 	const struct admin_setup *setup = call->setup;
 	const struct settings *settings = setup->settings;
 	const struct core *core = setup->core;
@@ -63,18 +57,24 @@ int admin_status(struct admin_call *call)
 		{ "node", admin_text(core->settings.node) },
 		{ "version", admin_text(PACKAGE_VERSION) },
 		{ "pid", admin_number((uint64_t)getpid()) },
+		{ "uid", admin_number(geteuid()) },
 		{ "incarnation", admin_incarnation(state_incarnation(core->state)) },
 		{ "started_ns", admin_number(call->started_ns) },
 		{ "uptime_s",
 		  admin_number((admin_clock_ns(CLOCK_MONOTONIC) - call->started_ns) / NS_PER_S) },
 		{ "supervisor", admin_text(setup->supervisor) },
+		{ "config", admin_path(settings->file) },
 		{ "socket", admin_text(settings->socket) },
 		{ "listen", admin_endpoint(settings->key_count ? &settings->listen : NULL) },
-		{ "transport", admin_text(transports[settings->transport]) },
+		{ "transport", admin_text(settings_transport_name(settings)) },
 		{ "rdma_devices", admin_text(rdma.devices) },
 		{ "rdma_error", admin_text(setup->rdma ? NULL : setup->no_rdma) },
+		{ "metrics",
+		  admin_endpoint(settings->metrics_listen.port ? &settings->metrics_listen
+							       : NULL) },
+		{ "metrics_error", admin_text(exporter_error(setup->exporter)) },
 		{ "admin", json_boolean(call->privileged) },
-		{ "peers", admin_number(count_peers(settings)) },
+		{ "peers", admin_number(settings_count_other_nodes(settings)) },
 		{ "links", admin_number(count_nodes(&core->links)) },
 		{ "links_up", admin_number(count_links_up(core)) },
 		{ "clients", admin_number(count_nodes(&core->clients)) },
@@ -147,7 +147,7 @@ static json_t *describe_limits(const struct tenant_limits *limits)
 	return admin_object(fields, array_length(fields));
 }
 
-static json_t *describe_tenant(const struct admin_item *item)
+json_t *admin_describe_tenant(const struct admin_item *item)
 {
 	const struct tenant *tenant = item->object;
 	struct admin_field fields[] = {
@@ -165,15 +165,20 @@ static json_t *describe_tenant(const struct admin_item *item)
 	return admin_object(fields, array_length(fields));
 }
 
+void admin_offer_tenants(struct admin_page *page)
+{
+	list_for_each(node, &page->call->setup->core->tenants) {
+		struct tenant *tenant = container_of(node, struct tenant, node);
+
+		if (admin_may_see(page->call, tenant->uid))
+			admin_page_offer(page, (uint64_t)tenant->uid + 1, tenant);
+	}
+}
+
 int admin_tenants(struct admin_call *call)
 {
 	struct admin_page page = { .call = call };
 
-	list_for_each(node, &call->setup->core->tenants) {
-		struct tenant *tenant = container_of(node, struct tenant, node);
-
-		if (admin_may_see(call, tenant->uid))
-			admin_page_offer(&page, (uint64_t)tenant->uid + 1, tenant);
-	}
-	return admin_page_answer(&page, describe_tenant);
+	admin_offer_tenants(&page);
+	return admin_page_answer(&page, admin_describe_tenant);
 }

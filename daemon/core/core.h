@@ -33,6 +33,7 @@ struct core_settings {
 /* What the streams of a local channel hold; index 0 is the one that the opener writes. */
 struct local_offsets {
 	uint64_t head[2], tail[2];
+	uint64_t tail_wanted[2]; /* the writer waits, or last waited, for this tail */
 };
 
 struct core_ops {
@@ -91,6 +92,7 @@ struct core_ops {
 
 struct core_counters {
 	uint64_t channels_opened, quota_refusals, violations;
+	uint64_t memlock_refusals; /* among the quota refusals */
 	uint64_t rings_grown, rings_shrunk;
 };
 

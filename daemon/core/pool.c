@@ -266,16 +266,18 @@ static int refuse_floor(struct core *core, const struct chunk_request *request, 
 
 	if (err)
 		return err;
-	if (node_room(core, false) < request->bytes)
+	if (node_room(core, false) < request->bytes) {
 		cause_set(&why, 0,
 			  "node %s has used %" PRIu64 " of its %" PRIu64
 			  " bytes of channel memory; close channels, or raise \"memory: budget\"",
 			  core->settings.node, core->memory.used, core->settings.memory_bytes);
-	else
+	} else {
+		core->counters.memlock_refusals++;
 		cause_set(&why, 0,
 			  "node %s cannot pin %" PRIu64 " more bytes; close channels, or raise the "
 			  "daemon's memlock limit (LimitMEMLOCK=, ulimit -l)",
 			  core->settings.node, request->bytes);
+	}
 	core->counters.quota_refusals++;
 	log_warning(core->log, "memory-exhausted", "%s", why.text);
 	return cause_set(cause, -EDQUOT, "%s", why.text);

@@ -3,12 +3,20 @@
 #include "core/slot.h"
 #include "core/window.h"
 
-/* The daemon does not know how large a local ring is, but its writer blocks only beyond this. */
+/* A writer that waits with less than this unread is flushing, and has room. */
 #define LOCAL_STALL_BYTES (64 * KIB)
 
 static uint64_t from_origin(uint64_t offset)
 {
 	return offset > RP_STREAM_ORIGIN ? offset - RP_STREAM_ORIGIN : 0;
+}
+
+/* Unread data alone is no stall: a ring may have room for megabytes more. */
+static bool local_writer_waits(const struct local_offsets *offsets, unsigned int side)
+{
+	uint64_t head = offsets->head[side], tail = offsets->tail[side];
+
+	return offsets->tail_wanted[side] > tail && head > tail && head - tail >= LOCAL_STALL_BYTES;
 }
 
 static void report_local(struct channel *channel, struct channel_report *report)
@@ -23,8 +31,10 @@ static void report_local(struct channel *channel, struct channel_report *report)
 	report->received = from_origin(offsets.head[!own]);
 	report->released = min_u64(from_origin(offsets.tail[!own]), report->received);
 	report->source_bytes = channel->local_charge.amount;
-	report->stalled_on_peer = report->committed - report->consumed >= LOCAL_STALL_BYTES;
-	report->stalled_here = report->received - report->released >= LOCAL_STALL_BYTES;
+	if (!channel_flowing(channel))
+		return;
+	report->stalled_on_peer = local_writer_waits(&offsets, own);
+	report->stalled_here = local_writer_waits(&offsets, !own);
 }
 
 void channel_report(struct channel *channel, struct channel_report *report)

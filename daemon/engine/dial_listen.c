@@ -36,7 +36,7 @@ static int listen_on(const struct sockaddr_storage *address)
 	return err;
 }
 
-static int listen_at(const struct endpoint *endpoint, struct cause *cause)
+static int listen_at(const struct endpoint *endpoint, const char *key, struct cause *cause)
 {
 	struct dial_addresses addresses;
 	struct handshake_endpoint tried = { 0 };
@@ -44,8 +44,8 @@ static int listen_at(const struct endpoint *endpoint, struct cause *cause)
 
 	if (result)
 		return cause_set(cause, -EADDRNOTAVAIL,
-				 "cannot resolve %s: %s; set listen to an address of this node",
-				 endpoint->host, gai_strerror(result));
+				 "cannot resolve %s: %s; set %s to an address of this node",
+				 endpoint->host, gai_strerror(result), key);
 	for (size_t i = 0; i < addresses.count; i++) {
 		tried = dial_address_pack(&addresses.list[i]);
 		result = listen_on(&addresses.list[i]);
@@ -54,23 +54,28 @@ static int listen_at(const struct endpoint *endpoint, struct cause *cause)
 		if (result == -EADDRINUSE)
 			break;
 	}
-	return cause_set(cause, result, "cannot listen on %s: %s; %s",
+	return cause_set(cause, result, "cannot listen on %s: %s; %sset %s to %s",
 			 dial_address_text(&tried).text, strerror(-result),
-			 result == -EADDRINUSE
-				 ? "stop what uses that port, or set listen to another"
-				 : "set listen to an address of this node and a port above 1023");
+			 result == -EADDRINUSE ? "stop what uses that port, or " : "", key,
+			 result == -EADDRINUSE ? "another"
+					       : "an address of this node and a port above 1023");
+}
+
+int dialler_listen_at(const struct endpoint *endpoint, const char *key, struct cause *cause)
+{
+	const struct endpoint any_six = { "::", endpoint->port };
+	const struct endpoint any_four = { "0.0.0.0", endpoint->port };
+	int result;
+
+	if (endpoint->host[0])
+		return listen_at(endpoint, key, cause);
+	result = listen_at(&any_six, key, cause);
+	return result >= 0 || result == -EADDRINUSE ? result : listen_at(&any_four, key, cause);
 }
 
 int dialler_listen(const struct settings *settings, struct cause *cause)
 {
-	const struct endpoint any_six = { "::", settings->listen.port };
-	const struct endpoint any_four = { "0.0.0.0", settings->listen.port };
-	int result;
-
-	if (settings->listen.host[0])
-		return listen_at(&settings->listen, cause);
-	result = listen_at(&any_six, cause);
-	return result >= 0 || result == -EADDRINUSE ? result : listen_at(&any_four, cause);
+	return dialler_listen_at(&settings->listen, "listen", cause);
 }
 
 void dial_listen_forget(struct attempt *attempt)

@@ -61,6 +61,20 @@ const struct peer_setting *settings_find_peer(const struct settings *settings, c
 	return peer;
 }
 
+uint64_t settings_count_other_nodes(const struct settings *settings)
+{
+	return settings->peer_count - (settings_find_peer(settings, settings->core.node) != NULL);
+}
+
+const char *settings_transport_name(const struct settings *settings)
+{
+	static const char *const names[] = {
+		[TRANSPORT_AUTO] = "auto", [TRANSPORT_RDMA] = "rdma", [TRANSPORT_TCP] = "tcp"
+	};
+
+	return names[settings->transport];
+}
+
 static bool in_group(const struct credentials *credentials, uint32_t gid)
 {
 	for (uint32_t i = 0; i < credentials->group_count && i < GROUPS_MAX; i++)

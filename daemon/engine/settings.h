@@ -2,9 +2,12 @@
 #ifndef ENGINE_SETTINGS_H
 #define ENGINE_SETTINGS_H
 
+#include <limits.h>
+
 #include "core/core.h"
 
 #define DEFAULT_PORT 7471
+#define DEFAULT_METRICS_PORT 9471
 #define KEY_BYTES 32
 
 enum transport {
@@ -36,6 +39,7 @@ struct limit_override {
 
 struct settings {
 	struct core_settings core;
+	char file[PATH_MAX]; /* where these came from, as an absolute path; "" for the defaults */
 	char socket[108];
 	struct endpoint listen;
 	enum transport transport;
@@ -44,6 +48,7 @@ struct settings {
 	/* With none, the daemon serves this node only. Nodes link if they share any key. */
 	struct cluster_key keys[2];
 	unsigned int key_count;
+	char key_files[2][PATH_MAX];
 
 	struct peer_setting *peers; /* in strcasecmp() order; may include this node */
 	size_t peer_count;
@@ -55,6 +60,9 @@ struct settings {
 	int cpu; /* the loop's, or -1 */
 	uint64_t drain_timeout_ns;
 
+	struct endpoint metrics_listen; /* never a host name; port 0 for none */
+	bool metrics_per_user;
+
 	bool has_admin_group;
 	uint32_t admin_gid;
 	struct tenant_limits default_limits;
@@ -64,6 +72,9 @@ struct settings {
 
 /* Finds a peer by its short or full name, in any letter case; NULL if there is none. */
 const struct peer_setting *settings_find_peer(const struct settings *settings, const char *name);
+
+uint64_t settings_count_other_nodes(const struct settings *settings);
+const char *settings_transport_name(const struct settings *settings);
 
 /* Whether two names, each short or full, mean the same node. */
 bool settings_same_node(const char *a, const char *b);

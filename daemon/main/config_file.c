@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "main/config_key.h"
 #include "main/config_limits.h"
@@ -123,14 +124,37 @@ static size_t read_file(struct config_reader *reader, char *text)
 	return length;
 }
 
-int config_load(const char *path, struct settings *settings, struct cause *cause)
+/* Symbolic links stay, since relative paths in the file start from the directory as it was named.
+ */
+static void note_origin(const char *path, struct settings *settings)
 {
-	struct config_reader reader = { .path = path ? path : "the defaults", .cause = cause };
+	char *directory = *path == '/' ? NULL : getcwd(NULL, 0);
+
+	snprintf(settings->file, sizeof(settings->file), "%s%s%s", directory ? directory : "",
+		 directory ? "/" : "", path);
+	free(directory);
+}
+
+static int load(const char *path, bool skips_keys, struct settings *settings, struct cause *cause)
+{
+	struct config_reader reader = { .path = path ? path : "the defaults",
+					.skips_keys = skips_keys,
+					.cause = cause };
 	char *text = config_allocate(&reader, CONFIG_MAX_BYTES + 1, 1);
 	size_t length = text && path ? read_file(&reader, text) : 0;
 
-	if (text && !reader.err)
-		read_settings(&reader, text, length, settings);
+	if (text && !reader.err && !read_settings(&reader, text, length, settings) && path)
+		note_origin(path, settings);
 	free(text);
 	return reader.err;
+}
+
+int config_load(const char *path, struct settings *settings, struct cause *cause)
+{
+	return load(path, false, settings, cause);
+}
+
+int config_survey(const char *path, struct settings *settings, struct cause *cause)
+{
+	return load(path, true, settings, cause);
 }

@@ -12,6 +12,9 @@
  */
 int config_load(const char *path, struct settings *settings, struct cause *cause);
 
+/* The same, but it only notes the names of the key files, so that anyone can do it. */
+int config_survey(const char *path, struct settings *settings, struct cause *cause);
+
 /*
  * The same for text in memory, without touching the system: key files are not read, and users and
  * groups must be numbers.

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -16,7 +15,7 @@
 struct key_file {
 	struct config_reader *reader;
 	size_t line;
-	char path[PATH_MAX];
+	char *path;
 };
 
 static void refuse_unreadable(const struct key_file *file, int error)
@@ -67,13 +66,14 @@ static void hash_contents(const struct key_file *file, int fd, size_t size, stru
 }
 
 static void add_key(struct config_reader *reader, const struct config_node *node,
-		    struct settings *settings)
+		    char path[PATH_MAX], struct settings *settings)
 {
-	struct key_file file = { .reader = reader };
+	struct key_file file = { .reader = reader, .path = path };
 	struct stat status;
 	int fd;
 
-	if (!node || !config_path(reader, node, file.path, sizeof(file.path)) || reader->offline)
+	if (!node || !config_path(reader, node, path, PATH_MAX) || reader->offline ||
+	    reader->skips_keys)
 		return;
 	file.line = node->line;
 	/* Opening a pipe must not hang. */
@@ -98,6 +98,6 @@ void config_read_keys(struct config_reader *reader, const struct config_node *to
 
 	if (previous && !key)
 		config_fail(reader, previous->line, "previous_key_file needs a key_file beside it");
-	add_key(reader, key, settings);
-	add_key(reader, previous, settings);
+	add_key(reader, key, settings->key_files[0], settings);
+	add_key(reader, previous, settings->key_files[1], settings);
 }

@@ -9,6 +9,9 @@
 #include <unistd.h>
 
 #include "internal/hostlist.h"
+	=======
+#include "main/config_schema.h"
+	>>>>>>> baeb23a (Give metrics to ringpostctl and over HTTP)
 #include "main/config_value.h"
 
 #define DIGITS "0123456789"
@@ -16,7 +19,7 @@
 #define NAME_WANTED "a name of letters, digits, '.', '_' and '-'"
 #define ADDRESS_WANTED "an address like 192.0.2.1, host:7471 or [2001:db8::1]:7471"
 
-struct listed_peer {
+	struct listed_peer {
 	struct peer_setting setting;
 	size_t line;
 };
@@ -254,6 +257,29 @@ static void read_node(struct config_reader *reader, const struct config_node *no
 			    "the host name cannot serve as this node's name; set \"node\"");
 }
 
+/* The loop opens this listener, also at a reload, and so cannot wait for a name to resolve. */
+static void read_metrics(struct config_reader *reader, const struct config_node *node,
+			 struct settings *settings)
+{
+	static const char wanted[] = "an IP address or a port, like 127.0.0.1:9471 or 9471";
+	const struct config_node *metrics = config_section(reader, node, SECTION_METRICS);
+	const struct config_node *listen = config_child(metrics, "listen");
+	const char *address = config_text(reader, listen, wanted);
+	struct endpoint *endpoint = &settings->metrics_listen;
+
+	settings->metrics_per_user =
+		config_boolean(reader, config_child(metrics, "per_user"), false);
+	if (!address)
+		return;
+	endpoint->port = DEFAULT_METRICS_PORT;
+	if (!endpoint_parse(address, endpoint))
+		config_refuse(reader, listen, wanted);
+	if (strcasecmp(endpoint->host, "localhost") == 0)
+		snprintf(endpoint->host, sizeof(endpoint->host), "127.0.0.1");
+	if (*endpoint->host && !only(endpoint->host, DIGITS ".") && !is_ipv6(endpoint->host))
+		config_refuse(reader, listen, wanted);
+}
+
 void config_read_nodes(struct config_reader *reader, const struct config_node *top,
 		       struct settings *settings)
 {
@@ -265,4 +291,5 @@ void config_read_nodes(struct config_reader *reader, const struct config_node *t
 		config_refuse(reader, listen, ADDRESS_WANTED);
 	read_node(reader, config_child(top, "node"), settings->core.node);
 	read_peers(reader, config_child(top, "peers"), settings);
+	read_metrics(reader, config_child(top, "metrics"), settings);
 }

@@ -1,4 +1,4 @@
-/* The settings that name nodes and their addresses: node, listen and peers. */
+/* The settings that name nodes and their addresses: node, listen, peers and metrics. */
 #ifndef MAIN_CONFIG_NODES_H
 #define MAIN_CONFIG_NODES_H
 

@@ -16,7 +16,8 @@
 
 struct config_reader {
 	const char *path;
-	bool offline; /* opens no file and looks up no name */
+	bool offline;	 /* opens no file and looks up no name */
+	bool skips_keys; /* opens no key file */
 	int err;
 	struct cause *cause;
 };

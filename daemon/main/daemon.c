@@ -119,6 +119,7 @@ static int start_core(struct daemon *daemon, struct cause *cause)
 	err = recovery_restore(daemon, cause);
 	if (err)
 		return err;
+	admin_configure(daemon->admin);
 	err = control_start(daemon->control);
 	return err ? short_of_resources(err, cause) : 0;
 }

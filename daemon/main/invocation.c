@@ -12,18 +12,19 @@ int invocation_load(const struct invocation *invocation, struct settings *settin
 {
 	const char *socket = getenv("RINGPOST_SOCKET");
 	const char *path = invocation->config_path;
+	typeof(config_load) *load = invocation->skips_keys ? config_survey : config_load;
 	int err;
 
 	if (!path && (!access(CONFIG_DEFAULT_PATH, F_OK) || errno != ENOENT))
 		path = CONFIG_DEFAULT_PATH;
 	if (path || !socket || !*socket)
-		return config_load(path, settings, cause);
+		return load(path, settings, cause);
 
 	if (strlen(socket) >= sizeof(settings->socket))
 		return cause_set(cause, -ENAMETOOLONG,
 				 "RINGPOST_SOCKET is longer than %zu bytes; choose a shorter path",
 				 sizeof(settings->socket) - 1);
-	err = config_load(NULL, settings, cause);
+	err = load(NULL, settings, cause);
 	if (!err)
 		snprintf(settings->socket, sizeof(settings->socket), "%s", socket);
 	return err;

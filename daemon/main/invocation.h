@@ -19,6 +19,7 @@ enum {
 struct invocation {
 	const char *program;	 /* the installed path, under which an upgrade puts a new file */
 	const char *config_path; /* NULL if none was given */
+	bool skips_keys;
 };
 
 /* Reads the given file, else the default one, else takes the defaults. May block; any thread. */

@@ -1,4 +1,5 @@
 libdaemon_a_SOURCES += \
+	daemon/main/config_describe.c daemon/main/config_describe.h \
 	daemon/main/config_file.c daemon/main/config_file.h \
 	daemon/main/config_key.c daemon/main/config_key.h \
 	daemon/main/config_limits.c daemon/main/config_limits.h \

@@ -7,6 +7,7 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "main/config_describe.h"
 #include "main/config_file.h"
 #include "main/daemon.h"
 #include "main/journal.h"
@@ -18,7 +19,7 @@
 #define CARRY_ON (-1)
 
 static const char usage[] =
-	"Usage: ringpostd [-c FILE] [--check] [--supervise]\n"
+	"Usage: ringpostd [-c FILE] [--check | --describe | --supervise]\n"
 	"\n"
 	"Carries messages between the apps of this node and those of others.\n"
 	"Runs in the foreground, logs to standard error, and ends on SIGTERM.\n"
@@ -27,6 +28,7 @@ static const char usage[] =
 	"      --check            only check the configuration\n"
 	"      --state-version N  with --check: also check that saved state of version N\n"
 	"                         can be taken over\n"
+	"      --describe         print the main settings as JSON, and open no key file\n"
 	"      --supervise        restart the daemon whenever it dies, and keep its\n"
 	"                         clients and channels meanwhile\n"
 	"  -h, --help             show this text\n"
@@ -34,7 +36,7 @@ static const char usage[] =
 
 struct options {
 	struct invocation invocation;
-	bool check, supervise;
+	bool check, describe, supervise;
 	const char *state_version;
 };
 
@@ -51,6 +53,7 @@ static int options_parse(struct options *options, int argc, char **argv)
 		{ "config", required_argument, NULL, 'c' },
 		{ "check", no_argument, NULL, 'k' },
 		{ "state-version", required_argument, NULL, 't' },
+		{ "describe", no_argument, NULL, 'd' },
 		{ "supervise", no_argument, NULL, 's' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "version", no_argument, NULL, 'V' },
@@ -66,6 +69,9 @@ static int options_parse(struct options *options, int argc, char **argv)
 			break;
 		case 'k':
 			options->check = true;
+			break;
+		case 'd':
+			options->describe = true;
 			break;
 		case 't':
 			options->state_version = optarg;
@@ -171,6 +177,8 @@ int main(int argc, char **argv)
 		return complain(EXIT_FAILURE, "libsodium cannot start; check /dev/urandom");
 	if (options.check)
 		return check(&options);
+	if (options.describe)
+		return config_describe(&options.invocation, stdout) ? EXIT_SUCCESS : EXIT_FAILURE;
 
 	prepare_process();
 	if (options.supervise)

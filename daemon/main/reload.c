@@ -61,6 +61,7 @@ static int reload_apply(struct reload *reload)
 {
 	struct daemon *daemon = reload->daemon;
 	struct settings old = daemon->settings;
+	const char *metrics_error;
 	struct cause kept;
 	int err = 0;
 
@@ -78,6 +79,7 @@ static int reload_apply(struct reload *reload)
 	daemon->regions.placement.huge_pages = daemon->settings.huge_pages;
 	daemon->core->settings = daemon->settings.core;
 	core_reload_limits(daemon->core);
+	metrics_error = admin_configure(daemon->admin);
 
 	log_info(daemon->log, "reloaded", "the configuration has been read again");
 	reload->cause = (struct cause){ 0 };
@@ -86,6 +88,9 @@ static int reload_apply(struct reload *reload)
 			  kept.text);
 		log_warning(daemon->log, "restart-needed", "%s", reload->cause.text);
 	}
+	if (*metrics_error)
+		cause_set(&reload->cause, 0, "%s%sno metrics: %s", reload->cause.text,
+			  kept.text[0] ? "; " : "", metrics_error);
 	return 0;
 }
 

@@ -404,6 +404,7 @@ struct path *transfer_start(struct transfer *transfer, const struct address *pee
 	path->ops = &path_ops;
 	path->kind = PATH_RDMA;
 	path->inline_bytes = BATCH_IN_FRAME_BYTES;
+	path->device = connection->device->name;
 	snprintf(path->description, sizeof(path->description), "%s port %u to %s",
 		 connection->device->name, connection->id->port_num, address_format(peer).text);
 	connection->ops = &connection_ops;

@@ -93,6 +93,7 @@ void local_file_inspect(int fd, struct local_offsets *offsets)
 
 		offsets->head[side] = readable ? stream->head & ~RP_HEAD_WRITING : RP_STREAM_ORIGIN;
 		offsets->tail[side] = readable ? stream->tail : RP_STREAM_ORIGIN;
+		offsets->tail_wanted[side] = readable ? stream->tail_wanted : 0;
 	}
 }
 

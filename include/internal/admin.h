@@ -35,6 +35,8 @@ enum rp_admin_command {
 	RP_ADMIN_DROP,	/* the client @id */
 	RP_ADMIN_RELOAD,
 	RP_ADMIN_UPGRADE, /* gives the status of the daemon that is leaving */
+
+	RP_ADMIN_METRICS, /* comes in pages too, each an object with a string "text" */
 };
 
 /* Up to @version, the same in every version. */

@@ -143,8 +143,8 @@ static void local_inspect(void *context, void *file, struct local_offsets *offse
 {
 	(void)context;
 	(void)file;
-	*offsets = (struct local_offsets){ { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN },
-					   { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN } };
+	*offsets = (struct local_offsets){ .head = { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN },
+					   .tail = { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN } };
 }
 
 static bool local_reclaim(void *context, void *file)

@@ -73,6 +73,8 @@ START_TEST(a_flood_silences_its_own_topic_only)
 	ck_assert_uint_eq(capture.count, 20);
 	log_warning(&log, "other", "a\nb");
 	ck_assert_str_eq(capture.last, "other: a?b");
+	log_warning(&log, "other", "\xc2\x9b \x9b \xed\xa0\x80 \xc3\xa9 \xe2\x80\xa8");
+	ck_assert_str_eq(capture.last, "other: ?? ? ??? \xc3\xa9 ???");
 
 	log.now_ns += 10 * NS_PER_S;
 	log_warning(&log, "flood", "again");

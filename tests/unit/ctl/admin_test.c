@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "unit/ctl/rig.h"
@@ -199,7 +200,7 @@ START_TEST(bad_requests_are_refused)
 	request.version++;
 	ck_assert_int_eq(rig_ask(rig, ROOT, request), -EPROTONOSUPPORT);
 	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(0, 0, "")), -EOPNOTSUPP);
-	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(RP_ADMIN_UPGRADE + 1, 0, "")), -EOPNOTSUPP);
+	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(1000, 0, "")), -EOPNOTSUPP);
 	close(fd);
 	rig_free(rig);
 }
@@ -239,6 +240,46 @@ START_TEST(one_user_cannot_take_every_connection)
 }
 END_TEST
 
+static size_t occurrences(const char *all, const char *part)
+{
+	size_t count = 0;
+
+	for (; (all = strstr(all, part)); all++)
+		count++;
+	return count;
+}
+
+START_TEST(pages_of_metrics_give_each_series_once_with_plain_labels)
+{
+	struct rig *rig = rig_new();
+	char *all = NULL, name[RP_NODE_NAME_BYTES];
+	size_t length = 0, pages = 0;
+	FILE *joined = open_memstream(&all, &length);
+	uint64_t next = 0;
+
+	ck_assert_ptr_nonnull(link_get(rig->core, "a\"} 1\n\033\\"));
+	for (int i = 1; i < 300; i++) {
+		memset(name, '"', sizeof(name));
+		snprintf(name + 250, 6, "%d", i % 1000);
+		ck_assert_ptr_nonnull(link_get(rig->core, name));
+	}
+	do {
+		ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_METRICS, next, "")), 0);
+		fputs(text(rig->answer, "text"), joined);
+		next = rig->reply.next;
+	} while (next && ++pages < 1000);
+	fclose(joined);
+
+	ck_assert(pages > 1 && !next);
+	ck_assert_uint_eq(occurrences(all, "\n# TYPE ringpost_peer_up gauge\n"), 1);
+	ck_assert_uint_eq(occurrences(all, "\nringpost_peer_up{"), 300);
+	ck_assert_uint_eq(occurrences(all, "\nringpost_peer_reconnects_total{"), 300);
+	ck_assert_uint_eq(occurrences(all, "\nringpost_peer_up{peer=\"a\\\"} 1??\\\\\"} 0\n"), 1);
+	free(all);
+	rig_free(rig);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, anyone_gets_the_status);
@@ -249,6 +290,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, peers_are_the_configured_and_the_linked);
 	tcase_add_test(tests, a_ping_dials_the_full_name_and_gives_the_cause);
 	tcase_add_test(tests, a_reload_reports_later_and_may_outlive_the_server);
+	tcase_add_test(tests, pages_of_metrics_give_each_series_once_with_plain_labels);
 	tcase_add_test(tests, bad_requests_are_refused);
 	tcase_add_test(tests, a_caller_that_never_reads_is_hung_up_on);
 	tcase_add_test(tests, one_user_cannot_take_every_connection);

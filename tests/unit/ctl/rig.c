@@ -9,7 +9,7 @@
 
 #include "main/config_file.h"
 
-#define CAPACITY 1024
+#define CAPACITY 32768
 
 static void *map_zeroes(size_t bytes)
 {

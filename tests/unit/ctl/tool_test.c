@@ -33,9 +33,9 @@ static const struct {
 } uses[] = {
 	{ "\"$ctl\" --version", 0, "ringpostctl " PACKAGE_VERSION "\n" },
 	{ "\"$ctl\" help ping", 0, "--count COUNT" },
-	{ "for c in $(\"$ctl\" -h | sed -n 's/^  \\([a-z][a-z]*\\) .*/\\1/p'); do \"$ctl\" $c --help; done"
-	  "| grep -c '^Usage: ringpostctl [a-z]'",
-	  0, "13\n" },
+	{ "for c in $(\"$ctl\" -h | sed -n 's/^  \\([a-z][a-z]*\\) .*/\\1/p'); do "
+	  "\"$ctl\" $c --help | grep \"^Usage: ringpostctl $c \" || exit 1; done",
+	  0, "Usage: ringpostctl upgrade" },
 	{ "\"$ctl\"", 2, "give a command" },
 	{ "\"$ctl\" \"$(printf 'a\\033b')\"", 2, "no command \"a?b\"" },
 	{ "\"$ctl\" -s", 2, "-s needs a value" },

@@ -1,0 +1,74 @@
+/* What ringpostctl shows of links and channels at work: peers in depth, stalls, and top. */
+#include "system/harness/flow.h"
+
+static json_t *peer_in_depth(struct rig *rig)
+{
+	return json_array_get(ctl_json(rig->a, NULL, "peers b"), 0);
+}
+
+static size_t count_stalled(const struct daemon *daemon)
+{
+	json_t *rows = ctl_json(daemon, NULL, "channels");
+	size_t count = 0;
+
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		count += json_is_true(field(json_array_get(rows, i), "stalled"));
+	return count;
+}
+
+TEST(a_link_is_shown_in_depth, ON_LINKS)
+{
+	bool rdma = rig->route->place == ON_RDMA;
+	struct pair pair;
+	const char *shown, *device;
+	uint32_t count;
+	json_t *peer;
+
+	rig_start_supervised(rig, "");
+	pair = pair_open(rig);
+	count = fill(pair.near, 1000, MOMENT_MS);
+	WAIT_UNTIL(number_field(peer_in_depth(rig), "queued_bytes") > 0);
+	peer = peer_in_depth(rig);
+	device = text_field(peer, "device");
+	EXPECT_NUMBER(*device != 0, ==, rdma);
+	EXPECT_TEXT(text_field(ctl_json(rig->a, NULL, "status"), "rdma_devices"), device);
+	EXPECT_TEXT(text_field(peer, "reason"), rdma ? text(rig, "%s port ", device) : "TCP with");
+	EXPECT_NUMBER(number_field(peer, "round_trip_ns"), >, 0);
+	EXPECT_NUMBER(number_field(peer, "path_counters.work_requests"), >, 0);
+	EXPECT_NUMBER(number_field(peer, "path_counters.completions"), >, 0);
+	EXPECT_NUMBER(number_field(peer, "reconnects"), ==, 0);
+	EXPECT(!*text_field(peer, "last_error"));
+
+	daemon_kill(rig->b);
+	expect_series(pair.far, count, 1000);
+	pair_exchange(&pair);
+	peer = peer_in_depth(rig);
+	EXPECT_NUMBER(number_field(peer, "queued_bytes"), ==, 0);
+	EXPECT_NUMBER(number_field(peer, "reconnects"), >=, 1);
+	shown = ctl(rig->a, "peers b");
+	EXPECT_TEXT(shown, "\nLatest round trip ");
+	EXPECT_TEXT(shown, "\nQueued ");
+	EXPECT_NUMBER(strstr(shown, "\nDevice ") != NULL, ==, rdma);
+	/* An RDMA path may be replaced by the peer's new one before it is seen to fail. */
+	if (!rdma)
+		EXPECT_TEXT(shown, "\nLast error ");
+}
+
+TEST(unread_data_is_no_stall_while_the_sender_has_room, ON_HOST)
+{
+	struct pair pair;
+	uint32_t count;
+
+	rig_start(rig, "");
+	pair = pair_open_with(rig, CHANNEL_OPTIONS(.window_bytes = MIB),
+			      LISTEN_OPTIONS(.window_bytes = MIB));
+	send_series(pair.near, 200, 1000);
+	EXPECT_OK(rp_flush(pair.near, RP_DELIVERED, PATIENCE_MS));
+	EXPECT_NUMBER(count_stalled(rig->a) + count_stalled(rig->b), ==, 0);
+	expect_series(pair.far, 200, 1000);
+
+	count = fill(pair.near, 1000, MOMENT_MS);
+	WAIT_UNTIL(count_stalled(rig->a) && count_stalled(rig->b));
+	expect_series(pair.far, count, 1000);
+	WAIT_UNTIL(!count_stalled(rig->a) && !count_stalled(rig->b));
+}
