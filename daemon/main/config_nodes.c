@@ -9,9 +9,7 @@
 #include <unistd.h>
 
 #include "internal/hostlist.h"
-	=======
 #include "main/config_schema.h"
-	>>>>>>> baeb23a (Give metrics to ringpostctl and over HTTP)
 #include "main/config_value.h"
 
 #define DIGITS "0123456789"
@@ -19,7 +17,7 @@
 #define NAME_WANTED "a name of letters, digits, '.', '_' and '-'"
 #define ADDRESS_WANTED "an address like 192.0.2.1, host:7471 or [2001:db8::1]:7471"
 
-	struct listed_peer {
+struct listed_peer {
 	struct peer_setting setting;
 	size_t line;
 };
