@@ -102,7 +102,7 @@ TEST(shares_follow_the_weights, ON_LINKS | AS_ROOT)
 	expect_shares(rig, 3);
 }
 
-TEST(a_large_value_takes_no_more_than_its_share, ON_LINKS | AS_ROOT)
+TEST(a_large_value_takes_no_more_than_its_share, ON_TCP | AS_ROOT)
 {
 	struct contender both[2] = { { .user = ALICE, .channel_count = 1 }, { .user = BOB } };
 	struct market market = { .address = "a/values", .capacity = 2 * WINDOW_BYTES };

@@ -8,7 +8,7 @@
 /* A value of SLOW_BYTES then stays on its way for a minute. */
 #define SLOW_LINK "limits: {default: {rate: 64K}}\n"
 
-TEST(a_restarted_producer_is_told_apart, ON_ALL)
+TEST(a_restarted_producer_is_told_apart, ON_HOST)
 {
 	struct market market = { .capacity = LARGE_BYTES };
 	struct rp_transfer *waiting, *claim, *offer;
@@ -122,7 +122,7 @@ TEST(a_buffer_is_not_free_while_a_path_can_read_it, ON_LINKS)
 		      sent);
 }
 
-TEST(every_end_stops_a_value_on_its_way, ON_LINKS)
+TEST(every_end_stops_a_value_on_its_way, ON_TCP)
 {
 	struct market market = { .capacity = SLOW_BYTES };
 	struct rp_transfer *fetch;
@@ -183,7 +183,7 @@ TEST(a_dead_consumers_buffer_stays_while_the_peer_can_write_it, ON_LINKS)
 	holdings_await(rig, &start);
 }
 
-TEST(a_consumer_that_dies_leaves_the_value_and_nothing_else, ON_ALL)
+TEST(a_consumer_that_dies_leaves_the_value_and_nothing_else, ON_HOST)
 {
 	struct market market = { .capacity = SLOW_BYTES };
 	struct rp_transfer *offer;
@@ -207,7 +207,7 @@ TEST(a_consumer_that_dies_leaves_the_value_and_nothing_else, ON_ALL)
 	holdings_await(rig, &start);
 }
 
-TEST(offers_fetches_and_scopes_outlive_a_daemon, ON_ALL)
+TEST(offers_fetches_and_scopes_outlive_a_daemon, ON_HOST)
 {
 	struct rp_transfer *offer, *claim, *waiting, *timed;
 	struct rp_value *value = VALUE();

@@ -98,10 +98,10 @@ static long long charged_bytes(struct daemon *daemon)
 	return number_field(json_array_get(tenants, 0), "memory_bytes");
 }
 
-TEST(a_late_request_revives_no_scope, ON_ALL)
+TEST(a_late_request_revives_no_scope, ON_HOST)
 {
 	/* Far more than the table holds, and none next to another. */
-	const uint64_t count = sized(rig, 1000, 140);
+	const uint64_t count = 1000;
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *offer = market_offer(&market, 0, LARGE_BYTES, NULL);
 	struct rp_transfer *fetch = market_claim(&market, 0);

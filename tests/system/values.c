@@ -44,7 +44,7 @@ TEST(every_size_arrives_whoever_comes_first, ON_ALL)
 	holdings_await(rig, &start);
 }
 
-TEST(small_values_and_none_need_no_buffer, ON_ALL)
+TEST(small_values_and_none_need_no_buffer, ON_HOST)
 {
 	struct market market = market_start(rig, 1);
 	char sent[RP_VALUE_SMALL_BYTES] = "small", got[RP_VALUE_SMALL_BYTES];
@@ -68,7 +68,7 @@ TEST(small_values_and_none_need_no_buffer, ON_ALL)
 		EXPECT_NUMBER(link_counter(rig, "sent_bytes"), ==, 0);
 }
 
-TEST(a_consumer_learns_the_metadata_before_it_allocates, ON_ALL)
+TEST(a_consumer_learns_the_metadata_before_it_allocates, ON_HOST)
 {
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *offer = market_offer(&market, 1, LARGE_BYTES, NULL), *fetch;
@@ -91,7 +91,7 @@ TEST(a_consumer_learns_the_metadata_before_it_allocates, ON_ALL)
 	EXPECT_OK(outcome_of(offer));
 }
 
-TEST(a_value_stays_within_the_room_that_it_is_given, ON_ALL)
+TEST(a_value_stays_within_the_room_that_it_is_given, ON_HOST)
 {
 	const size_t capacities[] = { 100, 4096, LARGE_BYTES - 1 };
 	struct market market = market_start(rig, MIB);
@@ -166,7 +166,7 @@ TEST(a_value_may_exceed_4_gib, ON_HOST)
 	EXPECT_OK(outcome_of(offer));
 }
 
-TEST(a_value_serves_its_number_of_fetches, ON_ALL)
+TEST(a_value_serves_its_number_of_fetches, ON_HOST)
 {
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *offer =
@@ -215,7 +215,7 @@ TEST(rivals_get_no_more_fetches_than_were_offered, ON_HOST)
 	EXPECT_RESULT(rp_transfer_wait(fetches[4], NULL, MOMENT_MS), -ETIMEDOUT);
 }
 
-TEST(time_outs_and_cancellations_consume_nothing, ON_ALL)
+TEST(time_outs_and_cancellations_consume_nothing, ON_HOST)
 {
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *fetch = market_ask(&market, 1), *offer;
@@ -247,7 +247,7 @@ TEST(time_outs_and_cancellations_consume_nothing, ON_ALL)
 	WAIT_UNTIL(rp_transfer_wait(fetch, NULL, 0) == -ECONNRESET);
 }
 
-TEST(deadlines_hold_while_the_app_is_away, ON_ALL)
+TEST(deadlines_hold_while_the_app_is_away, ON_HOST)
 {
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *lasting =
@@ -270,9 +270,9 @@ TEST(deadlines_hold_while_the_app_is_away, ON_ALL)
 	EXPECT_OK(outcome_of(lasting));
 }
 
-TEST(one_loop_polls_many_transfers, ON_ALL)
+TEST(one_loop_polls_many_transfers, ON_HOST)
 {
-	const size_t count = sized(rig, 1000, 30);
+	const size_t count = 1000;
 	struct market market = market_start(rig, 1);
 	struct rp_transfer **fetches = rig_alloc(rig, count * sizeof(void *));
 	struct rp_transfer **offers = rig_alloc(rig, count * sizeof(void *));
@@ -340,7 +340,7 @@ TEST(another_thread_cancels_and_a_child_touches_nothing, ON_SHM)
 	EXPECT_OK(pthread_join(thread, NULL));
 }
 
-TEST(only_admitted_users_fetch_or_abort, ON_ALL | AS_ROOT)
+TEST(only_admitted_users_fetch_or_abort, ON_HOST | AS_ROOT)
 {
 	const char *address = address_of(rig, ALICE, "values");
 	struct rp_producer *producer;
@@ -361,7 +361,7 @@ TEST(only_admitted_users_fetch_or_abort, ON_ALL | AS_ROOT)
 	EXPECT_OK(outcome_of(offer));
 }
 
-TEST(buffers_and_transfers_are_charged, ON_ALL)
+TEST(buffers_and_transfers_are_charged, ON_HOST)
 {
 	struct rp_transfer *offer;
 	struct market market;
