@@ -26,6 +26,11 @@ tests_bench_bench_calls_SOURCES = tests/bench/calls.c tests/bench/support.c
 tests_bench_bench_calls_LDADD = libringpost.la
 tests_bench_bench_calls_LDFLAGS = -no-install
 
+noinst_PROGRAMS += tests/bench/bench-fetch
+tests_bench_bench_fetch_SOURCES = tests/bench/fetch.c tests/bench/support.c
+tests_bench_bench_fetch_LDADD = libringpost.la
+tests_bench_bench_fetch_LDFLAGS = -no-install
+
 # Without -rpath, libtool would not make a shared object of something that is not installed.
 noinst_LTLIBRARIES += tests/bench/tally.la
 tests_bench_tally_la_SOURCES = tests/bench/tally.c

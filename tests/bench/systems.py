@@ -43,10 +43,10 @@ def harness(cluster, system, pattern, size, seconds, wrap=lambda side: []):
     return figures
 
 
-def perftest(pattern, size, seconds):
+def perftest(pattern, size, seconds, count=None):
     """ib_write_bw for a stream; for a round trip, twice the median of ib_send_lat."""
     # It counts iterations; these take about `seconds` on an emulated device.
-    count = max(16, int(seconds * (10000 if size < 4096 else 40)))
+    count = count or max(16, int(seconds * (10000 if size < 4096 else 40)))
     port = free_ports(1)[0]
     command = ["ib_write_bw" if pattern == "stream" else "ib_send_lat", "-R", "-F", "-d", "lab0",
                "-s", size, "-n", count, "-p", port]
@@ -62,3 +62,9 @@ def perftest(pattern, size, seconds):
     if pattern == "stream":
         return {"rate": columns[1] * 2**20 / size if size >= 4096 else columns[2] * 1e6}
     return {"p50": 2 * columns[2]}
+
+
+def perftest_in_pieces(size, piece):
+    """Writes `size` bytes twice. In a guest, ib_write_bw with 64 MiB messages takes minutes."""
+    pieces = size // piece
+    return {"rate": perftest("stream", piece, 0, 2 * pieces)["rate"] / pieces}
