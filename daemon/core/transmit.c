@@ -106,9 +106,11 @@ static bool put_one(struct channel *channel, struct wire_writer *writer, uint32_
 /* The bits of @tell are in the order in which the other end must hear them. */
 static bool put_channel(struct channel *channel, struct wire_writer *writer)
 {
+	/* An END would promise a value that is not coming, or speak before the last word does. */
+	bool skips_end = channel->role->put_note || channel->role->last_word;
+
 	if (channel_is(channel, CHANNEL_FINISHED))
-		channel->tell &=
-			TELL_OPENED | TELL_FINISH | (channel->role->put_note ? 0 : TELL_END);
+		channel->tell &= TELL_OPENED | TELL_FINISH | (skips_end ? 0 : TELL_END);
 	while (channel->tell) {
 		uint32_t what = channel->tell & -channel->tell;
 
