@@ -182,8 +182,10 @@ static bool has_passed(struct steps *steps, struct app *app, uint64_t count)
 void steps_await_progress(struct steps *steps)
 {
 	struct app *app = steps->producer ? steps->producer : steps->consumer;
-	uint64_t count = app->count + 1;
+	uint64_t count;
 
+	EXPECT(app);
+	count = app->count + 1;
 	WAIT_UNTIL(has_passed(steps, app, count));
 }
 
