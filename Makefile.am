@@ -45,6 +45,7 @@ include client-lib/calls/local.mk
 include client-lib/topics/local.mk
 include client-lib/values/local.mk
 include client-lib/ctl/local.mk
+include client-lib/ctl/bench/local.mk
 include client-lib/examples/local.mk
 include tests/unit/local.mk
 include tests/sim/local.mk

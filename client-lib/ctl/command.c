@@ -77,16 +77,30 @@ static int take_option(struct invocation *invocation, int found, const char *arg
 	return fail_usage(command, "%s has no option %s", command->name, argument);
 }
 
+const struct command *command_under(const struct command *command, const char *word)
+{
+	for (size_t i = 0; command->subcommands && command->subcommands[i]; i++)
+		if (strcmp(command->subcommands[i]->name + strlen(command->name) + 1, word) == 0)
+			return command->subcommands[i];
+	return NULL;
+}
+
 static int take_operand(struct invocation *invocation, int count, char **operands)
 {
 	const struct command *command = invocation->command;
-	int most = command->operand ? 1 : 0;
+	int most = (command->operand != NULL) + (command->second_operand != NULL);
 
+	if (count && command_under(command, operands[0]))
+		return fail_usage(command, "put \"%s\" straight after \"%s\"", operands[0],
+				  command->name);
 	if (count > most)
 		return fail_usage(command, "\"%s\" is one argument too many", operands[most]);
 	invocation->operand = count ? operands[0] : NULL;
 	if (count ? !*operands[0] : most && *command->operand != '[')
 		return fail_usage(command, "%s needs %s", command->name, command->operand);
+	invocation->second_operand = count > 1 ? operands[1] : NULL;
+	if (command->second_operand && count < 2)
+		return fail_usage(command, "%s needs %s", command->name, command->second_operand);
 	return 0;
 }
 
@@ -132,11 +146,18 @@ static void print_option(const struct command_option *option)
 
 void command_help(const struct command *command)
 {
-	printf("Usage: ringpostctl %s [OPTIONS]%s%s\n\n%s.\n", command->name,
-	       command->operand ? " " : "", command->operand ? command->operand : "",
-	       command->summary);
+	printf("Usage: ringpostctl %s [OPTIONS]", command->name);
+	if (command->operand)
+		printf(" %s", command->operand);
+	if (command->second_operand)
+		printf(" %s", command->second_operand);
+	printf("\n\n%s.\n", command->summary);
 	if (command->details)
 		printf("\n%s\n", command->details);
+	for (size_t i = 0; command->subcommands && command->subcommands[i]; i++)
+		printf("%s  %-10s%s\n", i ? "" : "\nCommands:\n",
+		       command->subcommands[i]->name + strlen(command->name) + 1,
+		       command->subcommands[i]->summary);
 	printf("\nOptions:\n");
 	for (int i = 0; i < option_count(command); i++)
 		print_option(&command->options[i]);

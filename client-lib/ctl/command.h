@@ -30,15 +30,19 @@ struct invocation {
 	const struct command *command;
 	const char *socket;  /* NULL for $RINGPOST_SOCKET or the default */
 	const char *operand; /* NULL if there is none */
+	const char *second_operand;
 	const char *values[COMMAND_OPTIONS_MAX];
 	bool wants_help;
 };
 
 struct command {
 	const char *name;
-	const char *operand; /* what the help calls it, in brackets if optional; or NULL */
+	const char *operand;	    /* what the help calls it, in brackets if optional; or NULL */
+	const char *second_operand; /* likewise, but never optional */
 	const char *summary, *details;
 	struct command_option options[COMMAND_OPTIONS_MAX];
+	/* NULL, or a list that ends with NULL. Their names are this one's, and one more word. */
+	const struct command *const *subcommands;
 	/* Returns the exit status. */
 	int (*run)(const struct invocation *invocation);
 };
@@ -46,8 +50,10 @@ struct command {
 extern const struct command command_send, command_recv, command_ping, command_keygen,
 	command_status, command_peers, command_clients, command_channels, command_memory,
 	command_close, command_drop, command_reload, command_upgrade;
-extern const struct command command_metrics;
+extern const struct command command_metrics, command_bench, command_bench_serve;
 
+/* The subcommand that @word names, or NULL. */
+const struct command *command_under(const struct command *command, const char *word);
 /* Reads the arguments after argv[0] for invocation->command. Returns 0 or EXIT_USAGE. */
 int command_parse(struct invocation *invocation, int argc, char **argv);
 void command_help(const struct command *command);

@@ -10,9 +10,10 @@
 #include "internal/control.h"
 
 static const struct command *const commands[] = {
-	&command_send,	&command_recv,	  &command_ping,     &command_keygen,  &command_status,
-	&command_peers, &command_clients, &command_channels, &command_memory,  &command_metrics,
-	&command_close, &command_drop,	  &command_reload,   &command_upgrade, NULL
+	&command_send,	   &command_recv,   &command_ping,    &command_bench,
+	&command_keygen,   &command_status, &command_peers,   &command_clients,
+	&command_channels, &command_memory, &command_metrics, &command_close,
+	&command_drop,	   &command_reload, &command_upgrade, NULL
 };
 
 static int print_help(void)
@@ -45,6 +46,11 @@ static int run_command(struct invocation *invocation, int argc, char **argv)
 			invocation->command = commands[i];
 	if (!invocation->command)
 		return fail_usage(NULL, "there is no command \"%s\"", argv[0]);
+	if (argc > 1 && command_under(invocation->command, argv[1])) {
+		invocation->command = command_under(invocation->command, argv[1]);
+		argc--;
+		argv++;
+	}
 
 	status = command_parse(invocation, argc, argv);
 	if (status)

@@ -5,8 +5,6 @@
 
 #include "ctl/view.h"
 
-#define ERASE_LINE "\r\033[K"
-
 void progress_init(struct progress *progress, int fd)
 {
 	off_t offset = lseek(fd, 0, SEEK_CUR);

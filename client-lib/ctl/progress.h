@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define PROGRESS_PERIOD_MS 250
+#define ERASE_LINE "\r\033[K"
 
 struct progress {
 	bool enabled, drawn;

@@ -6,3 +6,9 @@ tests_unit_ctl_admin_test_LDADD = $(UNIT_LIBS)
 tests_unit_ctl_tool_test_SOURCES = tests/unit/ctl/tool_test.c client-lib/ctl/command.c \
 	client-lib/ctl/view.c
 tests_unit_ctl_tool_test_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/ctl/bench_test
+TESTS += tests/unit/ctl/bench_test
+tests_unit_ctl_bench_test_SOURCES = tests/unit/ctl/bench_test.c client-lib/ctl/command.c \
+	$(BENCH_LOGIC)
+tests_unit_ctl_bench_test_LDADD = $(UNIT_LIBS) -lm

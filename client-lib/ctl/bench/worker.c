@@ -1,0 +1,205 @@
+#include "ctl/bench/worker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "ctl/bench/loop.h"
+#include "ctl/command.h"
+
+#define LOOK_MS 100
+
+struct worker {
+	LIST_ENTRY(worker) node;
+	pthread_t thread;
+	const char *socket;
+	struct rp_channel *lobby, *control;
+	json_t *plan; /* as it came; the rank points into it */
+	struct cpu_meter meter;
+	struct rank rank;
+};
+
+static int say(struct worker *worker, enum talk kind, json_t *body)
+{
+	int err = talk_send(worker->control ? worker->control : worker->lobby, kind, body);
+
+	return err ? rank_fail(&worker->rank, "cannot answer: %s", talk_cause(err)) : 0;
+}
+
+/* Returns the body, or NULL. */
+static json_t *hear(struct worker *worker, enum talk wanted)
+{
+	json_t *body = NULL;
+	enum talk kind;
+	int err;
+
+	do
+		err = talk_recv(worker->control, &kind, &body, -1);
+	while (err == -EINTR);
+	if (!err && kind == wanted)
+		return body;
+	json_decref(body);
+	rank_fail(&worker->rank, "%s", talk_cause(err ? err : -EBADMSG));
+	return NULL;
+}
+
+static int await(struct worker *worker, enum talk wanted)
+{
+	json_t *body = hear(worker, wanted);
+	int err = body ? 0 : -1;
+
+	json_decref(body);
+	return err;
+}
+
+static int accept_control(struct worker *worker, struct rp_listener *listener)
+{
+	struct rp_message message;
+	int err;
+
+	do
+		err = rp_accept(listener, LOOK_MS, &worker->control);
+	while ((err == -ETIMEDOUT || err == -EINTR) &&
+	       rp_recv(worker->lobby, &message, 0) == -EAGAIN);
+	return err ? rank_fail_to(&worker->rank, "accept the director's channel") : 0;
+}
+
+static int meet_director(struct worker *worker)
+{
+	struct rank *rank = &worker->rank;
+	struct rp_listener *listener;
+	char port[PORT_BYTES];
+	int err;
+
+	talk_new_port(port);
+	if (rp_connect(worker->socket, &rank->client))
+		return rank_fail_to(rank, "connect");
+	if (rp_listen(rank->client, port, NULL, &listener))
+		return rank_fail_to(rank, "listen");
+	err = say(worker, TALK_HELLO, json_pack("{siss}", "version", TALK_VERSION, "port", port));
+	if (!err)
+		err = accept_control(worker, listener);
+	rp_unlisten(listener);
+	return err;
+}
+
+static int take_plan(struct worker *worker)
+{
+	struct rank *rank = &worker->rank;
+	json_t *plan, *peers;
+	int number;
+
+	worker->plan = hear(worker, TALK_PLAN);
+	if (!worker->plan)
+		return -1;
+	if (json_unpack(worker->plan, "{sosiso}", "plan", &plan, "rank", &number, "peers",
+			&peers) ||
+	    !plan_unpack(&rank->plan, plan) || number < 0 || number >= rank->plan.ranks)
+		return rank_fail(rank, "%s", talk_cause(-EBADMSG));
+	return rank_open(rank, number, peers) ? -1 : say(worker, TALK_READY, json_object());
+}
+
+static int prepare_round(struct worker *worker)
+{
+	json_t *body = hear(worker, TALK_PREPARE);
+	bool valid = round_unpack(&worker->rank.round, body);
+
+	json_decref(body);
+	if (!valid)
+		return rank_fail(&worker->rank, "%s", talk_cause(-EBADMSG));
+	/* For each round, since the daemon may have been restarted. */
+	cpu_meter_init(&worker->meter, worker->socket);
+	return rank_prepare(&worker->rank) ? -1 : say(worker, TALK_READY, json_object());
+}
+
+static int play_round(struct worker *worker)
+{
+	json_t *result;
+
+	if (prepare_round(worker) || await(worker, TALK_START))
+		return -1;
+	result = loop_run(&worker->rank, worker->control, &worker->meter);
+	if (!result || await(worker, TALK_STOP)) {
+		json_decref(result);
+		return -1;
+	}
+	rank_tidy(&worker->rank);
+	return say(worker, TALK_RESULT, result);
+}
+
+/* Its peers would fail too if it left now, and the director might hear them first. */
+static void explain_and_linger(struct worker *worker)
+{
+	struct rp_message message;
+
+	make_plain(worker->rank.cause);
+	if (say(worker, TALK_ERROR, json_pack("{ss}", "cause", worker->rank.cause)))
+		return;
+	while (worker->control && !rp_recv(worker->control, &message, TALK_PATIENCE_MS))
+		;
+}
+
+static void *work(void *context)
+{
+	struct worker *worker = context;
+
+	prctl(PR_SET_TIMERSLACK, 1UL);
+	if (!meet_director(worker) && !take_plan(worker))
+		while (!play_round(worker))
+			;
+	/* After a good run, the director has closed and hears nothing of this. */
+	explain_and_linger(worker);
+	rank_close(&worker->rank);
+	rp_disconnect(worker->rank.client);
+	rp_close(worker->lobby);
+	json_decref(worker->plan);
+	return NULL;
+}
+
+/* Signals are for the main thread. */
+static int start_thread(struct worker *worker)
+{
+	sigset_t all, before;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	err = pthread_create(&worker->thread, NULL, work, worker);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return -err;
+}
+
+int workers_add(struct workers *workers, const char *socket, struct rp_channel *lobby)
+{
+	struct worker *worker = calloc(1, sizeof(*worker));
+	int err = -ENOMEM;
+
+	if (worker) {
+		worker->socket = socket;
+		worker->lobby = lobby;
+		err = start_thread(worker);
+	}
+	if (err) {
+		rp_close(lobby);
+		free(worker);
+		return err;
+	}
+	LIST_INSERT_HEAD(workers, worker, node);
+	return 0;
+}
+
+void workers_reap(struct workers *workers, bool wait)
+{
+	struct worker *worker = LIST_FIRST(workers), *next;
+
+	LIST_INIT(workers);
+	for (; worker; worker = next) {
+		next = LIST_NEXT(worker, node);
+		if ((wait ? pthread_join : pthread_tryjoin_np)(worker->thread, NULL))
+			LIST_INSERT_HEAD(workers, worker, node);
+		else
+			free(worker);
+	}
+}
