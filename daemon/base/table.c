@@ -25,6 +25,9 @@ static void push(struct table *table, struct table_entry *entry)
 	struct table_entry **bucket = bucket_of(table, entry);
 
 	entry->next = *bucket;
+	entry->from = bucket;
+	if (entry->next)
+		entry->next->from = &entry->next;
 	*bucket = entry;
 }
 
@@ -66,11 +69,9 @@ void table_insert(struct table *table, struct table_entry *entry, uint64_t major
 
 void table_remove(struct table *table, struct table_entry *entry)
 {
-	struct table_entry **at = bucket_of(table, entry);
-
-	while (*at != entry)
-		at = &(*at)->next;
-	*at = entry->next;
+	*entry->from = entry->next;
+	if (entry->next)
+		entry->next->from = entry->from;
 	if (--table->count == 0) {
 		free(table->buckets);
 		table->buckets = NULL;

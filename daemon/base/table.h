@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct table_entry {
-	struct table_entry *next;
+	struct table_entry *next, **from; /* @from points at it, so that removal walks no chain */
 	uint64_t major, minor;
 };
 

@@ -189,6 +189,28 @@ TEST(a_value_serves_its_number_of_fetches, ON_HOST)
 	EXPECT_OK(outcome_of(offer));
 }
 
+TEST(a_crowd_at_one_key_is_served_oldest_first, ON_HOST)
+{
+	const size_t count = setting("RINGPOST_TEST_CROWD", 100), half = count / 2;
+	struct rp_transfer **fetches = rig_alloc(rig, count * sizeof(void *));
+	struct market market = market_start(rig, 1);
+	struct rp_transfer *offer, *stranger = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		fetches[i] = market_ask(&market, 1);
+		if (i == half / 2)
+			stranger = market_ask(&market, 2);
+	}
+	await_producer(fetches[count - 1]);
+	for (size_t first = 0; first + half <= count; first += half) {
+		offer = market_offer(&market, 1, 0, OFFER_OPTIONS(.fetches = (uint32_t)half));
+		for (size_t i = first; i < first + half; i++)
+			EXPECT_OK(outcome_of(fetches[i]));
+		EXPECT_OK(outcome_of(offer));
+	}
+	EXPECT_RESULT(rp_transfer_wait(stranger, NULL, 0), -EAGAIN);
+}
+
 TEST(rivals_get_no_more_fetches_than_were_offered, ON_HOST)
 {
 	struct market rivals[5] = { market_start(rig, LARGE_BYTES) };

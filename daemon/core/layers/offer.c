@@ -11,27 +11,41 @@
 #include "core/port.h"
 #include "core/slot.h"
 
-static uint64_t name_of(const struct channel *channel)
+/* Offers and supplies are named apart, so that a crowd of fetches does not slow the next one. */
+static uint64_t name_of(const struct channel *channel, uint32_t role)
 {
 	const struct saved_layer *layer = &channel->saved.layer;
 
-	return table_hash_text(&channel->core->named, layer->key) + layer->subject;
+	return table_hash_text(&channel->core->named, layer->key) + 2 * layer->subject +
+	       (role == ROLE_SUPPLY);
 }
 
-/* The oldest end in @role that waits at the same port, under the same scope and key. */
-static struct channel *find_match(const struct channel *channel, uint32_t role)
+/* Whether @other, of the same port, waits in @role under the same scope and key. */
+static bool matches(const struct channel *channel, const struct channel *other, uint32_t role)
 {
 	const struct saved_layer *layer = &channel->saved.layer;
-	struct channel *other = kin_find(channel->core, channel->saved.port_id, name_of(channel));
+
+	return other->named && other->saved.layer.role == role &&
+	       other->saved.layer.subject == layer->subject &&
+	       strcmp(other->saved.layer.key, layer->key) == 0 &&
+	       !channel_is(other, CHANNEL_FINISHED) && !other->saved.peer_end.write_error;
+}
+
+/* The oldest that matches. Adds the number of them all to *@count, unless that is NULL. */
+static struct channel *find_match(const struct channel *channel, uint32_t role, uint64_t *count)
+{
+	struct channel *other =
+		kin_find(channel->core, channel->saved.port_id, name_of(channel, role));
 	struct channel *oldest = NULL;
 
-	for (; other; other = kin_find_next(other))
-		if (other->saved.layer.role == role &&
-		    other->saved.layer.subject == layer->subject &&
-		    strcmp(other->saved.layer.key, layer->key) == 0 &&
-		    !channel_is(other, CHANNEL_FINISHED) && !other->saved.peer_end.write_error &&
-		    (!oldest || other->saved.id < oldest->saved.id))
+	for (; other; other = kin_find_next(other)) {
+		if (!matches(channel, other, role))
+			continue;
+		if (count)
+			++*count;
+		if (!oldest || other->saved.id < oldest->saved.id)
 			oldest = other;
+	}
 	return oldest;
 }
 
@@ -63,7 +77,7 @@ static int offer_start(struct channel *offer, const struct rp_request *request, 
 	offer->saved.layer.remaining = request->count;
 
 	/* The app may have withdrawn it a moment ago. */
-	earlier = find_match(offer, RP_ROLE_OFFER);
+	earlier = find_match(offer, RP_ROLE_OFFER, NULL);
 	if (earlier && slot_sample(earlier))
 		channel_warm(earlier);
 	if (earlier && earlier->slot && !channel_is(earlier, CHANNEL_FINISHED))
@@ -80,7 +94,7 @@ static void offer_enter(struct channel *offer)
 	deadline_watch(offer);
 	scopes_enforce(offer);
 	if (offer->port && !channel_is(offer, CHANNEL_FINISHED))
-		kin_name(offer, offer->saved.port_id, name_of(offer));
+		kin_name(offer, offer->saved.port_id, name_of(offer, RP_ROLE_OFFER));
 }
 
 /* The supply's source is the offer's buffer, and its stream ends where the value does. */
@@ -115,20 +129,26 @@ static void supply_match(struct channel *supply, struct channel *offer)
 
 static bool offer_match(struct channel *offer)
 {
-	uint64_t claims = 0;
-	bool matched = false;
+	uint64_t spare = offer->saved.layer.remaining, waiting = 0;
+	struct channel *oldest;
 
 	list_for_each(node, &offer->children)
-		claims += kin_child(node)->saved.layer.remaining;
-	for (; claims < offer->saved.layer.remaining; claims++) {
-		struct channel *supply = find_match(offer, ROLE_SUPPLY);
+		spare -= min_u64(spare, kin_child(node)->saved.layer.remaining);
+	oldest = spare ? find_match(offer, ROLE_SUPPLY, &waiting) : NULL;
+	if (!oldest)
+		return false;
+	/* The backlog is in order of age, so one pass over it finds the others. */
+	spare = min_u64(spare, waiting);
+	for (struct list *node = &oldest->port_node; spare && node != &offer->port->backlog;
+	     node = node->next) {
+		struct channel *supply = container_of(node, struct channel, port_node);
 
-		if (!supply)
-			break;
-		supply_match(supply, offer);
-		matched = true;
+		if (matches(offer, supply, ROLE_SUPPLY)) {
+			supply_match(supply, offer);
+			spare--;
+		}
 	}
-	return matched;
+	return true;
 }
 
 static bool offer_is_done(const struct channel *offer)
@@ -198,8 +218,8 @@ static void supply_enter(struct channel *supply)
 		  : supply->saved.own_end.read_error || !supply->port) {
 		channel_finish(supply, ECONNRESET);
 	} else if (!offer) {
-		kin_name(supply, supply->saved.port_id, name_of(supply));
-		offer = find_match(supply, RP_ROLE_OFFER);
+		kin_name(supply, supply->saved.port_id, name_of(supply, ROLE_SUPPLY));
+		offer = find_match(supply, RP_ROLE_OFFER, NULL);
 		if (offer)
 			channel_warm(offer);
 	}
