@@ -45,18 +45,6 @@ static void view_unread(const json_t *channel, char *cell)
 		     VIEW_CELL_BYTES);
 }
 
-static void view_reader(const json_t *reader, char *cell)
-{
-	const json_t *pid = json_object_get(reader, "pid");
-	char user[VIEW_CELL_BYTES], node[VIEW_CELL_BYTES], process[32] = "";
-
-	view_user(json_object_get(reader, "uid"), user);
-	view_text(json_object_get(reader, "node"), node);
-	if (json_is_integer(pid))
-		snprintf(process, sizeof(process), " pid %lld", json_integer_value(pid));
-	snprintf(cell, VIEW_CELL_BYTES, "%.128s@%.255s%s", user, node, process);
-}
-
 static int run_channels(const struct invocation *invocation)
 {
 	static const struct column columns[] = {

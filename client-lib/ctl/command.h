@@ -50,7 +50,8 @@ struct command {
 extern const struct command command_send, command_recv, command_ping, command_keygen,
 	command_status, command_peers, command_clients, command_channels, command_memory,
 	command_close, command_drop, command_reload, command_upgrade;
-extern const struct command command_metrics, command_bench, command_bench_serve;
+extern const struct command command_metrics, command_top, command_doctor, command_bench,
+	command_bench_serve;
 
 /* The subcommand that @word names, or NULL. */
 const struct command *command_under(const struct command *command, const char *word);

@@ -10,10 +10,12 @@
 #include "internal/control.h"
 
 static const struct command *const commands[] = {
-	&command_send,	   &command_recv,   &command_ping,    &command_bench,
-	&command_keygen,   &command_status, &command_peers,   &command_clients,
-	&command_channels, &command_memory, &command_metrics, &command_close,
-	&command_drop,	   &command_reload, &command_upgrade, NULL
+	&command_send,	 &command_recv,	   &command_ping,
+	&command_bench,	 &command_keygen,  &command_status,
+	&command_peers,	 &command_clients, &command_channels,
+	&command_memory, &command_top,	   &command_metrics,
+	&command_doctor, &command_close,   &command_drop,
+	&command_reload, &command_upgrade, NULL
 };
 
 static int print_help(void)

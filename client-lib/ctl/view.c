@@ -60,6 +60,18 @@ void view_nanoseconds(const json_t *value, char *cell)
 	snprintf(cell, VIEW_CELL_BYTES, "%.3f ms", json_number_value(value) / 1e6);
 }
 
+void view_reader(const json_t *reader, char *cell)
+{
+	const json_t *pid = json_object_get(reader, "pid");
+	char user[VIEW_CELL_BYTES], node[VIEW_CELL_BYTES], process[32] = "";
+
+	view_user(json_object_get(reader, "uid"), user);
+	view_text(json_object_get(reader, "node"), node);
+	if (json_is_integer(pid))
+		snprintf(process, sizeof(process), " pid %lld", json_integer_value(pid));
+	snprintf(cell, VIEW_CELL_BYTES, "%.128s@%.255s%s", user, node, process);
+}
+
 static const json_t *field_of(const json_t *row, const char *field)
 {
 	const char *dot = field ? strchr(field, '.') : NULL;

@@ -20,6 +20,7 @@ void view_text(const json_t *value, char *cell); /* also numbers, truth values a
 void view_bytes(const json_t *value, char *cell);
 void view_user(const json_t *value, char *cell);
 void view_nanoseconds(const json_t *value, char *cell);
+void view_reader(const json_t *reader, char *cell); /* a channel's "slow_reader" */
 
 void format_bytes(double bytes, char *text, size_t size);
 

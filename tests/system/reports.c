@@ -72,3 +72,64 @@ TEST(unread_data_is_no_stall_while_the_sender_has_room, ON_HOST)
 	expect_series(pair.far, count, 1000);
 	WAIT_UNTIL(!count_stalled(rig->a) && !count_stalled(rig->b));
 }
+
+static json_t *top(const struct daemon *daemon)
+{
+	return ctl_json(daemon, NULL, "top -i 0.1");
+}
+
+static json_t *first_row(json_t *report, const char *table)
+{
+	EXPECT_NUMBER(json_array_size(field(report, table)), >, 0);
+	return json_array_get(field(report, table), 0);
+}
+
+static bool all_send(struct rig *rig, json_t *report)
+{
+	json_t *channel = find_row(field(report, "channels"), "port", "flow");
+
+	return number_field(channel, "sent_bytes_per_s") +
+			       number_field(channel, "received_bytes_per_s") >
+		       0 &&
+	       number_field(first_row(report, "users"), "sent_bytes_per_s") > 0 &&
+	       (rig->a == rig->b ||
+		number_field(first_row(report, "peers"), "sent_bytes_per_s") > 0);
+}
+
+TEST(top_shows_rates_and_puts_stalls_first, ON_ALL)
+{
+	struct pair pair = pair_start(rig);
+	struct flow flow = { .length = 1000, .pause_us = 2000 };
+	json_t *report;
+
+	flow_start(rig, &flow);
+	flow_await_progress(&flow);
+	WAIT_UNTIL(all_send(rig, report = top(rig->a)));
+	EXPECT_NUMBER(number_field(find_row(field(report, "channels"), "port", "pair"),
+				   "sent_bytes_per_s"),
+		      ==, 0);
+
+	fill(pair.near, 1000, MOMENT_MS);
+	WAIT_UNTIL(strstr(ctl(rig->a, "top -i 0.1"), "  STALLED by "));
+	report = top(rig->a);
+	EXPECT(!strcmp(text_field(first_row(report, "channels"), "port"), "pair"));
+	EXPECT_TEXT(text_field(first_row(report, "channels"), "slow_reader.node"), rig->b->name);
+	EXPECT_NUMBER(number_field(first_row(report, "users"), "stalled_channels"), >, 0);
+	if (rig->a != rig->b)
+		EXPECT_NUMBER(number_field(first_row(report, "peers"), "stalled_channels"), >, 0);
+	flow_finish(&flow);
+}
+
+TEST(top_prints_as_many_reports_as_asked_and_no_controls, ON_SHM)
+{
+	struct command command = { 0 };
+
+	rig_start(rig, "");
+	EXPECT_NUMBER(command_run(rig, &command, ctl_line(rig->a, "top -n 3 -i 0.01")), ==, 0);
+	EXPECT_NUMBER(file_count(command.output_file, "Node a over"), ==, 3);
+	EXPECT(!strchr(command.output, '\033'));
+	EXPECT_NUMBER(command_run(rig, &command, ctl_line(rig->a, "top -n 2 -i 0.01 --json")), ==,
+		      0);
+	EXPECT_NUMBER(file_count(command.output_file, "\n"), ==, 2);
+	command_expect_refusal(rig, &command, ctl_line(rig->a, "top -i 0"), "interval");
+}
