@@ -28,7 +28,7 @@ tests_system_suite_SOURCES += tests/system/waiting.c
 tests_system_suite_SOURCES += tests/system/harness/values.c tests/system/harness/values.h \
 	tests/system/value_faults.c tests/system/value_scopes.c tests/system/values.c
 tests_system_suite_SOURCES += tests/system/doctor.c tests/system/metrics.c \
-	tests/system/reports.c tests/system/terminal.c
+	tests/system/manual.c tests/system/reports.c tests/system/terminal.c
 # The daemon's code is there only to play a peer of another version.
 tests_system_suite_LDADD = libringpost.la libdaemon.a $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
 	$(CHECK_LIBS)
