@@ -41,8 +41,8 @@ int admin_drop(struct admin_call *call);
 struct link *admin_link_named(struct admin_call *call);
 json_t *admin_describe_ping(const struct link *link);
 
-/* Parts of the listings, which the metrics repeat. */
-json_t *admin_describe_link(const struct link *link);
+/* Parts of the listings, which the metrics repeat. A queue costs a look at each channel. */
+json_t *admin_describe_link(const struct link *link, bool with_queue);
 void admin_offer_tenants(struct admin_page *page);
 json_t *admin_describe_tenant(const struct admin_item *item);
 

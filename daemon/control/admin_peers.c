@@ -60,7 +60,7 @@ static uint64_t queued_bytes(const struct link *link)
 }
 
 static json_t *describe_link(const char *name, const struct endpoint *endpoint,
-			     const struct link *link, enum link_state state)
+			     const struct link *link, enum link_state state, bool with_queue)
 {
 	static const char *const states[] = { [LINK_IDLE] = "idle",
 					      [LINK_CONNECTING] = "connecting",
@@ -79,7 +79,7 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 		{ "incarnation", admin_incarnation(link->saved.incarnation) },
 		{ "round_trip_ns", admin_number_if(link->ping_answered, link->round_trip_ns) },
 		{ "channels", admin_number(link->channel_count) },
-		{ "queued_bytes", admin_number(queued_bytes(link)) },
+		{ "queued_bytes", with_queue ? admin_number(queued_bytes(link)) : json_null() },
 		{ "inflight_bytes",
 		  admin_number(path ? link->path_sent_bytes - link->path_acked_bytes : 0) },
 		{ "reconnects", admin_number(max_u64(link->counters.paths, 1) - 1) },
@@ -90,9 +90,9 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 	return admin_object(fields, array_length(fields));
 }
 
-json_t *admin_describe_link(const struct link *link)
+json_t *admin_describe_link(const struct link *link, bool with_queue)
 {
-	return describe_link(link->saved.node, NULL, link, link_state(link));
+	return describe_link(link->saved.node, NULL, link, link_state(link), with_queue);
 }
 
 static json_t *describe_peer(const struct admin_item *item)
@@ -103,11 +103,11 @@ static json_t *describe_peer(const struct admin_item *item)
 	const struct peer_setting *peer;
 
 	if (item->key > UNLISTED_KEYS)
-		return admin_describe_link(link);
+		return admin_describe_link(link, true);
 	peer = &setup->settings->peers[item->key - 1];
 	link = link_find(setup->core, peer->node);
 	return describe_link(peer->node, &peer->endpoint, link ? link : &never_used,
-			     link ? link_state(link) : LINK_IDLE);
+			     link ? link_state(link) : LINK_IDLE, true);
 }
 
 static bool is_this_node(const struct admin_setup *setup, const char *name)

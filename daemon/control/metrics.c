@@ -213,7 +213,7 @@ static uint64_t put_several(struct writer *writer, const struct family *family, 
 {
 	struct admin_call call = *writer->call;
 	struct admin_page page = { .call = &call };
-	bool introduced = key != 0;
+	bool introduced = key != 0, with_queue = strcmp(family->field, "queued_bytes") == 0;
 
 	do {
 		call.request.id = key;
@@ -224,7 +224,7 @@ static uint64_t put_several(struct writer *writer, const struct family *family, 
 			const struct admin_item *item = &page.items[i];
 			json_t *report = family->subject == OF_USER
 						 ? admin_describe_tenant(item)
-						 : admin_describe_link(item->object);
+						 : admin_describe_link(item->object, with_queue);
 
 			put_series(writer, family, report, &introduced);
 			json_decref(report);

@@ -123,6 +123,7 @@ TEST(the_figures_follow_the_traffic, ON_LINKS)
 		      rig->route->place == ON_RDMA);
 	EXPECT_NUMBER(sample(rig, metrics, "memory_pinned_bytes") > 0, ==,
 		      rig->route->place == ON_RDMA);
+	EXPECT_NUMBER(sample(rig, metrics, "peer_queued_bytes{peer=\"b\"}"), ==, 0);
 	EXPECT(sample(rig, metrics, "peer_round_trip_seconds{peer=\"b\"}") > 0);
 	EXPECT_NUMBER(sample(rig, metrics, "peer_sent_bytes_total{peer=\"b\"}"), >, MIB / 2);
 	EXPECT_NUMBER(sample(rig, metrics, "peer_sent_bytes_total{peer=\"b\"}"), ==,
