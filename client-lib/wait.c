@@ -8,7 +8,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SPINS_MIN 16U
 #define SPINS_MAX 1024U
 #define LOOKS_PER_CLOCK 32U
 #define YIELD_FOR_NS 200000
@@ -72,23 +71,24 @@ void rp_bell_wake(_Atomic uint32_t *bell)
 
 static uint32_t spin_budget(const struct rp_waiter *waiter)
 {
-	if (!waiter->spins)
-		return 0;
-	return rp_max(atomic_load_explicit(waiter->spins, memory_order_relaxed), SPINS_MIN);
+	return waiter->spins ? atomic_load_explicit(waiter->spins, memory_order_relaxed) : 0;
 }
 
-/* Spinning is harmless on a core that nobody else wants, and a yield shows whether this is one. */
+/*
+ * Spinning is harmless on a core that nobody else wants, and a yield shows whether this is one. The
+ * kernel lets many a yield return at once although others wait, so trust is earned slowly.
+ */
 static void yield(struct rp_waiter *waiter)
 {
 	uint32_t spins = spin_budget(waiter);
 
 	sched_yield();
-	if (!spins)
+	if (!waiter->spins)
 		return;
 	if (rp_clock_ns(CLOCK_MONOTONIC) - waiter->now_ns < YIELD_ALONE_NS)
-		spins = rp_min(spins + spins / 4, SPINS_MAX);
+		spins = rp_min(spins + 1, SPINS_MAX);
 	else
-		spins /= 2;
+		spins /= 4;
 	atomic_store_explicit(waiter->spins, spins, memory_order_relaxed);
 }
 

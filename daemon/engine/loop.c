@@ -5,6 +5,9 @@
 
 /* Longer than this, and a process that shares the core waits for nothing. */
 #define SPIN_NS NS_PER_US
+/* A yield that takes longer has run somebody else. Then there is no spinning for a few more. */
+#define YIELD_ALONE_NS 1500
+#define SHARED_YIELDS 8
 
 #define LINGER_MIN_NS (60 * NS_PER_US)
 #define LINGER_MAX_NS (480 * NS_PER_US)
@@ -151,6 +154,10 @@ static void loop_yield(struct loop *loop)
 
 	sched_yield();
 	loop_update_time(loop);
+	if (loop->host.now_ns - before_ns >= YIELD_ALONE_NS)
+		loop->shared_yields = SHARED_YIELDS;
+	else if (loop->shared_yields)
+		loop->shared_yields--;
 	if (loop->host.now_ns - before_ns < SLOW_YIELD_NS)
 		loop->slow_yields = 0;
 	else if (++loop->slow_yields >= SLOW_YIELDS_MAX)
@@ -186,7 +193,7 @@ static void loop_rest(struct loop *loop)
 {
 	uint64_t idle_ns = loop->host.now_ns - loop->worked_ns;
 
-	if (loop->busy_poll || idle_ns < SPIN_NS)
+	if (loop->busy_poll || (idle_ns < SPIN_NS && !loop->shared_yields))
 		loop_update_time(loop);
 	else if (idle_ns < loop->linger_ns && loop->host.now_ns >= loop->crowded_ns)
 		loop_yield(loop);

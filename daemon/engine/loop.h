@@ -30,7 +30,7 @@ struct loop {
 
 	uint64_t worked_ns, dispatched_ns;
 	uint64_t linger_ns;	  /* how long it yields before it sleeps */
-	unsigned int slow_yields; /* in a row */
+	unsigned int slow_yields, shared_yields; /* in a row */
 	uint64_t crowded_ns;	  /* it does not yield before this */
 };
 
