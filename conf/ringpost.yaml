@@ -62,7 +62,7 @@
 # The default budget is a quarter of RAM.
 #memory:
 #  budget: 4G
-#  max_window: 8M               # how far a ring grows by itself
+#  max_window: 4M               # how far a ring grows by itself
 #  protection_domain: device    # or peer
 #  regions: shared              # or dedicated
 #  huge_pages: false

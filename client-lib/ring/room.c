@@ -3,7 +3,7 @@
 #include <errno.h>
 
 /* How far a local ring grows by itself if the daemon has not said. */
-#define LOCAL_DEFAULT_CEILING_BYTES (UINT64_C(8) << 20)
+#define LOCAL_DEFAULT_CEILING_BYTES (UINT64_C(4) << 20)
 
 static struct rp_ring *newest_ring(struct rp_writer *writer)
 {

@@ -17,7 +17,7 @@ static void read_memory(struct config_reader *reader, const struct config_node *
 	const struct config_node *memory = config_section(reader, node, SECTION_MEMORY);
 	uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
 	struct config_range budget = { MEMORY_LEAST_BYTES, MEMORY_MOST_BYTES, ram_bytes / 4 };
-	struct config_range window = { 64 * KIB, 64 * MIB, 8 * MIB };
+	struct config_range window = { 64 * KIB, 64 * MIB, 4 * MIB };
 	struct core_settings *core = &settings->core;
 
 	core->memory_bytes = config_bytes(reader, config_child(memory, "budget"), budget);

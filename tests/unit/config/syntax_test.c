@@ -34,7 +34,7 @@ START_TEST(nothing_gives_the_defaults)
 	ck_assert_uint_eq(settings.drain_timeout_ns, 5 * NS_PER_S);
 	ck_assert_uint_eq(settings.core.peer_timeout_ns, 60 * NS_PER_S);
 	ck_assert_uint_eq(settings.core.inflight_bytes, 2 * MIB);
-	ck_assert_uint_eq(settings.core.max_window_bytes, 8 * MIB);
+	ck_assert_uint_eq(settings.core.max_window_bytes, 4 * MIB);
 	ck_assert_uint_eq(settings.default_limits.most[RESOURCE_MEMORY],
 			  settings.core.memory_bytes / 2);
 	ck_assert_uint_eq(settings.default_limits.most[RESOURCE_CHANNELS], 100000);
