@@ -49,7 +49,7 @@ class Process(contextlib.AbstractContextManager):
             self.child = subprocess.Popen(
                 [str(word) for word in command], env={**os.environ, **(environment or {})},
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, text=True,
-                start_new_session=True,
+                process_group=0,
                 preexec_fn=open_files and (lambda: limit_open_files(open_files)))
         except OSError as error:
             raise Failure(f"cannot run {self.name}: {error.strerror}") from error
