@@ -104,3 +104,11 @@ build_in() {
 	configure_in "$@"
 	quietly make_in "$1"
 }
+
+# make_tarball DIRECTORY: runs "make dist" there, and sets $tarball to the result's full path.
+make_tarball() {
+	configure_in "$1"
+	rm -f "$1"/ringpost-*.tar.gz
+	quietly make_in "$1" dist
+	tarball=$(readlink -f "$1"/ringpost-*.tar.gz)
+}
