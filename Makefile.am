@@ -9,8 +9,8 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmis
 	-Wformat=2 -Wvla $(WERROR_CFLAGS)
 
 include_HEADERS = include/ringpost.h
-noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layers.h include/internal/layout.h \
-	include/internal/window.h
+noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layers.h \
+	include/internal/layout.h include/internal/window.h
 
 # Each directory's local.mk adds to these.
 bin_PROGRAMS =
@@ -22,7 +22,7 @@ noinst_LTLIBRARIES =
 noinst_LIBRARIES = libdaemon.a
 libdaemon_a_SOURCES = daemon/path.h
 TESTS =
-EXTRA_DIST = .ci .clang-format .clang-tidy quickstart docs tests/run tests/setup.sh
+EXTRA_DIST = .ci .clang-format .clang-tidy quickstart conf/debian docs tests/run tests/setup.sh
 CLEANFILES =
 
 DAEMON_LIBS = libdaemon.a $(RDMA_LIBS) $(EVENT_LIBS) $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
@@ -53,6 +53,7 @@ include tests/fuzz/local.mk
 include tests/system/local.mk
 include tests/lab/local.mk
 include tests/demo/local.mk
+include tests/release/local.mk
 include tests/bench/local.mk
 
 # For .ci/run: everything that can be built, and the flags that clang-tidy needs.
