@@ -82,4 +82,20 @@ static inline int rp_channel_usable(struct rp_channel *channel)
 	return atomic_load_explicit(&channel->failure, memory_order_acquire);
 }
 
+static inline uint32_t rp_peek(_Atomic uint32_t *word)
+{
+	return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+/* Whether @length bytes may be written with no further check. */
+static inline bool rp_channel_all_is_well(struct rp_channel *channel, size_t length)
+{
+	return !rp_channel_usable(channel) && !rp_client_status(channel->handle.client) &&
+	       length < channel->max_send_bytes && !channel->oversize_bytes &&
+	       !atomic_load_explicit(&channel->shut_down, memory_order_relaxed) &&
+	       !atomic_load_explicit(&channel->send_error, memory_order_relaxed) &&
+	       !(rp_peek(&channel->handle.slot->send_error) |
+		 (rp_peek(channel->peer_flags) & ~(uint32_t)RP_APP_SHUTDOWN));
+}
+
 #endif

@@ -22,22 +22,6 @@ struct sending {
 	void *reserved;
 };
 
-static inline uint32_t peek(_Atomic uint32_t *word)
-{
-	return atomic_load_explicit(word, memory_order_relaxed);
-}
-
-/* Whether @length bytes may be written with no further check. */
-static inline bool all_is_well(struct rp_channel *channel, size_t length)
-{
-	return !rp_channel_usable(channel) && !rp_client_status(channel->handle.client) &&
-	       length < channel->max_send_bytes && !channel->oversize_bytes &&
-	       !atomic_load_explicit(&channel->shut_down, memory_order_relaxed) &&
-	       !atomic_load_explicit(&channel->send_error, memory_order_relaxed) &&
-	       !(peek(&channel->handle.slot->send_error) |
-		 (peek(channel->peer_flags) & ~(uint32_t)RP_APP_SHUTDOWN));
-}
-
 /* Learns the receiver's limit. A message that was sent before and exceeds it is lost: say so. */
 static int learn_limit(struct rp_channel *channel)
 {
@@ -165,7 +149,7 @@ static int start(struct rp_channel *channel, struct sending *sending, int timeou
 int rp_send(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 	    int timeout_ms)
 {
-	if (rp_likely(all_is_well(channel, length) && data &&
+	if (rp_likely(rp_channel_all_is_well(channel, length) && data &&
 		      rp_writer_try(&channel->writer, tag, data, length)))
 		return 0;
 	return start(channel,
@@ -219,7 +203,8 @@ int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeo
 
 	if (!data)
 		return rp_fail(-EINVAL);
-	if (rp_likely(all_is_well(channel, length) && rp_writer_fits(&channel->writer, length) &&
+	if (rp_likely(rp_channel_all_is_well(channel, length) &&
+		      rp_writer_fits(&channel->writer, length) &&
 		      !rp_writer_reserve(&channel->writer, length, data)))
 		return 0;
 	err = start(channel, &sending, timeout_ms);
@@ -242,7 +227,7 @@ int rp_commit(struct rp_channel *channel, uint32_t tag, size_t length)
 
 	reserved = channel->writer.reservation != RP_RESERVED_NOTHING &&
 		   length <= channel->writer.reserved_bytes;
-	if (!all_is_well(channel, length))
+	if (!rp_channel_all_is_well(channel, length))
 		err = check(channel, reserved ? length : 0);
 	if (err) {
 		rp_writer_cancel(&channel->writer);

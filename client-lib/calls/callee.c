@@ -6,13 +6,6 @@
 
 #define TICKETS_MIN 16U
 
-/* A ticket is free once it has been answered and no cancellation is owed for it. */
-struct rp_ticket {
-	struct rp_errand *errand; /* NULL if it was given up */
-	uint32_t next;
-	bool unanswered, owed;
-};
-
 int rp_callee_new(struct rp_set *set, struct rp_ledger *ledger, const char *address,
 		  const struct rp_channel_options *options, int timeout_ms,
 		  struct rp_callee **callee)
@@ -36,6 +29,7 @@ int rp_callee_new(struct rp_set *set, struct rp_ledger *ledger, const char *addr
 	fresh->free_ticket = fresh->owed_ticket = RP_NO_TICKET;
 	TAILQ_INIT(&fresh->queue);
 	atomic_store(&fresh->member.opening, true);
+	fresh->member.reader = &fresh->channel->reader;
 	rp_set_add(set, &fresh->member, &fresh->channel->handle);
 	*callee = fresh;
 	return 0;
@@ -73,12 +67,6 @@ static int ticket_add(struct rp_callee *callee)
 	return 0;
 }
 
-static void ticket_free(struct rp_callee *callee, uint32_t number)
-{
-	callee->tickets[number] = (struct rp_ticket){ .next = callee->free_ticket };
-	callee->free_ticket = number;
-}
-
 static void finish(struct rp_callee *callee, struct rp_errand *errand)
 {
 	if (errand->blocking)
@@ -99,7 +87,7 @@ static void finish_empty(struct rp_callee *callee, struct rp_errand *errand, int
 static void finish_unsent(struct rp_callee *callee, struct rp_errand *errand, int error)
 {
 	if (errand->ticket != RP_NO_TICKET)
-		ticket_free(callee, errand->ticket);
+		rp_ticket_free(callee, errand->ticket);
 	finish_empty(callee, errand, error);
 }
 
@@ -173,7 +161,7 @@ static int send_cancellations(struct rp_callee *callee)
 		callee->owed_ticket = ticket->next;
 		ticket->owed = false;
 		if (!ticket->unanswered)
-			ticket_free(callee, number);
+			rp_ticket_free(callee, number);
 	}
 	return 0;
 }
@@ -233,7 +221,7 @@ void rp_callee_submit(struct rp_callee *callee, struct rp_errand *errand)
 	errand->ticket = RP_NO_TICKET;
 	errand->done = 0;
 	errand->result.flags = RP_RESULT_UNSENT;
-	if (rp_unlikely(rp_callee_behind(callee)))
+	if (rp_unlikely(rp_callee_behind(callee)) && rp_writer_ready(&callee->channel->writer))
 		rp_callee_flush(callee);
 	err = callee->send_error;
 	if (rp_likely(!err))
@@ -294,9 +282,7 @@ static void result_fill(struct rp_result *result, const struct rp_message *messa
 
 	result->data = message->data;
 	result->length = message->length;
-	if (rp_likely(kind == RP_CALL_REPLY)) {
-		result->status = rp_narrow_status(value);
-	} else if (kind == RP_CALL_WIDE_REPLY) {
+	if (kind == RP_CALL_WIDE_REPLY) {
 		result->status = (int32_t)(high_bits << RP_VALUE_BITS | value);
 	} else {
 		result->error = value < RP_FAILURES ? errors[value] : -EPROTO;
@@ -304,23 +290,15 @@ static void result_fill(struct rp_result *result, const struct rp_message *messa
 	}
 }
 
-struct rp_errand *rp_callee_read(struct rp_callee *callee)
+struct rp_errand *rp_callee_decode(struct rp_callee *callee, const struct rp_message *message)
 {
-	struct rp_message message;
+	uint32_t number = rp_tag_ticket(message->tag);
 	struct rp_errand *errand;
-	uint32_t number;
-	int err = rp_recv(callee->channel, &message, 0);
 
-	if (rp_unlikely(err)) {
-		if (err != -EAGAIN)
-			rp_callee_fail(callee, err);
+	if (rp_unlikely(rp_tag_kind(message->tag) == RP_CALL_HIGH_BITS)) {
+		callee->high_bits = message->tag;
 		return NULL;
 	}
-	if (rp_unlikely(rp_tag_kind(message.tag) == RP_CALL_HIGH_BITS)) {
-		callee->high_bits = message.tag;
-		return NULL;
-	}
-	number = rp_tag_ticket(message.tag);
 	if (rp_unlikely(number >= callee->ticket_count || !callee->tickets[number].unanswered)) {
 		rp_callee_fail(callee, rp_channel_report(callee->channel, -EPROTO));
 		return NULL;
@@ -329,9 +307,9 @@ struct rp_errand *rp_callee_read(struct rp_callee *callee)
 	if (rp_unlikely(callee->tickets[number].owed))
 		callee->tickets[number].unanswered = false;
 	else
-		ticket_free(callee, number);
+		rp_ticket_free(callee, number);
 	if (errand)
-		result_fill(&errand->result, &message, callee->high_bits);
+		result_fill(&errand->result, message, callee->high_bits);
 	return errand;
 }
 

@@ -10,7 +10,12 @@
 #include "calls/set.h"
 #include "calls/wire.h"
 
-struct rp_ticket;
+/* A ticket is free once it has been answered and no cancellation is owed for it. */
+struct rp_ticket {
+	struct rp_errand *errand; /* NULL if it was given up */
+	uint32_t next;
+	bool unanswered, owed;
+};
 
 struct rp_callee {
 	struct rp_member member;
@@ -43,13 +48,6 @@ void rp_callee_abandon(struct rp_callee *callee, struct rp_errand *errand, int e
 /* Sends what there is room for, unless it has expired. */
 void rp_callee_flush(struct rp_callee *callee);
 
-/*
- * Reads one message. Returns the call that it answers, if any, with its result filled in; the data
- * lies in the channel until the next read or rp_release(). Pass it to rp_callee_settle(), or take
- * it out of the ledger.
- */
-struct rp_errand *rp_callee_read(struct rp_callee *callee);
-
 /* Copies the reply that was just read, and finishes its call. */
 void rp_callee_settle(struct rp_callee *callee, struct rp_errand *errand);
 
@@ -64,6 +62,66 @@ static inline bool rp_callee_behind(const struct rp_callee *callee)
 {
 	return !TAILQ_EMPTY(&callee->queue) || callee->owed_ticket != RP_NO_TICKET ||
 	       atomic_load_explicit(&callee->member.opening, memory_order_relaxed);
+}
+
+static inline void rp_ticket_free(struct rp_callee *callee, uint32_t number)
+{
+	callee->tickets[number] = (struct rp_ticket){ .next = callee->free_ticket };
+	callee->free_ticket = number;
+}
+
+/*
+ * The fast path of rp_callee_submit(), for a call that wants a reply: sends it if that takes no
+ * more than a copy. Pass the call to rp_callee_note() before anything else is done.
+ */
+static inline bool rp_callee_try(struct rp_callee *callee, uint32_t handler, const void *data,
+				 size_t length)
+{
+	return callee->free_ticket != RP_NO_TICKET && !rp_callee_behind(callee) &&
+	       !callee->send_error &&
+	       rp_wire_try(callee->channel, rp_tag(RP_CALL_REQUEST, handler, callee->free_ticket),
+			   data, length);
+}
+
+static inline void rp_callee_note(struct rp_callee *callee, struct rp_errand *errand)
+{
+	struct rp_ticket *ticket = &callee->tickets[callee->free_ticket];
+
+	errand->ticket = callee->free_ticket;
+	errand->done = 0;
+	callee->free_ticket = ticket->next;
+	*ticket = (struct rp_ticket){ .errand = errand, .unanswered = true };
+}
+
+/* The rest of rp_callee_read(), for all but the plain reply to a call that is still wanted. */
+struct rp_errand *rp_callee_decode(struct rp_callee *callee, const struct rp_message *message);
+
+/*
+ * Reads one message. Returns the call that it answers, if any, with its result filled in; the data
+ * lies in the channel until the next read or rp_release(). Pass it to rp_callee_settle(), or take
+ * it out of the ledger.
+ */
+static inline struct rp_errand *rp_callee_read(struct rp_callee *callee)
+{
+	struct rp_message message;
+	struct rp_errand *errand;
+	int err = rp_wire_get(callee->channel, &message);
+	uint32_t number;
+
+	if (rp_unlikely(err)) {
+		if (err != -EAGAIN)
+			rp_callee_fail(callee, err);
+		return NULL;
+	}
+	number = rp_tag_ticket(message.tag);
+	errand = number < callee->ticket_count ? callee->tickets[number].errand : NULL;
+	if (rp_unlikely(!errand || rp_tag_kind(message.tag) != RP_CALL_REPLY))
+		return rp_callee_decode(callee, &message);
+	rp_ticket_free(callee, number);
+	errand->result.data = message.data;
+	errand->result.length = message.length;
+	errand->result.status = rp_narrow_status(rp_tag_value(message.tag));
+	return errand;
 }
 
 #endif

@@ -8,7 +8,6 @@
 #include "internal/hostlist.h"
 
 #define CALL_FLAGS (RP_CALL_ONE_WAY | RP_CALL_BORROW)
-#define CACHE_LINE_BYTES 64
 
 struct rp_caller {
 	struct rp_set set;
@@ -38,7 +37,7 @@ static struct rp_callee *callee_of(struct rp_caller *caller, const struct rp_err
 	return caller->callees[errand->result.target];
 }
 
-static void publish(struct rp_caller *caller)
+static inline void publish(struct rp_caller *caller)
 {
 	struct rp_errand *urgent = rp_ledger_urgent(&caller->ledger);
 
@@ -53,7 +52,7 @@ static bool wants(const struct demand *demand, const struct rp_errand *errand)
 }
 
 /* Reads what is known to have arrived, until the demand is met. */
-static void gather(struct rp_caller *caller, struct rp_callee *callee, struct demand *demand)
+static inline void gather(struct rp_caller *caller, struct rp_callee *callee, struct demand *demand)
 {
 	struct rp_reader *reader = &callee->channel->reader;
 	uint64_t position;
@@ -95,7 +94,7 @@ static struct rp_errand *last_finished(struct rp_caller *caller)
 }
 
 /* A reply that has arrived counts, however late the app comes for it. */
-static void expire(struct rp_caller *caller)
+__attribute__((noinline)) static void expire(struct rp_caller *caller)
 {
 	uint64_t now_ns = rp_clock_ns(CLOCK_MONOTONIC);
 	struct demand nothing = { 0 };
@@ -153,20 +152,19 @@ static int pass_time(struct rp_caller *caller, struct rp_waiter *waiter)
 {
 	struct rp_callee *only = caller->callees[0];
 	struct rp_reader *reader = &only->channel->reader;
+	int err;
 
 	if (caller->count > 1 || atomic_load(&only->member.handle->events) != RP_IN ||
 	    rp_ledger_urgent(&caller->ledger))
 		return rp_set_wait(&caller->set, waiter);
 
-	/* The reply and the head then cross between the cores at the same time. */
-	if (reader->cursor) {
-		__builtin_prefetch(reader->cursor);
-		__builtin_prefetch(reader->cursor + CACHE_LINE_BYTES);
-	}
 	if (waiter->idle)
 		rp_reader_rest(reader);
 	/* With one bell to wait for, the server can wake this thread without the daemon. */
-	return rp_waiter_wait(waiter, &reader->stream->head_bell, only->channel->end.file);
+	err = rp_waiter_wait(waiter, &reader->stream->head_bell, only->channel->end.file);
+	if (!err)
+		rp_set_spin(&caller->set, waiter);
+	return err;
 }
 
 /* Returns 0, -EAGAIN, -ETIMEDOUT or -EINTR. */
@@ -192,11 +190,11 @@ static int await(struct rp_caller *caller, struct demand *demand, int timeout_ms
 }
 
 /* Ends the life of the last result. Returns the channel that it lay in, if any. */
-static struct rp_callee *let_go(struct rp_caller *caller)
+static inline struct rp_callee *let_go(struct rp_caller *caller)
 {
 	struct rp_callee *held = caller->held;
 
-	if (held)
+	if (held && !rp_wire_more(held->channel))
 		rp_reader_release(&held->channel->reader);
 	if (caller->lent)
 		rp_ledger_recycle(&caller->ledger, caller->lent);
@@ -250,8 +248,8 @@ static inline void errand_fill(struct rp_errand *errand, uint32_t handler, const
 	errand->result.context = options->context;
 }
 
-static int hand_over(struct rp_caller *caller, const struct rp_errand *errand,
-		     struct rp_result *result)
+static inline int hand_over(struct rp_caller *caller, const struct rp_errand *errand,
+			    struct rp_result *result)
 {
 	caller->data = errand->result.data;
 	caller->length = errand->result.length;
@@ -263,10 +261,11 @@ static int hand_over(struct rp_caller *caller, const struct rp_errand *errand,
 }
 
 /* Readies the buffer of rp_call(), with a copy of a request that lies in the last result. */
-static int call_secure(struct rp_caller *caller, struct rp_errand *errand)
+static int call_secure(struct rp_caller *caller, struct rp_errand *errand, bool sent)
 {
 	struct rp_buffer former = errand->buffer;
-	bool chained = (uintptr_t)errand->result.data - (uintptr_t)caller->data < caller->length;
+	bool chained =
+		!sent && (uintptr_t)errand->result.data - (uintptr_t)caller->data < caller->length;
 	int err;
 
 	if (rp_likely(!chained && former.capacity <= RP_CALL_SMALL_BYTES))
@@ -278,12 +277,12 @@ static int call_secure(struct rp_caller *caller, struct rp_errand *errand)
 	return err;
 }
 
-/* Runs a call that rp_call() has filled in. */
-static void call_run(struct rp_caller *caller, struct rp_errand *errand, int timeout_ms)
+/* Runs a call that rp_call() has filled in, and may have @sent. */
+static void call_run(struct rp_caller *caller, struct rp_errand *errand, bool sent, int timeout_ms)
 {
 	struct rp_callee *callee = callee_of(caller, errand);
 	struct demand demand = { .errand = errand };
-	int err = timeout_ms || errand->flags & RP_CALL_ONE_WAY ? call_secure(caller, errand)
+	int err = timeout_ms || errand->flags & RP_CALL_ONE_WAY ? call_secure(caller, errand, sent)
 								: -EAGAIN;
 
 	let_go(caller);
@@ -294,7 +293,10 @@ static void call_run(struct rp_caller *caller, struct rp_errand *errand, int tim
 		errand->result.flags = RP_RESULT_UNSENT;
 		return;
 	}
-	rp_callee_submit(callee, errand);
+	if (rp_likely(sent))
+		rp_callee_note(callee, errand);
+	else
+		rp_callee_submit(callee, errand);
 	err = errand->finished ? 0 : await(caller, &demand, timeout_ms);
 	if (rp_unlikely(err)) {
 		rp_callee_abandon(callee, errand, err);
@@ -303,12 +305,13 @@ static void call_run(struct rp_caller *caller, struct rp_errand *errand, int tim
 	publish(caller);
 }
 
-int rp_call(struct rp_caller *caller, uint32_t handler, const void *data, size_t length,
-	    const struct rp_call_options *options, struct rp_result *result, int timeout_ms)
+RP_FLAT int rp_call(struct rp_caller *caller, uint32_t handler, const void *data, size_t length,
+		    const struct rp_call_options *options, struct rp_result *result, int timeout_ms)
 {
 	struct rp_call_options known = { 0 };
 	struct rp_errand *errand;
 	int err = call_check(caller, handler, data, length, options, &known);
+	bool sent;
 
 	if (err)
 		return err;
@@ -319,18 +322,21 @@ int rp_call(struct rp_caller *caller, uint32_t handler, const void *data, size_t
 	if (known.deadline_ms > 0 && (timeout_ms < 0 || known.deadline_ms < timeout_ms))
 		timeout_ms = known.deadline_ms;
 
+	/* The rest is done while the request travels. */
+	sent = timeout_ms && !(known.flags & RP_CALL_ONE_WAY) &&
+	       rp_callee_try(caller->callees[known.target], handler, data, length);
 	known.flags |= RP_CALL_BORROW;
 	errand = &caller->blocking;
 	errand->result = (struct rp_result){ .target = known.target, .group = known.group };
 	errand->blocking = true;
 	errand->finished = false;
 	errand_fill(errand, handler, data, length, &known);
-	call_run(caller, errand, timeout_ms);
+	call_run(caller, errand, sent, timeout_ms);
 	return hand_over(caller, errand, result);
 }
 
-int rp_call_start(struct rp_caller *caller, uint32_t handler, const void *data, size_t length,
-		  const struct rp_call_options *options)
+RP_FLAT int rp_call_start(struct rp_caller *caller, uint32_t handler, const void *data,
+			  size_t length, const struct rp_call_options *options)
 {
 	struct rp_call_options known = { 0 };
 	int err = call_check(caller, handler, data, length, options, &known);
@@ -345,12 +351,18 @@ int rp_call_start(struct rp_caller *caller, uint32_t handler, const void *data, 
 	if (rp_ledger_reserve(&caller->ledger, (size_t)(end - first), deadline_ns != RP_NEVER))
 		return rp_fail(-ENOMEM);
 	for (int32_t target = first; target < end; target++) {
+		struct rp_callee *callee = caller->callees[target];
+		bool sent = !(known.flags & RP_CALL_ONE_WAY) &&
+			    rp_callee_try(callee, handler, data, length);
 		struct rp_errand *errand =
 			rp_ledger_enter(&caller->ledger, known.group, deadline_ns);
 
 		errand->result.target = target;
 		errand_fill(errand, handler, data, length, &known);
-		rp_callee_submit(caller->callees[target], errand);
+		if (rp_likely(sent))
+			rp_callee_note(callee, errand);
+		else
+			rp_callee_submit(callee, errand);
 	}
 	publish(caller);
 	return 0;
@@ -363,7 +375,8 @@ static int wait_failure(int err)
 	return rp_fail(err);
 }
 
-int rp_call_next(struct rp_caller *caller, uint64_t group, struct rp_result *result, int timeout_ms)
+RP_FLAT int rp_call_next(struct rp_caller *caller, uint64_t group, struct rp_result *result,
+			 int timeout_ms)
 {
 	struct demand demand = { .group = group, .collects = true };
 	int err = result ? rp_set_usable((struct rp_set *)caller) : -EINVAL;
@@ -384,6 +397,7 @@ int rp_call_next(struct rp_caller *caller, uint64_t group, struct rp_result *res
 	if (errand) {
 		rp_ledger_strike(&caller->ledger, errand);
 		caller->lent = errand;
+		rp_ledger_prefetch(&caller->ledger);
 		hand_over(caller, errand, result);
 	}
 	publish(caller);

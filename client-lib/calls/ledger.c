@@ -1,11 +1,6 @@
 #include "calls/ledger.h"
 
-#include "calls/wire.h"
-#include "wait.h"
-
 #include <stdlib.h>
-
-#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 static void lists_init(struct rp_errand_lists *lists)
 {
@@ -17,16 +12,15 @@ void rp_ledger_init(struct rp_ledger *ledger)
 {
 	*ledger = (struct rp_ledger){ 0 };
 	lists_init(&ledger->all);
-	TAILQ_INIT(&ledger->spare);
 	for (size_t i = 0; i < 1 << RP_GROUP_BITS; i++)
 		lists_init(&ledger->groups[i]);
 }
 
-static void errands_free(struct rp_errands *errands)
+static void errands_free(struct rp_errand *first)
 {
 	struct rp_errand *errand, *next;
 
-	for (errand = TAILQ_FIRST(errands); errand; errand = next) {
+	for (errand = first; errand; errand = next) {
 		next = TAILQ_NEXT(errand, node);
 		rp_buffer_fini(&errand->buffer);
 		free(errand);
@@ -35,13 +29,13 @@ static void errands_free(struct rp_errands *errands)
 
 void rp_ledger_fini(struct rp_ledger *ledger)
 {
-	errands_free(&ledger->all.unfinished);
-	errands_free(&ledger->all.finished);
-	errands_free(&ledger->spare);
+	errands_free(TAILQ_FIRST(&ledger->all.unfinished));
+	errands_free(TAILQ_FIRST(&ledger->all.finished));
+	errands_free(ledger->spare);
 	free(ledger->deadlines);
 }
 
-int rp_ledger_reserve(struct rp_ledger *ledger, size_t count, bool timed)
+int rp_ledger_grow(struct rp_ledger *ledger, size_t count, bool timed)
 {
 	while (rp_unlikely(ledger->spare_count < count)) {
 		struct rp_errand *errand = calloc(1, sizeof(*errand));
@@ -88,7 +82,13 @@ static void heap_fill(struct rp_ledger *ledger, struct rp_errand *errand, size_t
 	heap_put(ledger, errand, rank);
 }
 
-static void heap_remove(struct rp_ledger *ledger, struct rp_errand *errand)
+void rp_ledger_time(struct rp_ledger *ledger, struct rp_errand *errand, uint64_t deadline_ns)
+{
+	errand->deadline_ns = deadline_ns;
+	heap_fill(ledger, errand, ++ledger->deadline_count);
+}
+
+void rp_ledger_untime(struct rp_ledger *ledger, struct rp_errand *errand)
 {
 	struct rp_errand *last = ledger->deadlines[ledger->deadline_count--];
 
@@ -97,72 +97,11 @@ static void heap_remove(struct rp_ledger *ledger, struct rp_errand *errand)
 	errand->rank = 0;
 }
 
-static struct rp_errands *list_of(struct rp_ledger *ledger, uint64_t group, bool finished)
-{
-	struct rp_errand_lists *lists =
-		group ? &ledger->groups[group * GOLDEN_RATIO >> (64 - RP_GROUP_BITS)]
-		      : &ledger->all;
-
-	return finished ? &lists->finished : &lists->unfinished;
-}
-
-static inline void enlist(struct rp_ledger *ledger, struct rp_errand *errand)
-{
-	uint64_t group = errand->result.group;
-
-	TAILQ_INSERT_TAIL(list_of(ledger, RP_ANY_GROUP, errand->finished), errand, node);
-	if (group)
-		TAILQ_INSERT_TAIL(list_of(ledger, group, errand->finished), errand, group_node);
-}
-
-struct rp_errand *rp_ledger_enter(struct rp_ledger *ledger, uint64_t group, uint64_t deadline_ns)
-{
-	struct rp_errand *errand = TAILQ_FIRST(&ledger->spare);
-
-	TAILQ_REMOVE(&ledger->spare, errand, node);
-	ledger->spare_count--;
-	errand->result = (struct rp_result){ .group = group };
-	errand->finished = false;
-	errand->deadline_ns = deadline_ns;
-	enlist(ledger, errand);
-	if (deadline_ns != RP_NEVER)
-		heap_fill(ledger, errand, ++ledger->deadline_count);
-	return errand;
-}
-
-void rp_ledger_strike(struct rp_ledger *ledger, struct rp_errand *errand)
-{
-	uint64_t group = errand->result.group;
-
-	TAILQ_REMOVE(list_of(ledger, RP_ANY_GROUP, errand->finished), errand, node);
-	if (group)
-		TAILQ_REMOVE(list_of(ledger, group, errand->finished), errand, group_node);
-	if (errand->rank)
-		heap_remove(ledger, errand);
-}
-
 void rp_ledger_finish(struct rp_ledger *ledger, struct rp_errand *errand)
 {
 	rp_ledger_strike(ledger, errand);
 	errand->finished = true;
-	enlist(ledger, errand);
-}
-
-void rp_ledger_recycle(struct rp_ledger *ledger, struct rp_errand *errand)
-{
-	if (rp_unlikely(errand->buffer.capacity > RP_CALL_SMALL_BYTES))
-		rp_buffer_fini(&errand->buffer);
-	TAILQ_INSERT_HEAD(&ledger->spare, errand, node);
-	ledger->spare_count++;
-}
-
-struct rp_errand *rp_ledger_find(struct rp_ledger *ledger, uint64_t group, bool finished)
-{
-	struct rp_errand *errand = TAILQ_FIRST(list_of(ledger, group, finished));
-
-	while (group && errand && errand->result.group != group)
-		errand = TAILQ_NEXT(errand, group_node);
-	return errand;
+	rp_ledger_enlist(ledger, errand);
 }
 
 int rp_errand_keep(struct rp_errand *errand)

@@ -208,9 +208,9 @@ static int reply_failure(int err, size_t length)
 	return rp_fail(err);
 }
 
-int rp_reply(struct rp_incoming *request, int32_t status, const void *data, size_t length)
+__attribute__((noinline)) static int reply(struct rp_duty *duty, int32_t status, const void *data,
+					   size_t length)
 {
-	struct rp_duty *duty = (struct rp_duty *)request;
 	int err = data || !length ? duty_check(duty) : rp_fail(-EINVAL);
 	struct rp_peer *peer;
 	bool locked;
@@ -224,6 +224,30 @@ int rp_reply(struct rp_incoming *request, int32_t status, const void *data, size
 		duty_close(duty);
 	leave(peer, locked);
 	return err ? reply_failure(err, length) : 0;
+}
+
+/* Whether its reply needs no lock, has none to wait behind, and is wanted. */
+static bool duty_is_plain(const struct rp_duty *duty)
+{
+	struct rp_peer *peer = duty->peer;
+
+	return duty->open && !(duty->incoming.flags & RP_CALL_ONE_WAY) &&
+	       !atomic_load_explicit(&peer->deferred, memory_order_acquire) &&
+	       STAILQ_EMPTY(&peer->queue) && !peer->deaf;
+}
+
+RP_FLAT int rp_reply(struct rp_incoming *request, int32_t status, const void *data, size_t length)
+{
+	struct rp_duty *duty = (struct rp_duty *)request;
+
+	if (rp_unlikely(!duty || (!data && length) ||
+			rp_narrow_status((uint32_t)status) != status || !duty_is_plain(duty) ||
+			!rp_wire_try(duty->peer->channel,
+				     rp_tag(RP_CALL_REPLY, (uint32_t)status, duty->ticket), data,
+				     length)))
+		return reply(duty, status, data, length);
+	duty->open = false;
+	return 0;
 }
 
 int rp_wanted(struct rp_incoming *request)

@@ -9,6 +9,10 @@
 #define DEFAULT_MAX_QUEUED_BYTES (UINT64_C(64) << 20)
 #define DEFAULT_MAX_DEFERRED 65536
 #define REQUESTS_PER_TURN 128
+/* As a channel's reader does, a server that has caught up with a stream stands back. */
+#define STREAM_MIN_BATCH 2
+#define STREAM_GOOD_BATCH 64
+#define STAND_BACK_PAUSES 128
 /* A caller that could not be taken in still waits, so the port is left alone for this long. */
 #define ACCEPT_PAUSE_MS 100
 
@@ -49,6 +53,7 @@ static int peer_new(struct rp_server *server, struct rp_channel *channel)
 				  .channel = channel };
 	STAILQ_INIT(&peer->queue);
 	LIST_INSERT_HEAD(&server->peers, peer, list_node);
+	peer->member.reader = &channel->reader;
 	rp_set_add(&server->set, &peer->member, &channel->handle);
 	return 0;
 }
@@ -146,7 +151,7 @@ static int attend(struct rp_peer *peer)
 	if (rp_unlikely(rp_peer_congested(peer)) && !rp_peer_flush(peer))
 		return 0;
 	do {
-		err = rp_recv(channel, &message, 0);
+		err = rp_wire_get(channel, &message);
 		if (!err)
 			ran += run(peer, &message);
 		/* A message that had to be copied says nothing of the next. */
@@ -154,6 +159,8 @@ static int attend(struct rp_peer *peer)
 		 (rp_wire_more(channel) || channel->reader.position != channel->reader.head));
 
 	if (!err || err == -EAGAIN) {
+		peer->server->on_heels =
+			channel->end.file && ran >= STREAM_MIN_BATCH && ran < STREAM_GOOD_BATCH;
 		rp_release(channel);
 		return ran;
 	}
@@ -199,7 +206,16 @@ static int server_check(struct rp_server *server)
 	return 0;
 }
 
-int rp_dispatch(struct rp_server *server, int timeout_ms)
+static void stand_back(struct rp_server *server, int timeout_ms)
+{
+	/* With more than its port and one caller, the time is better spent on the others. */
+	if (server->on_heels && timeout_ms && server->set.hot_count <= 2)
+		for (int i = 0; i < STAND_BACK_PAUSES; i++)
+			rp_cpu_relax();
+	server->on_heels = false;
+}
+
+RP_FLAT int rp_dispatch(struct rp_server *server, int timeout_ms)
 {
 	struct rp_waiter waiter = { .timeout_ms = timeout_ms };
 	int result = server_check(server);
@@ -209,6 +225,7 @@ int rp_dispatch(struct rp_server *server, int timeout_ms)
 	waiter.client = server->set.handle.client;
 	waiter.spins = &server->set.spins;
 	server->dispatching = true;
+	stand_back(server, timeout_ms);
 	while ((result = serve_round(server)) == -EAGAIN &&
 	       !(result = rp_set_wait(&server->set, &waiter)))
 		;

@@ -60,6 +60,7 @@ struct rp_server {
 	struct rp_listener *listener;
 	uint64_t max_queued_bytes, max_deferred;
 	bool dispatching;
+	bool on_heels; /* it has just caught up with a stream of requests from within the node */
 	_Atomic bool closing;
 
 	struct rp_binding *bindings;

@@ -1,9 +1,11 @@
 #include "calls/set.h"
 
+#include "calls/wire.h"
 #include "error.h"
 
 /* So few members never cool, and so need no news from the daemon while the runner is awake. */
 #define FEW 2
+#define QUICK_LOOKS 7
 
 static struct rp_poller *poller_of(struct rp_set *set)
 {
@@ -222,6 +224,37 @@ uint32_t rp_set_begin(struct rp_set *set)
 	return set->hot_count;
 }
 
+/* Whether a receive would progress. It may miss an end, and costs a fraction of member_ready(). */
+static bool has_input(struct rp_member *member)
+{
+	struct rp_reader *reader = member->reader;
+
+	if (!reader || awaited(member) != RP_IN)
+		return false;
+	/* The next message and the head then cross between the cores at the same time. */
+	if (reader->cursor) {
+		__builtin_prefetch(reader->cursor);
+		__builtin_prefetch(reader->cursor + RP_CACHE_LINE_BYTES);
+	}
+	return rp_reader_ready(reader);
+}
+
+void rp_set_spin(struct rp_set *set, struct rp_waiter *waiter)
+{
+	if (waiter->yield_until_ns || !waiter->timeout_ms || set->hot_count > FEW)
+		return;
+	for (int i = 0; i < QUICK_LOOKS; i++, waiter->spun++) {
+		for (struct rp_member *member = TAILQ_FIRST(&set->hot); member;
+		     member = TAILQ_NEXT(member, node)) {
+			if (has_input(member)) {
+				set->turn = member;
+				return;
+			}
+		}
+		rp_cpu_relax();
+	}
+}
+
 struct rp_member *rp_set_next(struct rp_set *set, uint32_t *looks)
 {
 	while (*looks && set->hot_count) {
@@ -229,7 +262,7 @@ struct rp_member *rp_set_next(struct rp_set *set, uint32_t *looks)
 
 		--*looks;
 		set->turn = TAILQ_NEXT(member, node);
-		if (member_ready(member)) {
+		if (has_input(member) || member_ready(member)) {
 			member->idle_looks = 0;
 			return member;
 		}
@@ -263,6 +296,8 @@ int rp_set_wait(struct rp_set *set, struct rp_waiter *waiter)
 
 	if (sleep)
 		return doze(set, waiter->deadline_ns);
+	if (!err)
+		rp_set_spin(set, waiter);
 	/* A daemon that has gone marks nothing, yet what it delivered comes first. */
 	if (!err && waiter->told_gone) {
 		pthread_mutex_lock(&poller_of(set)->lock);
@@ -272,13 +307,11 @@ int rp_set_wait(struct rp_set *set, struct rp_waiter *waiter)
 	return err;
 }
 
-void rp_set_publish(struct rp_set *set, bool pending, uint64_t due_ns)
+void rp_set_republish(struct rp_set *set, bool pending, uint64_t due_ns)
 {
 	bool was_pending = atomic_load_explicit(&set->pending, memory_order_relaxed);
 	uint64_t was_due_ns = atomic_load_explicit(&set->due_ns, memory_order_relaxed);
 
-	if (rp_likely(pending == was_pending && due_ns == was_due_ns))
-		return;
 	atomic_store_explicit(&set->pending, pending, memory_order_relaxed);
 	atomic_store_explicit(&set->due_ns, due_ns, memory_order_relaxed);
 	if (pending <= was_pending && due_ns >= was_due_ns)

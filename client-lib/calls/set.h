@@ -16,6 +16,7 @@
 struct rp_member {
 	struct rp_handle *handle; /* its events are what the member waits for */
 	_Atomic bool opening;	  /* a channel that is ready once it has opened, or failed to */
+	struct rp_reader *reader; /* a channel's, or NULL */
 	uint32_t idle_looks;
 	struct rp_members *list;
 	TAILQ_ENTRY(rp_member) node;
@@ -61,8 +62,18 @@ struct rp_member *rp_set_next(struct rp_set *set, uint32_t *looks);
 /* As rp_waiter_wait(), for any member or the due time. */
 int rp_set_wait(struct rp_set *set, struct rp_waiter *waiter);
 
+/* After a wait that only spun: spins a little longer, with the least that shows a message. */
+void rp_set_spin(struct rp_set *set, struct rp_waiter *waiter);
+
+void rp_set_republish(struct rp_set *set, bool pending, uint64_t due_ns);
+
 /* Tells rp_poll() what the runner has left to do: now, and later. */
-void rp_set_publish(struct rp_set *set, bool pending, uint64_t due_ns);
+static inline void rp_set_publish(struct rp_set *set, bool pending, uint64_t due_ns)
+{
+	if (pending != atomic_load_explicit(&set->pending, memory_order_relaxed) ||
+	    due_ns != atomic_load_explicit(&set->due_ns, memory_order_relaxed))
+		rp_set_republish(set, pending, due_ns);
+}
 
 /* For the public *_watch calls. Any thread; @set may be NULL. */
 int rp_set_watch(struct rp_set *set, uint32_t events, void *context);

@@ -14,6 +14,9 @@
 
 #include "channel.h"
 
+/* For the functions that every call passes through. */
+#define RP_FLAT __attribute__((flatten))
+
 #define RP_TICKET_BITS 16
 #define RP_TICKETS (1U << RP_TICKET_BITS)
 #define RP_VALUE_BITS 14
@@ -46,6 +49,10 @@ enum rp_call_failure {
 
 /* Every ring holds this much as one record. */
 #define RP_CALL_SMALL_BYTES 512
+/* How much room a reader gives back at a time, and how far ahead both ends prefetch. */
+#define RP_LUMP_BYTES 8192
+#define RP_AHEAD_BYTES 768
+#define RP_CACHE_LINE_BYTES 64
 
 static inline uint32_t rp_tag(uint32_t kind, uint32_t value, uint32_t ticket)
 {
@@ -85,11 +92,40 @@ static inline bool rp_wire_fits(struct rp_channel *channel, size_t length)
 	return length <= (limit ? limit : RP_MESSAGE_DEFAULT_MAX_BYTES);
 }
 
+static inline void rp_prefetch_to_write(const unsigned char *at)
+{
+#ifdef __x86_64__
+	/* The builtin gives this only when told that the processor has it. Others ignore it. */
+	__asm__ volatile("prefetchw %0" : : "m"(*at));
+#else
+	__builtin_prefetch(at, 1);
+#endif
+}
+
+/* Sends a message if that takes no more than a copy. */
+static inline bool rp_wire_try(struct rp_channel *channel, uint32_t tag, const void *data,
+			       size_t length)
+{
+	struct rp_writer *writer = &channel->writer;
+
+	if (!rp_channel_all_is_well(channel, length) || !rp_writer_try(writer, tag, data, length))
+		return false;
+	/* A call makes too many stores for the processor to reach the next one's lines by itself.
+	 */
+	if (writer->run > RP_AHEAD_BYTES + RP_CACHE_LINE_BYTES) {
+		rp_prefetch_to_write(writer->cursor + RP_AHEAD_BYTES);
+		rp_prefetch_to_write(writer->cursor + RP_AHEAD_BYTES + RP_CACHE_LINE_BYTES);
+	}
+	return true;
+}
+
 /* As rp_send_part() at a time-out of 0, but *@done means nothing after a success. */
 static inline int rp_wire_put(struct rp_channel *channel, uint32_t tag, const void *data,
 			      size_t length, size_t *done)
 {
-	if (rp_likely(length <= RP_CALL_SMALL_BYTES))
+	if (rp_likely(!*done && rp_wire_try(channel, tag, data, length)))
+		return 0;
+	if (length <= RP_CALL_SMALL_BYTES)
 		return rp_send(channel, tag, length ? data : "", length, 0);
 	return rp_send_part(channel, tag, data, length, done, 0);
 }
@@ -98,6 +134,24 @@ static inline int rp_wire_put(struct rp_channel *channel, uint32_t tag, const vo
 static inline bool rp_wire_more(const struct rp_channel *channel)
 {
 	return channel->reader.run;
+}
+
+/*
+ * As rp_recv() at a time-out of 0, but within a run of messages it gives room back in lumps. A
+ * writer that waits for room would otherwise take the tail's cache line for each of them.
+ */
+static inline int rp_wire_get(struct rp_channel *channel, struct rp_message *message)
+{
+	struct rp_reader *reader = &channel->reader;
+
+	if (reader->run > RP_AHEAD_BYTES + RP_CACHE_LINE_BYTES) {
+		__builtin_prefetch(reader->cursor + RP_AHEAD_BYTES);
+		__builtin_prefetch(reader->cursor + RP_AHEAD_BYTES + RP_CACHE_LINE_BYTES);
+	}
+	if (rp_likely(reader->position - reader->tail < RP_LUMP_BYTES &&
+		      !rp_channel_usable(channel) && rp_reader_try(reader, message)))
+		return 0;
+	return rp_recv(channel, message, 0);
 }
 
 #endif

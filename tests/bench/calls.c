@@ -12,7 +12,9 @@
 #define MESSAGE_WORDS 8
 #define FILLER UINT64_C(0x0123456789abcdef)
 #define MAX_SAMPLES ((size_t)1 << 22)
-#define OUTSTANDING 4096
+/* Enough to cover the route's round trip at full speed. */
+#define OUTSTANDING_IN_A_NODE 1024
+#define OUTSTANDING_ON_A_LINK 16384
 #define CALLS_PER_CLOCK 1024
 
 enum {
@@ -24,7 +26,7 @@ struct side {
 	struct rp_caller *caller;
 	uint64_t message[MESSAGE_WORDS]; /* its number, and filler */
 	uint64_t sent, received;
-	bool stopped;
+	bool local, stopped;
 };
 
 static void check(int result, const char *what)
@@ -86,11 +88,12 @@ static void collect(struct side *side)
 /* Returns calls per second. The clock stops when the last one has been collected. */
 static double stream(struct side *side, uint64_t duration_ns)
 {
+	uint64_t outstanding = side->local ? OUTSTANDING_IN_A_NODE : OUTSTANDING_ON_A_LINK;
 	uint64_t first = side->sent, start_ns = now_ns();
 
 	do {
 		for (int i = 0; i < CALLS_PER_CLOCK; i++) {
-			if (side->sent - side->received == OUTSTANDING)
+			if (side->sent - side->received == outstanding)
 				collect(side);
 			side->message[0] = side->sent++;
 			check(rp_call_start(side->caller, ANSWER, side->message,
@@ -103,9 +106,11 @@ static double stream(struct side *side, uint64_t duration_ns)
 	return (double)(side->sent - first) * 1e9 / (double)(now_ns() - start_ns);
 }
 
-/* Returns the median in microseconds, over samples of @batch calls each. */
-static double ping(struct side *side, uint64_t duration_ns, unsigned int batch)
+/* Returns the median in microseconds. */
+static double ping(struct side *side, uint64_t duration_ns)
 {
+	/* Within a node, reading the clock would be a good part of one round trip. */
+	unsigned int batch = side->local ? 16 : 1;
 	uint64_t *samples = reallocarray(NULL, MAX_SAMPLES, sizeof(*samples));
 	uint64_t start_ns = now_ns(), sent_ns, median_ns;
 	size_t count = 0;
@@ -124,15 +129,15 @@ static double ping(struct side *side, uint64_t duration_ns, unsigned int batch)
 }
 
 /* A quarter as long again goes first, as a warm-up. */
-static void drive(struct side *side, const char *pattern, uint64_t duration_ns, unsigned int batch)
+static void drive(struct side *side, const char *pattern, uint64_t duration_ns)
 {
 	call(side, ANSWER);
 	if (strcmp(pattern, "stream") == 0) {
 		stream(side, duration_ns / 4);
 		printf("{\"rate\": %.1f}\n", stream(side, duration_ns));
 	} else if (strcmp(pattern, "ping") == 0) {
-		ping(side, duration_ns / 4, batch);
-		printf("{\"p50\": %.4f}\n", ping(side, duration_ns, batch));
+		ping(side, duration_ns / 4);
+		printf("{\"p50\": %.4f}\n", ping(side, duration_ns));
 	} else {
 		die(pattern, "the patterns are serve, stream and ping");
 	}
@@ -155,9 +160,8 @@ int main(int argc, char **argv)
 	} else {
 		snprintf(address, sizeof(address), "%s/%s", argv[6], basename(argv[5]));
 		check(rp_caller_open(client, address, NULL, -1, &side.caller), "opening");
-		/* Within a node, reading the clock would be a good part of one round trip. */
-		drive(&side, argv[1], (uint64_t)(strtod(argv[4], NULL) * 1e9),
-		      strcmp(argv[2], "shm") == 0 ? 16 : 1);
+		side.local = strcmp(argv[2], "shm") == 0;
+		drive(&side, argv[1], (uint64_t)(strtod(argv[4], NULL) * 1e9));
 	}
 	rp_disconnect(client);
 	return 0;
