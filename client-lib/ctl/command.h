@@ -51,7 +51,7 @@ extern const struct command command_send, command_recv, command_ping, command_ke
 	command_status, command_peers, command_clients, command_channels, command_memory,
 	command_close, command_drop, command_reload, command_upgrade;
 extern const struct command command_metrics, command_top, command_doctor, command_bench,
-	command_bench_serve;
+	command_bench_serve, command_bench_fabric;
 
 /* The subcommand that @word names, or NULL. */
 const struct command *command_under(const struct command *command, const char *word);

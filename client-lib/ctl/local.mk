@@ -12,6 +12,8 @@ ringpostctl_SOURCES += client-lib/ctl/doctor/access.c client-lib/ctl/doctor/devi
 	client-lib/ctl/doctor/findings.c client-lib/ctl/doctor/keys.c client-lib/ctl/doctor/memlock.c \
 	client-lib/ctl/doctor/peers.c client-lib/ctl/doctor/ports.c client-lib/ctl/doctor/ports.h \
 	client-lib/ctl/doctor/survey.c client-lib/ctl/doctor/sysfs.c client-lib/ctl/doctor/sysfs.h
+ringpostctl_SOURCES += client-lib/ctl/fabric.c client-lib/ctl/fabric_report.c \
+	client-lib/ctl/fabric_report.h client-lib/ctl/fabric_trips.c client-lib/ctl/fabric_trips.h
 # It carries its own copy of the library, so that it always matches the daemon that it came with.
 ringpostctl_DEPENDENCIES = $(libringpost_la_OBJECTS) libring.la
 ringpostctl_LDADD = $(ringpostctl_DEPENDENCIES) $(JANSSON_LIBS)

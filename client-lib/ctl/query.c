@@ -67,7 +67,7 @@ static int explain_errno(struct query *query, int error)
 }
 
 /* Returns the length of the reply, or -1 and errno. */
-static ssize_t exchange(const struct query *query, int fd, struct packet *packet)
+static ssize_t exchange(const struct query *query, int fd, bool connected, struct packet *packet)
 {
 	struct timeval timeout = { timeout_ms(query) / 1000, timeout_ms(query) % 1000 * 1000L };
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -85,7 +85,7 @@ static ssize_t exchange(const struct query *query, int fd, struct packet *packet
 		    (int)sizeof(address.sun_path) ||
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
-	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    (!connected && connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) ||
 	    send(fd, &request, sizeof(request), MSG_NOSIGNAL) < 0)
 		return -1;
 	do
@@ -117,12 +117,15 @@ static int take_reply(struct query *query, const struct packet *packet, size_t l
 static int attempt(struct query *query)
 {
 	struct packet *packet = malloc(sizeof(*packet));
-	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	ssize_t length = packet && fd >= 0 ? exchange(query, fd, packet) : -1;
+	bool connected = query->kept_fd && *query->kept_fd >= 0;
+	int fd = connected ? *query->kept_fd : socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	ssize_t length = packet && fd >= 0 ? exchange(query, fd, connected, packet) : -1;
 	int err = length < 0 ? explain_errno(query, errno)
 			     : take_reply(query, packet, (size_t)length);
 
-	if (fd >= 0)
+	if (query->kept_fd)
+		*query->kept_fd = fd;
+	else if (fd >= 0)
 		close(fd);
 	free(packet);
 	return err;
@@ -132,7 +135,7 @@ int query_try(struct query *query)
 {
 	/* A restart cuts requests short. Those that change nothing can go to the successor. */
 	int attempts = query->command == RP_ADMIN_UPGRADE || query->command == RP_ADMIN_CLOSE ||
-				       query->command == RP_ADMIN_DROP
+				       query->command == RP_ADMIN_DROP || query->kept_fd
 			       ? 1
 			       : ATTEMPTS;
 	int err;

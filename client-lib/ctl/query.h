@@ -13,6 +13,9 @@ struct query {
 	const char *node; /* or NULL */
 	uint64_t id;
 	int timeout_ms; /* 0 for the default */
+	/* If set, one connection serves every request. It starts as -1, and the caller closes it.
+	 */
+	int *kept_fd;
 
 	/* The outcome. */
 	json_t *answer; /* the caller's, after a success */

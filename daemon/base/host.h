@@ -24,7 +24,7 @@ struct poller {
 
 enum job_lane {
 	JOB_MEMORY, /* registering and freeing; these run one at a time, in the order given */
-	JOB_LOOKUP, /* DNS and the user database, which may hang */
+	JOB_LOOKUP, /* each on its own thread: DNS and the like, which may hang, and benchmarks */
 };
 
 /* Slow work. run() is called on another thread, then done() on the loop's, which may free it. */

@@ -12,6 +12,7 @@
 #include "control/admin_call.h"
 #include "control/admin_json.h"
 #include "control/exporter.h"
+#include "control/fabric.h"
 #include "control/socket.h"
 #include "core/link.h"
 #include "store/descriptor.h"
@@ -38,6 +39,7 @@ struct caller {
 	struct link *ping_link;
 	uint64_t ping_serial;
 	struct errand_wait *errand;
+	bool used_fabric, awaits_fabric;
 };
 
 struct admin {
@@ -58,6 +60,8 @@ static void caller_free(struct caller *caller)
 {
 	if (caller->errand)
 		caller->errand->caller = NULL;
+	if (caller->used_fabric)
+		fabric_leave(caller->admin->setup.fabric, caller);
 	list_remove(&caller->node);
 	list_remove(&caller->wait_node);
 	if (caller->readable)
@@ -173,6 +177,26 @@ static void errand_start(struct caller *caller, struct admin_call *call)
 	errand(setup->context, errand_done, caller->errand);
 }
 
+static void fabric_done(void *context, int result, struct admin_call *call)
+{
+	struct caller *caller = context;
+
+	caller->awaits_fabric = false;
+	caller_reply(caller, result, call);
+}
+
+static void fabric_start(struct caller *caller, struct admin_call *call)
+{
+	int err = fabric_serve(call->setup->fabric, call, fabric_done, caller);
+
+	caller->used_fabric = true;
+	caller->awaits_fabric = err == -EINPROGRESS;
+	if (caller->awaits_fabric)
+		caller_listen(caller);
+	else
+		caller_reply(caller, err, call);
+}
+
 /* A command either answers at once, or starts something that will. */
 static const struct command {
 	bool for_admins;
@@ -191,6 +215,8 @@ static const struct command {
 	[RP_ADMIN_DROP] = { .for_admins = true, .answer = admin_drop },
 	[RP_ADMIN_RELOAD] = { .for_admins = true, .start = errand_start },
 	[RP_ADMIN_UPGRADE] = { .for_admins = true, .start = errand_start },
+	[RP_ADMIN_FABRIC] = { .for_admins = true, .start = fabric_start },
+	[RP_ADMIN_FABRIC_STEP] = { .for_admins = true, .start = fabric_start },
 };
 
 static int check_request(struct admin_call *call, size_t length)
@@ -273,8 +299,9 @@ static void on_readable(evutil_socket_t fd, short what, void *context)
 	struct caller *caller = context;
 	char byte;
 
-	/* During a ping this is a hang-up, or a request out of turn. */
-	if (!(what & EV_READ) || caller->ping_link || socket_peek(fd, &byte, 1) <= 0) {
+	/* During a ping or a benchmark this is a hang-up, or a request out of turn. */
+	if (!(what & EV_READ) || caller->ping_link || caller->awaits_fabric ||
+	    socket_peek(fd, &byte, 1) <= 0) {
 		caller_free(caller);
 		return;
 	}

@@ -9,6 +9,7 @@
 
 struct admin;
 struct exporter;
+struct fabric;
 
 /* Starts something off the loop, which ends in @done. That may come after admin_free(). */
 typedef void admin_errand(void *context, void (*done)(void *caller, int err, const char *cause),
@@ -23,6 +24,7 @@ struct admin_setup {
 	const char *no_rdma;
 	const char *supervisor;	   /* "systemd", "supervise" or "none" */
 	struct exporter *exporter; /* admin_new() sets it, in its own copy */
+	struct fabric *fabric;
 
 	void *context;
 	/* Hangs up on a client. */

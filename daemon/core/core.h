@@ -17,6 +17,7 @@
 
 struct client;
 struct link;
+struct wire_entry;
 
 struct core_settings {
 	char node[RP_NODE_NAME_BYTES];
@@ -88,6 +89,8 @@ struct core_ops {
 
 	/* Starts one attempt, which ends later, in link_attach() or link_dial_failed(). */
 	void (*dial)(void *context, struct link *link);
+	/* A peer's word on a fabric benchmark; NULL ignores it. It may call link_post(). */
+	void (*take_fabric)(void *context, struct link *link, const struct wire_entry *entry);
 };
 
 struct core_counters {

@@ -14,6 +14,7 @@
 #define SILENCE_MIN_NS (1500 * NS_PER_MS)
 #define SILENCE_MAX_NS (6 * NS_PER_S)
 #define UNUSED_NS (60 * NS_PER_S)
+#define POSTINGS_MAX 8
 
 static struct link *link_allocate(struct core *core, const struct saved_link *saved, uint32_t cell)
 {
@@ -31,6 +32,7 @@ static struct link *link_allocate(struct core *core, const struct saved_link *sa
 	list_init(&link->telling);
 	list_init(&link->concluding);
 	list_init(&link->shares);
+	list_init(&link->postings);
 	if (saved->id)
 		list_append(&core->links, &link->node);
 	table_insert(&core->links_by_name, &link->by_name,
@@ -93,8 +95,17 @@ struct link *link_get(struct core *core, const char *node)
 	return link;
 }
 
+static void drop_postings(struct link *link)
+{
+	list_for_each(node, &link->postings) {
+		list_remove(node);
+		free(container_of(node, struct posting, node));
+	}
+}
+
 void link_destroy(struct link *link)
 {
+	drop_postings(link);
 	table_remove(&link->core->links_by_name, &link->by_name);
 	list_remove(&link->node);
 	list_remove(&link->busy_node);
@@ -163,6 +174,7 @@ static void close_path(struct link *link)
 	/* Until this returns, the peer can still write into the chunks that it has tokens for. */
 	path->ops->close(path);
 	link->path = NULL;
+	drop_postings(link);
 	link->broken = link->leaving = link->listed = link->peer_listed = false;
 	list_for_each(node, &link->channels)
 		channel_lose_path(container_of(node, struct channel, link_node));
@@ -286,6 +298,26 @@ uint64_t link_ping(struct link *link)
 	link_redial(link);
 	link_kick(link);
 	return link->ping_wanted;
+}
+
+void link_post(struct link *link, const struct wire_entry *entry)
+{
+	struct posting *posting = NULL;
+	size_t waiting = 0;
+
+	list_for_each(node, &link->postings)
+		waiting++;
+	if (link->path && waiting < POSTINGS_MAX)
+		posting = malloc(sizeof(*posting) + entry->tail_length);
+	if (!posting)
+		return;
+	posting->entry = *entry;
+	posting->entry.tail = posting->tail;
+	if (entry->tail_length)
+		memcpy(posting->tail, entry->tail, entry->tail_length);
+	list_init(&posting->node);
+	list_append(&link->postings, &posting->node);
+	link_kick(link);
 }
 
 bool link_turn(struct link *link)

@@ -3,6 +3,7 @@
 #define CORE_LINK_H
 
 #include "core/core.h"
+#include "wire/frame.h"
 
 enum link_state {
 	LINK_IDLE,
@@ -19,6 +20,13 @@ struct link_counters {
 	uint64_t copied_bytes; /* of those sent, the ones that travelled inside frames */
 	uint64_t sent_frames, received_frames;
 	uint64_t paths; /* how many it has had */
+};
+
+/* An entry of the core's owner, which waits for a frame. */
+struct posting {
+	struct list node;
+	struct wire_entry entry;
+	unsigned char tail[];
 };
 
 /* Lives as long as the core. */
@@ -46,6 +54,7 @@ struct link {
 	struct list telling;	/* channels with control entries to send */
 	struct list concluding; /* finished channels that wait for a receipt */
 	struct list shares;	/* tenants with data to send, in their turns */
+	struct list postings;
 
 	/* On a new path each side lists its channels before it says anything else about them. */
 	bool listed, peer_listed;
@@ -88,6 +97,12 @@ void link_dial_failed(struct link *link, bool refused, const char *cause);
  * returned number, in link->round_trip_ns. A failed attempt gives it up: link_state() is LINK_DOWN.
  */
 uint64_t link_ping(struct link *link);
+
+/*
+ * Sends a copy of @entry, whose tail must fit any frame. It is lost with the path, or if there is
+ * none, or if too many wait: whoever needs an answer must set a time for it.
+ */
+void link_post(struct link *link, const struct wire_entry *entry);
 
 /* For the rest of the core. */
 

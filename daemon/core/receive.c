@@ -247,6 +247,10 @@ static bool take_entry(struct link *link, const struct wire_entry *entry)
 		if (link_ready(link))
 			link_resume(link);
 		return true;
+	case WIRE_FABRIC:
+		if (link_ready(link) && link->core->ops->take_fabric)
+			link->core->ops->take_fabric(link->core->context, link, entry);
+		return link_ready(link);
 	case WIRE_OPEN:
 		return link_ready(link) && take_open(link, entry);
 	default:

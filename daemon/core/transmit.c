@@ -1,6 +1,7 @@
 #include "core/transmit.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "core/inflow.h"
 #include "core/outflow.h"
@@ -154,6 +155,18 @@ static void put_link(struct link *link, struct wire_writer *writer)
 	link->owe_farewell = false;
 }
 
+static void put_postings(struct link *link, struct wire_writer *writer)
+{
+	list_for_each(node, &link->postings) {
+		struct posting *posting = container_of(node, struct posting, node);
+
+		if (!wire_put(writer, &posting->entry))
+			return;
+		list_remove(node);
+		free(posting);
+	}
+}
+
 static void put_channels(struct link *link, struct wire_writer *writer)
 {
 	while (!list_empty(&link->telling))
@@ -171,6 +184,7 @@ static void fill(struct link *link, struct batch *batch)
 		put_listing(link, &batch->writer);
 	if (!link_ready(link))
 		return;
+	put_postings(link, &batch->writer);
 	if (data_first)
 		share_fill(link, batch);
 	put_channels(link, &batch->writer);

@@ -9,6 +9,7 @@
 #include "control/app.h"
 #include "engine/bell.h"
 #include "main/crash_guard.h"
+#include "main/echo.h"
 #include "main/listeners.h"
 #include "main/ops.h"
 #include "main/recovery.h"
@@ -19,6 +20,8 @@
 
 /* Between attempts to start that leave clients waiting for an admin's remedy. */
 #define RETRY_PAUSE_S 1
+/* Each waits briefly for the threads of a fabric benchmark: a second in all. */
+#define FABRIC_SETTLES_MAX 20
 
 static void raise_memlock_limit(void)
 {
@@ -62,6 +65,16 @@ static void drop_client(void *context, struct client *client)
 	app_drop(client->host);
 }
 
+static int start_fabric(struct daemon *daemon)
+{
+	const struct fabric_setup setup = { .host = &daemon->loop.host,
+					    .core = daemon->core,
+					    .echo = echo_serve,
+					    .listener = daemon->client_listener };
+
+	return fabric_new(&setup, &daemon->fabric);
+}
+
 static int start_control(struct daemon *daemon)
 {
 	const struct control_setup control = { .host = &daemon->loop.host,
@@ -77,6 +90,7 @@ static int start_control(struct daemon *daemon)
 					   .settings = &daemon->settings,
 					   .rdma = daemon->rdma,
 					   .no_rdma = daemon->no_rdma.text,
+					   .fabric = daemon->fabric,
 					   .supervisor = store_keeper_name(daemon->store),
 					   .context = daemon,
 					   .drop_client = drop_client,
@@ -109,6 +123,8 @@ static int start_core(struct daemon *daemon, struct cause *cause)
 	if (!err)
 		err = dialler_new(host, daemon->core, &daemon->settings, daemon->peer_listener,
 				  daemon->rdma, daemon->no_rdma.text, &daemon->dialler);
+	if (!err)
+		err = start_fabric(daemon);
 	if (!err)
 		err = start_control(daemon);
 	if (!err)
@@ -151,6 +167,14 @@ static void daemon_settle(struct daemon *daemon)
 		workers_settle(daemon->loop.workers);
 }
 
+static void end_fabric(struct daemon *daemon)
+{
+	fabric_stop(daemon->fabric);
+	for (int i = 0; i < FABRIC_SETTLES_MAX && fabric_is_busy(daemon->fabric); i++)
+		daemon_settle(daemon);
+	fabric_free(daemon->fabric);
+}
+
 /* Changes nothing that a successor needs. */
 static void daemon_free_parts(struct daemon *daemon)
 {
@@ -160,6 +184,8 @@ static void daemon_free_parts(struct daemon *daemon)
 	daemon->admin = NULL;
 	if (daemon->dialler)
 		dialler_free(daemon->dialler);
+	if (daemon->fabric)
+		end_fabric(daemon);
 	daemon_settle(daemon);
 	if (daemon->core) {
 		if (daemon->rdma)

@@ -4,6 +4,7 @@
 
 #include "control/admin.h"
 #include "control/control.h"
+#include "control/fabric.h"
 #include "engine/dialler.h"
 #include "engine/locals.h"
 #include "engine/loop.h"
@@ -35,6 +36,7 @@ struct daemon {
 	struct control *control;
 	struct dialler *dialler;
 	struct admin *admin;
+	struct fabric *fabric;
 
 	uint64_t reloads_begun, reload_applied; /* serial numbers */
 };

@@ -24,6 +24,7 @@ static int timer_start(struct event *timer, uint64_t period_ns)
 
 static void phase_enter(struct daemon *daemon, enum phase phase, uint64_t most_ns)
 {
+	fabric_stop(daemon->fabric);
 	daemon->lifecycle.phase = phase;
 	daemon->lifecycle.phase_end_ns = daemon->loop.host.now_ns + most_ns;
 	if (timer_start(daemon->lifecycle.step, STEP_NS))

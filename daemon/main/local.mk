@@ -17,5 +17,8 @@ libdaemon_a_SOURCES += daemon/main/crash_guard.c daemon/main/crash_guard.h daemo
 
 sbin_PROGRAMS += ringpostd
 ringpostd_SOURCES = daemon/main/main.c
-ringpostd_LDADD = $(DAEMON_LIBS)
+# With the library, because the echo of "ringpostctl bench fabric" is a client like any other.
+libdaemon_a_SOURCES += daemon/main/echo.c daemon/main/echo.h
+ringpostd_DEPENDENCIES = libdaemon.a $(libringpost_la_OBJECTS) libring.la
+ringpostd_LDADD = $(DAEMON_LIBS) $(libringpost_la_OBJECTS) libring.la
 dist_man8_MANS = docs/man/ringpostd.8

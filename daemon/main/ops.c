@@ -115,6 +115,11 @@ static void op_dial(void *context, struct link *link)
 	dialler_dial(daemon_of(context)->dialler, link);
 }
 
+static void op_take_fabric(void *context, struct link *link, const struct wire_entry *entry)
+{
+	fabric_take(daemon_of(context)->fabric, link, entry);
+}
+
 const struct core_ops daemon_core_ops = {
 	.tenant_limits = op_tenant_limits,
 	.client_restore = op_client_restore,
@@ -132,6 +137,7 @@ const struct core_ops daemon_core_ops = {
 	.local_inspect = op_local_inspect,
 	.local_reclaim = op_local_reclaim,
 	.dial = op_dial,
+	.take_fabric = op_take_fabric,
 };
 
 static void op_set_time(void *context, uint64_t now_ns)

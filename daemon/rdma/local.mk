@@ -11,3 +11,9 @@ libdaemon_a_SOURCES += daemon/rdma/rdma.h daemon/rdma/sizes.h \
 	daemon/rdma/offer.c daemon/rdma/offer.h \
 	daemon/rdma/qp.c daemon/rdma/qp.h \
 	daemon/rdma/transfer.c daemon/rdma/transfer.h
+libdaemon_a_SOURCES += \
+	daemon/rdma/probe/meeting.c daemon/rdma/probe/meeting.h \
+	daemon/rdma/probe/probe.c daemon/rdma/probe/probe.h \
+	daemon/rdma/probe/rounds.c daemon/rdma/probe/rounds.h \
+	daemon/rdma/probe/station.c daemon/rdma/probe/station.h \
+	daemon/rdma/probe/traffic.c daemon/rdma/probe/traffic.h

@@ -35,25 +35,31 @@ void node_unwatch(struct event **event)
 	*event = NULL;
 }
 
+void node_take_event(struct rdma_cm_event *event, struct cm_event *copy)
+{
+	*copy = (struct cm_event){ 0 };
+	copy->type = event->event;
+	copy->status = event->status;
+	copy->id = event->id;
+	copy->responder_resources = event->param.conn.responder_resources;
+	copy->initiator_depth = event->param.conn.initiator_depth;
+	if (event->param.conn.private_data)
+		memcpy(copy->offer, event->param.conn.private_data,
+		       min_u64(event->param.conn.private_data_len, sizeof(copy->offer)));
+	rdma_ack_cm_event(event);
+}
+
 static bool dispatch_event(struct rdma *rdma)
 {
 	struct rdma_cm_event *event;
 	struct cm_handler *handler;
-	struct cm_event copy = { 0 };
+	struct cm_event copy;
 
 	if (rdma_get_cm_event(rdma->channel, &event))
 		return false;
-	copy.type = event->event;
-	copy.status = event->status;
-	copy.id = event->id;
-	copy.responder_resources = event->param.conn.responder_resources;
-	copy.initiator_depth = event->param.conn.initiator_depth;
-	if (event->param.conn.private_data)
-		memcpy(copy.offer, event->param.conn.private_data,
-		       min_u64(event->param.conn.private_data_len, sizeof(copy.offer)));
-	handler = (copy.type == RDMA_CM_EVENT_CONNECT_REQUEST ? event->listen_id : event->id)
+	handler = (event->event == RDMA_CM_EVENT_CONNECT_REQUEST ? event->listen_id : event->id)
 			  ->context;
-	rdma_ack_cm_event(event);
+	node_take_event(event, &copy);
 
 	if (copy.type == RDMA_CM_EVENT_DEVICE_REMOVAL && copy.id->verbs)
 		devices_note_removal(rdma, copy.id->verbs->device);

@@ -45,6 +45,9 @@ struct cm_handler {
 	void (*handle)(struct cm_handler *handler, const struct cm_event *event);
 };
 
+/* Copies @event, and acknowledges it. Any thread may call this. */
+void node_take_event(struct rdma_cm_event *event, struct cm_event *copy);
+
 /* Watches @fd, which is made non-blocking. Returns NULL on failure. */
 struct event *node_watch(struct rdma *rdma, int fd, void (*ready)(int, short, void *),
 			 void *context);

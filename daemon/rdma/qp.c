@@ -44,10 +44,9 @@ void qp_stop(struct connection *connection)
 		ibv_modify_qp(connection->qp, &attributes, IBV_QP_STATE);
 }
 
-/* No attribute gives the inline limit, so this asks for less until the provider agrees. */
 static bool try_depth(struct connection *connection, uint32_t depth)
 {
-	static const uint32_t inline_sizes[] = { 192, 96, 64, 48, 0 };
+	static const uint32_t inline_sizes[] = { INLINE_SIZES };
 	uint32_t slots = (uint32_t)min_u64(connection->device->slots, round_down_pow2(depth));
 
 	for (size_t i = 0; i < array_length(inline_sizes); i++) {

@@ -14,6 +14,9 @@
 #define SEND_DEPTH_MAX 127U
 #define CQ_ENTRIES_MAX 4095U
 
+/* No attribute gives the inline limit, so a QP asks for each of these until it is granted. */
+#define INLINE_SIZES 192, 96, 64, 48, 0
+
 /* No verb tells what a provider pins for a queue, so these are estimates. */
 #define QP_PINNED_BYTES (48 * KIB)
 #define CQ_PINNED_BYTES (264 * KIB)

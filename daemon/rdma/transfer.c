@@ -60,6 +60,11 @@ static struct transfer *transfer_of(struct path *path)
 	return container_of(path, struct transfer, path);
 }
 
+const struct connection *transfer_connection(struct path *path)
+{
+	return transfer_of(path)->connection;
+}
+
 static unsigned char *slot_at(const struct slots *slots, size_t index)
 {
 	return slots->memory + index * SLOT_BYTES;

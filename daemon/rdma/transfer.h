@@ -15,5 +15,7 @@ void transfer_free(struct transfer *transfer);
 void transfer_agree(struct transfer *transfer, const struct offer *peer);
 /* Takes over the connection, and gives the peer its credits: no frame can come before that. */
 struct path *transfer_start(struct transfer *transfer, const struct address *peer);
+/* The connection under a path that transfer_start() gave. */
+const struct connection *transfer_connection(struct path *path);
 
 #endif

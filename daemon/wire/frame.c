@@ -39,6 +39,7 @@ static const struct field layouts[WIRE_TYPES][FIELDS_MAX + 1] = {
 	[WIRE_FINISH] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8),
 			  FIELD(read_error, ERROR_WIDTH), FIELD(status, 4) },
 	[WIRE_LISTING] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8) },
+	[WIRE_FABRIC] = { FIELD(subject, 8), FIELD(uid, 4), FIELD(address, 2) },
 	[WIRE_PING] = { FIELD(offset, 8) },
 	[WIRE_PONG] = { FIELD(offset, 8) },
 };

@@ -32,6 +32,7 @@ enum wire_type {
 	WIRE_PONG,
 	WIRE_FAREWELL,
 	WIRE_NOTE,
+	WIRE_FABRIC,
 	WIRE_TYPES,
 };
 
@@ -42,6 +43,13 @@ enum {
 	WIRE_KEYLESS = 1,   /* TOKEN: the chunk is not registered, so fill it through frames */
 	WIRE_NOWAIT = 1,    /* OPEN */
 	WIRE_SKIPS = 1,	    /* OPENED */
+};
+
+/* The flags of FABRIC, whose @subject names a run. */
+enum {
+	WIRE_FABRIC_ASK = 1, /* @uid: the admin. Tail: the two tickets */
+	WIRE_FABRIC_GRANT,   /* @uid: the echo's owner. @address: the port that listens */
+	WIRE_FABRIC_END,     /* tail: the cause */
 };
 
 struct wire_header {

@@ -37,6 +37,9 @@ enum rp_admin_command {
 	RP_ADMIN_UPGRADE, /* gives the status of the daemon that is leaving */
 
 	RP_ADMIN_METRICS, /* comes in pages too, each an object with a string "text" */
+	/* For admins. A benchmark with @node lasts as long as the connection that began it. */
+	RP_ADMIN_FABRIC,
+	RP_ADMIN_FABRIC_STEP, /* @id: see rp_fabric_step_pack() */
 };
 
 /* Up to @version, the same in every version. */

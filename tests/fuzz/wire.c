@@ -38,8 +38,8 @@ static void send_entry(struct rig *rig, struct input *input)
 	for (size_t i = 0; i < array_length(fields); i++)
 		if (present & (1U << i))
 			*fields[i] = take_value(input);
-	if (present & (1U << 20) &&
-	    (entry.type == WIRE_DATA || entry.type == WIRE_OPEN || entry.type == WIRE_NOTE))
+	if (present & (1U << 20) && (entry.type == WIRE_DATA || entry.type == WIRE_OPEN ||
+				     entry.type == WIRE_NOTE || entry.type == WIRE_FABRIC))
 		entry.tail = tail = take_block(input, &entry.tail_length);
 	if (entry.tail_length < PATH_FRAME_MAX_BYTES / 2)
 		rig_receive_entry(rig, &entry);

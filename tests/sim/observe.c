@@ -33,7 +33,7 @@ static void trace_entry(struct node *from, struct node *to, const struct wire_en
 	static const char *const names[WIRE_TYPES] = {
 		"",	  "DATA", "ACK",    "TOKEN",	"WANT",	  "RECALL",
 		"RETURN", "OPEN", "OPENED", "END",	"FINISH", "LISTING",
-		"LISTED", "PING", "PONG",   "FAREWELL", "NOTE",
+		"LISTED", "PING", "PONG",   "FAREWELL", "NOTE",	  "FABRIC",
 	};
 
 	trace_line(from->world,

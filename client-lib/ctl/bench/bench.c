@@ -123,6 +123,7 @@ const struct command command_bench = {
 		"\n"
 		"The count, the rate and the depth are for each node that starts operations.",
 	BENCH_OPTIONS,
-	.subcommands = (const struct command *const[]){ &command_bench_serve, NULL },
+	.subcommands = (const struct command *const[]){ &command_bench_serve, &command_bench_fabric,
+							NULL },
 	.run = run_bench,
 };

@@ -77,6 +77,8 @@ START_TEST(only_admins_change_anything)
 	ck_assert_int_eq(rig_ask(rig, ALICE, drop), -EACCES);
 	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_RELOAD, 0, "")), -EACCES);
 	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_UPGRADE, 0, "")), -EACCES);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_FABRIC, 0, "b")), -EACCES);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_FABRIC_STEP, 0, "")), -EACCES);
 	ck_assert(!channel->saved.error && !rig->dropped && !rig->reload_done);
 
 	ck_assert_int_eq(rig_ask(rig, OPERATOR, rig_request(RP_ADMIN_CLOSE, 101, "")), -ENOENT);

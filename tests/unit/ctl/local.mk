@@ -12,3 +12,6 @@ TESTS += tests/unit/ctl/bench_test
 tests_unit_ctl_bench_test_SOURCES = tests/unit/ctl/bench_test.c client-lib/ctl/command.c \
 	$(BENCH_LOGIC)
 tests_unit_ctl_bench_test_LDADD = $(UNIT_LIBS) -lm
+check_PROGRAMS += tests/unit/ctl/fabric_test
+TESTS += tests/unit/ctl/fabric_test
+tests_unit_ctl_fabric_test_LDADD = $(UNIT_LIBS)

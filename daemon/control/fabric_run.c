@@ -1,0 +1,219 @@
+#include "control/fabric_run.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <inttypes.h>
+#include <sodium.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define BEGIN_PATIENCE_S 30
+/* Beyond the longest run that ringpostctl plans, for setting up and for slow rounds. */
+#define OVERTIME_S 120
+
+static void set_timer(struct run *run)
+{
+	static const struct timeval soon = { .tv_usec = 2000 }, later = { .tv_sec = 1 };
+
+	evtimer_add(run->fabric->timer, run->begun ? &later : &soon);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct fabric *fabric = context;
+	uint64_t now_ns = fabric->setup.host->now_ns;
+	struct run *run = fabric->run;
+
+	(void)fd;
+	(void)what;
+	/* First, since each of these may end the run, which stops the timer. */
+	set_timer(run);
+	if (now_ns >= run->end_ns)
+		run_end(run, "the benchmark has run for too long");
+	else if (now_ns >= run->answer_ns)
+		run_end(run, run->overdue);
+	else if (!run->begun && !fabric->ended && run->role->begin(run))
+		run->begun = true;
+}
+
+void run_expect(struct run *run, unsigned int seconds, const char *cause)
+{
+	run->answer_ns =
+		seconds ? run->fabric->setup.host->now_ns + seconds * NS_PER_S : UINT64_MAX;
+	run->overdue = cause;
+}
+
+int run_new(struct fabric *fabric, const struct run_role *role, struct link *link, struct run **run,
+	    struct cause *cause)
+{
+	struct run *fresh;
+
+	if (fabric->stopped)
+		return cause_set(cause, -ESHUTDOWN, "the daemon is stopping");
+	if (fabric->run)
+		return cause_set(cause, -EBUSY,
+				 "a fabric benchmark with %.64s is running already; try again when "
+				 "it has ended",
+				 fabric->run->link->saved.node);
+	fresh = calloc(1, sizeof(*fresh));
+	if (!fresh)
+		return cause_set(cause, -ENOMEM, "the daemon is out of memory");
+	fresh->fabric = fabric;
+	fresh->role = role;
+	fresh->link = link;
+	fresh->end_ns = fabric->setup.host->now_ns + (RP_FABRIC_RUN_MAX_S + OVERTIME_S) * NS_PER_S;
+	run_expect(fresh, BEGIN_PATIENCE_S,
+		   "the benchmark could not begin in time; \"ringpostctl peers\" shows the link");
+	set_timer(fresh);
+	*run = fabric->run = fresh;
+	return 0;
+}
+
+static void on_probe_done(void *context, const char *cause)
+{
+	struct run *run = context;
+
+	if (cause)
+		run_end(run, cause);
+	else
+		run->role->advance(run);
+}
+
+static void on_probe_closed(void *context)
+{
+	struct run *run = context;
+
+	run->probe = NULL;
+	run_settle(run);
+}
+
+bool run_equip(struct run *run)
+{
+	static const struct probe_events events = { on_probe_done, on_probe_closed };
+	const struct link *link = run->link;
+	struct cause cause;
+
+	if (link_state(link) != LINK_UP)
+		cause_set(&cause, 0, "the link to %.64s has just been lost; try again",
+			  link->saved.node);
+	else if (link->path->kind != PATH_RDMA)
+		cause_set(&cause, 0,
+			  "the link to %.64s is on TCP, so there are no verbs to time: %s",
+			  link->saved.node, link->path->description);
+	else if (probe_new(link->path, &run->tickets, &events, run, &run->probe, &cause) == 0)
+		return true;
+	run_end(run, cause.text);
+	return false;
+}
+
+void run_tell_end(struct link *link, uint64_t id, const char *cause)
+{
+	link_post(link, &(struct wire_entry){ .type = WIRE_FABRIC,
+					      .flags = WIRE_FABRIC_END,
+					      .subject = id,
+					      .tail = cause,
+					      .tail_length = strlen(cause) });
+}
+
+void run_name_port(const struct run *run, char port[RP_PORT_NAME_BYTES])
+{
+	snprintf(port, RP_PORT_NAME_BYTES, "fabric-%016" PRIx64, run->id);
+}
+
+void run_settle(struct run *run)
+{
+	if (run == run->fabric->run || run->probe || run->echoing)
+		return;
+	if (run == run->fabric->ended)
+		run->fabric->ended = NULL;
+	sodium_memzero(&run->tickets, sizeof(run->tickets));
+	free(run);
+}
+
+void run_end(struct run *run, const char *cause)
+{
+	struct fabric *fabric = run->fabric;
+	struct admin_call call = { 0 };
+	fabric_reply *reply = run->reply;
+	void *caller = run->caller;
+
+	cause_set(&call.cause, 0, "%s", cause);
+	fabric->run = NULL;
+	evtimer_del(fabric->timer);
+	if (run->peer_knows)
+		run_tell_end(run->link, run->id, cause);
+	if (run->probe) {
+		log_info(fabric->setup.host->log, "fabric-ended", "with node %s: %s",
+			 run->link->saved.node, cause);
+		fabric->ended = run;
+		atomic_store(&run->echo.stopped, true);
+		probe_close(run->probe);
+	}
+	run_settle(run);
+
+	if (reply) {
+		reply(caller, -ECONNABORTED, &call);
+	} else if (caller) {
+		fabric->bereft = caller;
+		fabric->bereft_cause = call.cause;
+	}
+}
+
+static void take_end(struct run *run, const struct wire_entry *entry)
+{
+	struct cause cause;
+
+	run->peer_knows = false;
+	cause_set(&cause, 0, "on node %.64s, %.*s", run->link->saved.node, (int)entry->tail_length,
+		  (const char *)entry->tail);
+	run_end(run, cause.text);
+}
+
+void fabric_take(struct fabric *fabric, struct link *link, const struct wire_entry *entry)
+{
+	struct run *run = fabric->run;
+
+	if (entry->flags == WIRE_FABRIC_ASK)
+		follow_take_ask(fabric, link, entry);
+	else if (!run || run->link != link || run->id != entry->subject || !run->peer_knows)
+		return;
+	else if (entry->flags == WIRE_FABRIC_END)
+		take_end(run, entry);
+	else if (entry->flags == WIRE_FABRIC_GRANT && run->caller)
+		lead_take_grant(run, entry);
+}
+
+int fabric_new(const struct fabric_setup *setup, struct fabric **fabric)
+{
+	struct fabric *fresh = calloc(1, sizeof(*fresh));
+
+	if (!fresh)
+		return -ENOMEM;
+	fresh->timer = evtimer_new(setup->host->events, on_timer, fresh);
+	if (!fresh->timer) {
+		free(fresh);
+		return -ENOMEM;
+	}
+	fresh->setup = *setup;
+	*fabric = fresh;
+	return 0;
+}
+
+void fabric_stop(struct fabric *fabric)
+{
+	fabric->stopped = true;
+	if (fabric->run)
+		run_end(fabric->run, "the daemon is stopping");
+}
+
+bool fabric_is_busy(const struct fabric *fabric)
+{
+	return fabric->ended;
+}
+
+void fabric_free(struct fabric *fabric)
+{
+	event_free(fabric->timer);
+	if (!fabric_is_busy(fabric))
+		free(fabric);
+}

@@ -1,0 +1,76 @@
+/* One fabric benchmark, in what its leader and its follower have in common. */
+#ifndef CONTROL_FABRIC_RUN_H
+#define CONTROL_FABRIC_RUN_H
+
+#include "control/fabric.h"
+#include "core/link.h"
+#include "rdma/probe/probe.h"
+
+struct run;
+
+struct run_role {
+	/* The run before has let go of everything. False: not yet, or it has ended the run. */
+	bool (*begin)(struct run *run);
+	/* A task of the probe has ended well. */
+	void (*advance)(struct run *run);
+};
+
+struct run {
+	struct fabric *fabric;
+	const struct run_role *role;
+	struct link *link;
+	uint64_t id;
+	struct rdma_tickets tickets;
+	uint32_t admin_uid;
+	struct probe *probe;
+	bool begun;
+	bool peer_knows;     /* of this run, and must hear of its end */
+	uint64_t answer_ns;  /* what it waits for is overdue then; UINT64_MAX for never */
+	const char *overdue; /* and this is the cause */
+	uint64_t end_ns;
+
+	/* The leader's. */
+	void *caller;
+	fabric_reply *reply; /* NULL unless a request is in progress */
+	uint64_t ping_serial;
+	uint32_t echo_uid;
+	bool granted, connected;
+
+	/* The follower's. */
+	struct job echo_job;
+	struct echo_order echo;
+	bool echoing;
+	struct cause echo_failure;
+};
+
+struct fabric {
+	struct fabric_setup setup;
+	struct event *timer;
+	struct run *run;
+	struct run *ended; /* its jobs still run, and the next run waits for them */
+	bool stopped;
+
+	/* A caller whose run ended between two requests, and why. */
+	const void *bereft;
+	struct cause bereft_cause;
+};
+
+/* Makes it the present run, or says why there can be none. */
+int run_new(struct fabric *fabric, const struct run_role *role, struct link *link, struct run **run,
+	    struct cause *cause);
+/* Gives the run its probe, or ends it and returns false. */
+bool run_equip(struct run *run);
+/* Tells the peer and the admin. The run may be freed on return. */
+void run_end(struct run *run, const char *cause);
+/* Frees a run that has ended, once it has no jobs. */
+void run_settle(struct run *run);
+/* Ends the run with @cause unless this is called again within @seconds; 0 waits for ever. */
+void run_expect(struct run *run, unsigned int seconds, const char *cause);
+void run_tell_end(struct link *link, uint64_t id, const char *cause);
+void run_name_port(const struct run *run, char port[RP_PORT_NAME_BYTES]);
+
+/* What the peer's entries mean to each role. */
+void lead_take_grant(struct run *run, const struct wire_entry *entry);
+void follow_take_ask(struct fabric *fabric, struct link *link, const struct wire_entry *entry);
+
+#endif

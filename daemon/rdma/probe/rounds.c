@@ -1,0 +1,292 @@
+#include "rdma/probe/rounds.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "rdma/probe/traffic.h"
+
+#define ROUND_PATIENCE_NS (20 * NS_PER_S)
+#define DATAGRAM_PATIENCE_NS (5 * NS_PER_S)
+/* About as long as the frame that follows a link's WRITE. */
+#define NOTICE_BYTES 40U
+/* An answer is another window than its question, so a mere reflection would not pass. */
+#define ANSWER_SHIFT (RP_PATTERN_WINDOWS / 2)
+/* From receive(): the leader has ended the step. */
+#define FINISHED 1
+
+static const struct method {
+	enum ibv_wr_opcode opcode; /* of the payload */
+	uint32_t trailer_bytes;	   /* of a second request behind it, or 0 */
+	enum ibv_wr_opcode trailer_opcode;
+	enum arrival_kind sign; /* that it has come; with none, memory is polled */
+} methods[RP_PRIMITIVES] = {
+	[RP_SEND_RC] = { IBV_WR_SEND, .sign = ARRIVED_SEND },
+	[RP_SEND_UD] = { IBV_WR_SEND, .sign = ARRIVED_DATAGRAM },
+	[RP_WRITE_POLL] = { IBV_WR_RDMA_WRITE, .sign = ARRIVED_NOTHING },
+	[RP_TWO_WRITES] = { IBV_WR_RDMA_WRITE, FLAG_BYTES, IBV_WR_RDMA_WRITE, ARRIVED_NOTHING },
+	[RP_WRITE_IMMEDIATE] = { IBV_WR_RDMA_WRITE_WITH_IMM, .sign = ARRIVED_IMMEDIATE },
+	[RP_WRITE_SEND] = { IBV_WR_RDMA_WRITE, NOTICE_BYTES, IBV_WR_SEND, ARRIVED_SEND },
+	[RP_READ_COMPLETION] = { IBV_WR_RDMA_READ, .sign = ARRIVED_READ },
+	[RP_READ_POLL] = { IBV_WR_RDMA_READ, .sign = ARRIVED_NOTHING },
+};
+
+static const struct method *method_of(const struct station *station)
+{
+	return &methods[station->step.primitive];
+}
+
+static const unsigned char *payload_of(const struct station *station, uint32_t round)
+{
+	return station->memory->pattern + rp_pattern_offset(round);
+}
+
+/* Sends the payload of @round, or for a READ asks for it. */
+static int transmit(struct station *station, uint32_t round)
+{
+	const struct method *method = method_of(station);
+	const struct counterpart *peer = &station->peer;
+	struct ibv_sge part = { (uintptr_t)payload_of(station, round), station->step.bytes,
+				station->pattern_mr->lkey };
+	struct ibv_sge trailer_part = { part.addr, method->trailer_bytes, part.lkey };
+	struct ibv_send_wr trailer = {
+		.sg_list = &trailer_part,
+		.num_sge = 1,
+		.opcode = method->trailer_opcode,
+		.wr.rdma = { peer->target_address + RP_FABRIC_SIZE_MAX, peer->target_key },
+	};
+	struct ibv_send_wr request = {
+		.next = method->trailer_bytes ? &trailer : NULL,
+		.sg_list = &part,
+		.num_sge = 1,
+		.opcode = method->opcode,
+		.send_flags = method->sign == ARRIVED_READ ? IBV_SEND_SIGNALED : 0,
+		.wr.rdma = { peer->target_address, peer->target_key },
+	};
+
+	if (method->sign == ARRIVED_DATAGRAM) {
+		request.wr.ud.ah = station->route;
+		request.wr.ud.remote_qpn = peer->datagram_qp;
+		request.wr.ud.remote_qkey = peer->datagram_key;
+		return traffic_post(station, &station->ud, &request);
+	}
+	if (method->opcode == IBV_WR_RDMA_READ) {
+		part.addr = (uintptr_t)station->memory->target.payload;
+		part.lkey = station->target_mr->lkey;
+		request.wr.rdma.remote_addr = peer->pattern_address + rp_pattern_offset(round);
+		request.wr.rdma.rkey = peer->pattern_key;
+	}
+	return traffic_post(station, &station->rc, &request);
+}
+
+/* Bytes may land in any order, so the flag or the last byte only says when to compare them all. */
+static bool has_landed(const struct station *station, const unsigned char *wanted, bool *late)
+{
+	const struct station_memory *memory = station->memory;
+	bool flagged = method_of(station)->trailer_bytes;
+	uint32_t last = (flagged ? FLAG_BYTES : station->step.bytes) - 1;
+	const unsigned char *polled = flagged ? memory->target.flag : memory->target.payload;
+
+	if (__atomic_load_n(&polled[last], __ATOMIC_ACQUIRE) != wanted[last])
+		return false;
+	if (memcmp(memory->target.payload, wanted, station->step.bytes) == 0)
+		return true;
+	*late = true;
+	return false;
+}
+
+static bool is_intact(const struct station *station, const struct arrival *arrival,
+		      const unsigned char *wanted)
+{
+	const struct station_memory *memory = station->memory;
+	uint32_t bytes = station->step.bytes;
+
+	if (arrival->kind == ARRIVED_DATAGRAM)
+		return arrival->bytes == DATAGRAM_HEADER_BYTES + bytes &&
+		       !memcmp(memory->own.datagram + DATAGRAM_HEADER_BYTES, wanted, bytes);
+	if (method_of(station)->opcode == IBV_WR_SEND)
+		return arrival->bytes == bytes && !memcmp(memory->own.inbox, wanted, bytes);
+	return !memcmp(memory->target.payload, wanted, bytes);
+}
+
+/* Waits for the payload of @round, and checks it. Returns 0, FINISHED or an error. */
+static int receive(struct station *station, uint32_t round, uint64_t patience_ns)
+{
+	const unsigned char *wanted = payload_of(station, round);
+	enum arrival_kind sign = method_of(station)->sign;
+	struct wait wait = { .patience_ns = patience_ns };
+	struct arrival arrival;
+	bool late = false;
+
+	for (;;) {
+		int err = traffic_turn(station, &wait, &arrival);
+
+		if (err)
+			return err;
+		if (arrival.kind == ARRIVED_MESSAGE)
+			return FINISHED;
+		if (sign == ARRIVED_NOTHING && has_landed(station, wanted, &late)) {
+			station->findings.late += late;
+			return 0;
+		}
+		if (sign != ARRIVED_NOTHING && arrival.kind == sign) {
+			station->findings.wrong += !is_intact(station, &arrival, wanted);
+			return 0;
+		}
+	}
+}
+
+/* Leaves the target as the round before @first would have, so that no byte is right too early. */
+static void prepare(struct station *station, uint32_t first)
+{
+	const unsigned char *stale = payload_of(station, first - 1);
+
+	memcpy(station->memory->target.payload, stale, station->step.bytes);
+	memcpy(station->memory->target.flag, stale, FLAG_BYTES);
+	station->findings.late = station->findings.wrong = 0;
+}
+
+/* The round whose payload comes back to the leader in @round. */
+static uint32_t answer_to(const struct station *station, uint32_t round)
+{
+	return method_of(station)->opcode == IBV_WR_RDMA_READ ? round : round + ANSWER_SHIFT;
+}
+
+static void find_lack(const struct station *station, struct cause *lack)
+{
+	uint32_t mtu_bytes =
+		(uint32_t)min_u64(station->findings.mtu_bytes, station->peer.datagram_bytes);
+
+	*lack = (struct cause){ 0 };
+	/* No attribute tells, and trying it could end the connection. */
+	if (station->step.primitive == RP_WRITE_IMMEDIATE && station->iwarp)
+		cause_set(lack, 0,
+			  "iWARP has no WRITE with immediate, but for optional extensions");
+	if (station->step.primitive != RP_SEND_UD)
+		return;
+	if (*station->no_datagrams.text)
+		*lack = station->no_datagrams;
+	else if (!mtu_bytes)
+		cause_set(lack, 0, "the other node's device gives no UD queue pair");
+	else if (station->step.bytes > mtu_bytes)
+		cause_set(lack, 0, "a datagram holds at most the MTU, %u bytes", mtu_bytes);
+}
+
+static int time_rounds(struct station *station, uint64_t *samples_ns)
+{
+	uint64_t time_ns = station->step.time_ms * NS_PER_MS, start_ns = traffic_now_ns();
+	uint64_t warm_ns = start_ns + time_ns / RP_FABRIC_WARM_UP_DIVISOR;
+	uint64_t end_ns = warm_ns + time_ns;
+	bool datagrams = station->step.primitive == RP_SEND_UD;
+	size_t count = 0;
+
+	for (uint32_t round = 0; !count || (count < RP_FABRIC_ROUNDS_MAX && start_ns < end_ns);
+	     round++) {
+		int err = transmit(station, round);
+		uint64_t now_ns;
+
+		if (!err)
+			err = receive(station, answer_to(station, round),
+				      datagrams ? DATAGRAM_PATIENCE_NS : ROUND_PATIENCE_NS);
+		if (err == FINISHED)
+			return cause_set(&station->cause, -EPROTO,
+					 "the other daemon spoke out of turn");
+		if (err == -ETIMEDOUT && datagrams) {
+			/* It may yet turn up, and would spoil a later step. */
+			cause_set(&station->no_datagrams, 0,
+				  "a datagram was lost, so UD was given up");
+			station->findings.lack = station->no_datagrams;
+			return 0;
+		}
+		if (err == -EOPNOTSUPP && !round && !method_of(station)->trailer_bytes) {
+			station->findings.lack = station->cause;
+			return 0;
+		}
+		if (err)
+			return err;
+		now_ns = traffic_now_ns();
+		if (round && start_ns >= warm_ns)
+			samples_ns[count++] = now_ns - start_ns;
+		start_ns = now_ns;
+	}
+	station->findings.trips = rp_summarise(samples_ns, count);
+	return 0;
+}
+
+static int ask(struct station *station, struct message *message)
+{
+	int err = traffic_tell(station, message);
+
+	return err ? err : traffic_hear(station, message->type, ROUND_PATIENCE_NS, message);
+}
+
+int rounds_lead(struct station *station)
+{
+	struct message begin = { MESSAGE_BEGIN, { rp_fabric_step_pack(station->step) } };
+	struct message finish = { .type = MESSAGE_FINISH };
+	struct probe_findings *findings = &station->findings;
+	uint64_t *samples_ns;
+	int err;
+
+	find_lack(station, &findings->lack);
+	if (*findings->lack.text)
+		return 0;
+	samples_ns = malloc(RP_FABRIC_ROUNDS_MAX * sizeof(*samples_ns));
+	if (!samples_ns)
+		return station_fail(station, "keep the samples");
+	prepare(station, answer_to(station, 0));
+	err = ask(station, &begin);
+	if (!err)
+		err = time_rounds(station, samples_ns);
+	free(samples_ns);
+	if (!err)
+		err = ask(station, &finish);
+	findings->late += finish.words[0];
+	findings->wrong += finish.words[1];
+	return err;
+}
+
+static int answer_rounds(struct station *station)
+{
+	struct message finish;
+	int err = 0;
+
+	if (method_of(station)->opcode == IBV_WR_RDMA_READ)
+		return traffic_hear(station, MESSAGE_FINISH, ROUND_PATIENCE_NS, &finish);
+	for (uint32_t round = 0; !err; round++) {
+		err = receive(station, round, ROUND_PATIENCE_NS);
+		if (!err)
+			err = transmit(station, answer_to(station, round));
+	}
+	return err == FINISHED ? traffic_read_message(station, MESSAGE_FINISH, &finish) : err;
+}
+
+static int follow_step(struct station *station)
+{
+	struct message message;
+	int err = traffic_hear(station, MESSAGE_BEGIN, PROBE_IDLE_S * NS_PER_S, &message);
+
+	if (err)
+		return err;
+	if (!rp_fabric_step_unpack(message.words[0], &station->step) ||
+	    (station->step.primitive == RP_SEND_UD &&
+	     (!station->ud.qp || station->step.bytes > station->findings.mtu_bytes)))
+		return cause_set(&station->cause, -EPROTO,
+				 "the other daemon asked for an impossible step");
+	prepare(station, 0);
+	err = traffic_tell(station, &message);
+	if (!err)
+		err = answer_rounds(station);
+	message = (struct message){ MESSAGE_FINISH,
+				    { station->findings.late, station->findings.wrong } };
+	return err ? err : traffic_tell(station, &message);
+}
+
+int rounds_follow(struct station *station)
+{
+	int err;
+
+	do
+		err = follow_step(station);
+	while (!err);
+	return err;
+}

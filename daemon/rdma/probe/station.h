@@ -1,0 +1,84 @@
+/*
+ * One end of a probe, and its verbs objects. Only a job's thread touches it, so its functions may
+ * block. They return 0, or a negative errno and set @cause.
+ */
+#ifndef RDMA_PROBE_STATION_H
+#define RDMA_PROBE_STATION_H
+
+#include <rdma/rdma_cma.h>
+
+#include "rdma/address.h"
+#include "rdma/probe/probe.h"
+#include "rdma/sizes.h"
+
+#define STATION_SEND_DEPTH 32U
+#define STATION_RECEIVE_DEPTH 8U
+#define DATAGRAM_MAX_BYTES 4096U
+/* The room for a routing header, before each datagram. */
+#define DATAGRAM_HEADER_BYTES 40U
+#define FLAG_BYTES 8U
+#define PART __attribute__((aligned(4096)))
+
+/* Each part is registered by itself. One message is under way at a time, so receives share. */
+struct station_memory {
+	PART unsigned char pattern[RP_PATTERN_BYTES]; /* the peer reads it */
+	PART struct {				      /* the peer writes it */
+		unsigned char payload[RP_FABRIC_SIZE_MAX], flag[FLAG_BYTES];
+	} target;
+	PART struct {
+		unsigned char inbox[RP_FABRIC_SIZE_MAX], outbox[64];
+		unsigned char datagram[DATAGRAM_HEADER_BYTES + DATAGRAM_MAX_BYTES];
+	} own;
+};
+
+/* With two queue pairs, and a completion queue that is smaller than one. */
+#define STATION_PINNED_BYTES (sizeof(struct station_memory) + 3 * QP_PINNED_BYTES)
+
+struct queue_pair {
+	struct ibv_qp *qp;
+	uint32_t inline_bytes;
+	uint32_t posted, signalled, completed; /* running counts of send requests */
+	uint32_t receives;		       /* that are posted */
+};
+
+/* What the other end has said of itself. */
+struct counterpart {
+	uint64_t pattern_address, target_address;
+	uint32_t pattern_key, target_key;
+	uint32_t datagram_qp, datagram_key, datagram_bytes; /* no bytes: it has no UD */
+};
+
+struct station {
+	atomic_bool stopped; /* the loop sets it */
+	struct address local, remote;
+	struct rdma_tickets tickets;
+	uint8_t tos;
+	struct rp_fabric_step step;
+	struct probe_findings findings;
+	struct cause cause;
+
+	struct rdma_event_channel *channel;
+	struct rdma_cm_id *listener, *id;
+	bool iwarp;
+	struct ibv_pd *pd;
+	struct ibv_cq *cq;
+	struct station_memory *memory;
+	struct ibv_mr *pattern_mr, *target_mr, *own_mr;
+	struct queue_pair rc, ud;
+	struct ibv_ah *route; /* for datagrams */
+	uint32_t datagram_key;
+	struct cause no_datagrams; /* empty while they work */
+	struct counterpart peer;
+};
+
+/* Gives @id its queue pair, in a domain where nothing can be reached from outside yet. */
+int station_equip(struct station *station);
+/* Once the peer has proved itself and is connected: opens memory to it, and tries for UD. */
+int station_open(struct station *station);
+/* Undoes any part of both. */
+void station_fini(struct station *station);
+
+/* "cannot @what", with errno's reason. */
+int station_fail(struct station *station, const char *what);
+
+#endif
