@@ -96,7 +96,7 @@ static int take_operand(struct invocation *invocation, int count, char **operand
 	if (count > most)
 		return fail_usage(command, "\"%s\" is one argument too many", operands[most]);
 	invocation->operand = count ? operands[0] : NULL;
-	if (count ? !*operands[0] : most && *command->operand != '[')
+	if (count ? !*operands[0] : command->operand && *command->operand != '[')
 		return fail_usage(command, "%s needs %s", command->name, command->operand);
 	invocation->second_operand = count > 1 ? operands[1] : NULL;
 	if (command->second_operand && count < 2)
