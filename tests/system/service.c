@@ -1,4 +1,5 @@
 /* The shipped units, under real systemd in a lab guest, whose files are thrown away. */
+#include "system/harness/fabric.h"
 #include "system/harness/storm.h"
 
 #define INSTALLED_DAEMON "/usr/local/sbin/ringpostd"
@@ -66,6 +67,10 @@ TEST(nothing_is_lost_through_a_kill_a_restart_and_an_upgrade, ON_SYSTEMD)
 	expect_successor(rig, &storm, ctl_line(rig->a, "upgrade"));
 	storm_finish(rig, &storm);
 	pair_exchange(&pair);
+
+	/* Both roles work in the sandbox. This shares the test, since a boot takes long. */
+	fabric_expect_figures(rig->a, rig->b, NULL);
+	fabric_expect_figures(rig->b, rig->a, NULL);
 
 	must_run(rig, NULL, "systemctl stop ringpostd.socket ringpostd");
 	EXPECT_RESULT(next_result(pair.near, PATIENCE_MS), -ENOTCONN);

@@ -4,6 +4,7 @@
  */
 #include "system/harness/broadcast.h"
 #include "system/harness/calling.h"
+#include "system/harness/fabric.h"
 #include "system/harness/storm.h"
 #include "system/harness/values.h"
 
@@ -78,6 +79,16 @@ static void finish(struct rig *rig, struct storm *storm)
 	meet(rig, "ending");
 	storm_end(rig, storm);
 	meet(rig, "ended");
+}
+
+TEST(the_fabric_is_timed_from_either_end, ON_WIRE)
+{
+	start(rig, "");
+	for (int side = 0; side < 2; side++) {
+		if (side == rig->route->side)
+			fabric_expect_figures(own(rig), other(rig), NULL);
+		meet(rig, text(rig, "timed-%d", side));
+	}
 }
 
 TEST(nothing_is_lost_through_packet_loss_and_kills, ON_WIRE)
