@@ -192,6 +192,21 @@ void check_invariants(struct node *node)
 		held);
 }
 
+void check_bells(struct node *node)
+{
+	list_for_each(entry, &node->core->channels) {
+		const struct channel *channel = container_of(entry, struct channel, node);
+
+		if (!channel->armed || !channel->role->tapped || node->world->scribbled)
+			continue;
+		require(node->world,
+			channel->in.waiting <= channel->saved.delivered ||
+				!channel->slot->in.tail_wanted,
+			"%s sleeps, and would not hear of the room that a subscription waits for",
+			node->name);
+	}
+}
+
 /* @published is the end of each topic's stream at the time of asking. */
 static void check_feeds_drained(struct node *node, const uint64_t *published)
 {

@@ -162,14 +162,11 @@ static void strike_daemon(struct node *node, enum fault fault)
 	}
 }
 
-void fault_inject(struct world *world)
+static void inject(struct world *world, enum fault fault)
 {
-	enum fault fault = (enum fault)random_below(world, FAULT_KINDS);
 	struct node *node = &world->nodes[random_below(world, world->plan.node_count)];
 	struct app *app = &world->apps[random_below(world, world->plan.app_count)];
 
-	if (!(world->plan.faults & (1U << fault)))
-		return;
 	switch (fault) {
 	case FAULT_CUT:
 	case FAULT_SILENCE:
@@ -201,4 +198,25 @@ void fault_inject(struct world *world)
 		if (node->core)
 			strike_daemon(node, fault);
 	}
+}
+
+void fault_tempt(struct world *world)
+{
+	if (!world->steps_to_fault && world->plan.faults && one_in(world, 3))
+		world->steps_to_fault = 1 + random_scale(world, 16);
+}
+
+void fault_inject(struct world *world)
+{
+	bool tempted = world->steps_to_fault && !--world->steps_to_fault, planned;
+	enum fault fault;
+
+	if (!tempted && !one_in(world, world->plan.fault_period))
+		return;
+	do {
+		fault = (enum fault)random_below(world, FAULT_KINDS);
+		planned = world->plan.faults & (1U << fault);
+	} while (tempted && !planned);
+	if (planned)
+		inject(world, fault);
 }

@@ -89,8 +89,17 @@ static void pursue(struct fetch *fetch, bool arrived)
 {
 	struct deal *deal = &fetch->deal;
 	struct offer *offer = deal->market->venue.owner->hostile ? NULL : judge_note(deal);
+	struct world *world = deal->job.task.app->world;
 	struct rp_request land = { .slot = deal->job.index };
 
+	if (!fetch->described) {
+		/* Cancellations and faults matter most while the value is on its way. */
+		fetch->described = true;
+		fault_tempt(world);
+		if (one_in(world, 8))
+			deal->patience_ns = 1 + world->now_ns - deal->asked_ns +
+					    random_scale(world, 4 * world->plan.latency_ns);
+	}
 	if (!offer || (deal->buffer && offer->length > deal->room)) {
 		decline(deal);
 	} else if (offer->length && !deal->buffer) {
@@ -108,20 +117,17 @@ static void pursue(struct fetch *fetch, bool arrived)
 static void follow(struct fetch *fetch)
 {
 	struct deal *deal = &fetch->deal;
-	int outcome = (int)deal->job.slot->recv_error, lost = (int)deal->job.slot->send_error;
+	int outcome = (int)deal->job.slot->recv_error;
+	int error = outcome && outcome != ESHUTDOWN ? outcome : (int)deal->job.slot->send_error;
 
-	if (deal->cancelled) {
+	if (deal->cancelled || (!error && waits_in_vain(deal))) {
 		decline(deal);
-	} else if ((outcome && outcome != ESHUTDOWN) || lost) {
-		int error = outcome && outcome != ESHUTDOWN ? outcome : lost;
-
+	} else if (error) {
 		deal_fail(deal, error, error == ECONNRESET && may_be_taken_back(deal));
 		deal->cancelled = true;
 		job_announce(&deal->job, deal->job.index, RP_APP_ABORTED);
 	} else if (is_described(deal)) {
 		pursue(fetch, outcome);
-	} else if (waits_in_vain(deal)) {
-		decline(deal);
 	} else {
 		deal_wait(deal);
 	}

@@ -78,6 +78,7 @@ void job_listen(struct job *job, struct rp_request *request)
 void job_hold(struct job *job, const struct call *call)
 {
 	trace(job->task.app->world, "%s: holds slot %u", job->name, call->slot);
+	fault_tempt(job->task.app->world);
 	job->index = call->slot;
 	job->slot = &job->task.app->control->slots[call->slot];
 	require(job->task.app->world, job->slot->state == RP_SLOT_BOUND,
@@ -102,6 +103,7 @@ void job_carry_on(struct job *job)
 void job_announce(struct job *job, uint32_t index, uint32_t flags)
 {
 	trace(job->task.app->world, "%s: sets flags %u in slot %u", job->name, flags, index);
+	fault_tempt(job->task.app->world);
 	job->task.app->control->slots[index].app_flags |= flags;
 	app_ring(job->task.app, index);
 }

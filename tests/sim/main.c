@@ -3,13 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "sim/world.h"
 
-#define QUICK_SEEDS 4000
-#define SEED_TIMEOUT_S 120
+#define QUICK_SEEDS 4500
+#define SEED_CPU_MOST_S 20
 
 /* Shared with the child. */
 struct progress {
@@ -28,7 +29,8 @@ static void run_seeds(const struct options *options, struct progress *progress)
 
 	stage_init(&stage);
 	for (; progress->seed - options->first < options->count; progress->seed++) {
-		alarm(SEED_TIMEOUT_S);
+		setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = SEED_CPU_MOST_S },
+			  NULL);
 		progress->steps +=
 			world_run(&stage, progress->seed, options->tracing, progress->events);
 	}

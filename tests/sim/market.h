@@ -42,7 +42,7 @@ struct offer {
 struct fetch {
 	struct deal deal;
 	uint64_t capacity; /* of the buffer that it starts with; 0 to learn the length first */
-	bool landed;
+	bool described, landed;
 };
 
 struct verdict {

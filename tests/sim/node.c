@@ -159,10 +159,12 @@ static void turn(struct node *node, void *unused)
 	node_instant(node);
 	if (one_in(world, 8))
 		check_invariants(node);
-	if (busy || one_in(world, 4) || !core_arm(node->core))
+	if (busy || one_in(world, 4) || !core_arm(node->core)) {
 		actor_wake(&node->loop);
-	else
-		node->loop.due_ns = min_u64(node->loop.due_ns, core_deadline_ns(node->core));
+		return;
+	}
+	check_bells(node);
+	node->loop.due_ns = min_u64(node->loop.due_ns, core_deadline_ns(node->core));
 }
 
 static void loop_run(struct actor *actor)

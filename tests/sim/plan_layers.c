@@ -6,6 +6,14 @@ static struct app *any_app(struct world *world)
 	return &world->apps[random_below(world, world->plan.app_count)];
 }
 
+/* Most are on another node. */
+static struct app *any_guest(const struct venue *venue)
+{
+	struct app *app = any_app(venue->owner->world);
+
+	return app->node == venue->owner->node ? any_app(app->world) : app;
+}
+
 static void plan_venue(struct world *world, struct venue *venue, char kind, uint32_t index)
 {
 	*venue = (struct venue){ .owner = any_app(world),
@@ -27,8 +35,8 @@ static void plan_subscriber(struct world *world, struct topic *topic, uint32_t i
 {
 	struct subscriber *subscriber = &topic->subscribers[index];
 
-	plan_job(&subscriber->job, &subscriber_ops, any_app(world), &topic->venue, "subscriber",
-		 index);
+	plan_job(&subscriber->job, &subscriber_ops, any_guest(&topic->venue), &topic->venue,
+		 "subscriber", index);
 	subscriber->topic = topic;
 	subscriber->window_bytes = plan_window(world);
 	subscriber->reads_most = one_in(world, 5) ? (uint32_t)random_scale(world, 100) : UINT32_MAX;
@@ -79,12 +87,12 @@ static void plan_offer(struct world *world, struct market *market, uint32_t inde
 		offer->deal.key = market->offers[0].deal.key;
 	}
 	offer->index = index;
-	offer->count = one_in(world, 2) ? 1 : 1 + (uint32_t)random_below(world, 3);
+	offer->count = 1 + (uint32_t)random_below(world, 3);
 	offer->note_bytes = 1 + (uint32_t)random_below(world, RP_NOTE_MAX_BYTES);
 	offer->eager = one_in(world, 6);
 	if (!one_in(world, 5))
 		offer->length = RP_STREAM_ALIGN *
-				(1 + random_below(world, 32U << 2 * random_below(world, 6)));
+				(1 + random_below(world, 32768U >> 2 * random_scale(world, 6)));
 }
 
 static void plan_fetch(struct world *world, struct market *market, uint32_t index)
@@ -92,7 +100,8 @@ static void plan_fetch(struct world *world, struct market *market, uint32_t inde
 	const struct offer *offer = &market->offers[random_below(world, market->offer_count)];
 	struct fetch *fetch = &market->fetches[index];
 
-	plan_job(&fetch->deal.job, &fetch_ops, any_app(world), &market->venue, "fetch", index);
+	plan_job(&fetch->deal.job, &fetch_ops, any_guest(&market->venue), &market->venue, "fetch",
+		 index);
 	plan_deal(world, &fetch->deal, market);
 	if (!one_in(world, 10)) {
 		fetch->deal.scope = offer->deal.scope;
@@ -125,7 +134,7 @@ static void plan_market(struct world *world, uint32_t index)
 	market->index = index;
 	market->lifetime_ns = one_in(world, 8) ? 1 + random_scale(world, 100 * NS_PER_MS) : 0;
 	market->offer_count = 1 + (uint32_t)random_below(world, OFFERS_MAX);
-	market->fetch_count = 1 + (uint32_t)random_below(world, FETCHES_MAX);
+	market->fetch_count = FETCHES_MAX - (uint32_t)random_scale(world, FETCHES_MAX - 1);
 	market->verdict_count =
 		one_in(world, 2) ? (uint32_t)random_below(world, VERDICTS_MAX + 1) : 0;
 	for (uint32_t i = 0; i < market->offer_count; i++)

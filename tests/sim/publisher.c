@@ -21,6 +21,7 @@ void topic_observe_feed(struct topic *topic, struct node *to, uint64_t name, uin
 	struct crossing *crossing = &topic->crossings[to->index];
 	uint32_t readers = 0;
 
+	fault_tempt(to->world);
 	for (uint32_t i = 0; i < topic->subscriber_count; i++) {
 		const struct subscriber *subscriber = &topic->subscribers[i];
 
@@ -122,7 +123,8 @@ static void publisher_step(struct job *job)
 			    &(struct rp_request){ .role = RP_ROLE_PUBLISHER,
 						  .flags = topic->skips ? RP_REQUEST_SKIP : 0,
 						  .window_bytes = topic->window_bytes });
-	} else if (topic->venue.closing) {
+	} else if (topic->venue.closing || (topic->port_slot != NO_SLOT && !topic->waits &&
+					    topic->sent == topic->planned)) {
 		close_topic(topic);
 	} else if (topic->port_slot == NO_SLOT) {
 		job_listen(job, &(struct rp_request){ .role = RP_ROLE_SUBSCRIPTION,
@@ -132,10 +134,8 @@ static void publisher_step(struct job *job)
 		close_topic(topic);
 	} else if (topic->waits) {
 		await_audience(topic);
-	} else if (topic->sent < topic->planned) {
-		publish(topic);
 	} else {
-		close_topic(topic);
+		publish(topic);
 	}
 }
 

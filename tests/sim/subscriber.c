@@ -70,6 +70,8 @@ static void take(struct subscriber *subscriber)
 	if (!subscriber->topic->venue.owner->hostile)
 		judge_number(subscriber, subscriber->held.tag);
 	verify(subscriber, "on arrival");
+	if (one_in(world, 16))
+		fault_tempt(world);
 	subscriber->received++;
 	subscriber->next = subscriber->held.tag + 1;
 }

@@ -32,8 +32,7 @@ static void run_storm(struct world *world)
 	world->stormy = true;
 	while (world->steps < world->plan.storm_steps && world->now_ns < end_ns &&
 	       !conversations_over(world) && actors_step(world, end_ns))
-		if (one_in(world, world->plan.fault_period))
-			fault_inject(world);
+		fault_inject(world);
 	world->stormy = false;
 	for (uint32_t i = 0; i < world->plan.node_count; i++) {
 		world->nodes[i].saves_to_live = 0;

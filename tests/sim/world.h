@@ -68,6 +68,7 @@ struct world {
 	bool stormy;
 	bool disturbed; /* some link has had a reason to be down */
 	bool scribbled;
+	uint64_t steps_to_fault; /* 0 unless one has been tempted */
 
 	struct actor admin;
 	struct list actors, connections, jobs;
@@ -89,7 +90,10 @@ uint64_t plan_window(struct world *world);
 uint64_t plan_delay_ns(struct world *world);
 void plan_limits(struct node *node, bool tight);
 
+/* After each step of the storm. */
 void fault_inject(struct world *world);
+/* Something brief has begun, which faults would seldom meet by chance. */
+void fault_tempt(struct world *world);
 void admin_close(struct node *node, struct channel *channel);
 bool fault_strikes(struct world *world, enum fault fault, uint64_t period);
 
@@ -101,6 +105,8 @@ void check_invariants(struct node *node);
  */
 void check_owner(const struct mapping *mapping, enum region_use use, struct link *link,
 		 uint64_t name, uint64_t offset, uint64_t length);
+/* What must hold when a daemon goes to sleep. */
+void check_bells(struct node *node);
 /* If the daemon says that it has drained, the peers that are up must hold all that was sent. */
 void check_drained(struct node *node);
 /* After a long silence, its channel may hold no chunk but its floors. */
