@@ -472,10 +472,11 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 		   struct rp_caller **caller)
 {
 	struct opening opening = { .timeout_ms = timeout_ms };
-	int err = client && addresses && caller
-			  ? rp_options_read(options, &opening.options, sizeof(opening.options))
-			  : rp_fail(-EINVAL);
+	int err;
 
+	if (!client || !addresses || !caller)
+		return rp_fail(-EINVAL);
+	err = rp_options_read(options, &opening.options, sizeof(opening.options));
 	if (err)
 		return err;
 	opening.options.size = sizeof(opening.options);

@@ -317,11 +317,13 @@ static int duty_keep(const struct rp_duty *duty, struct rp_incoming **deferred)
 int rp_defer(struct rp_incoming *request, struct rp_incoming **deferred)
 {
 	struct rp_duty *duty = (struct rp_duty *)request;
-	int err = deferred ? duty_check(duty) : rp_fail(-EINVAL);
+	int err = duty_check(duty);
 	struct rp_peer *peer;
 
 	if (err)
 		return err;
+	if (!deferred)
+		return rp_fail(-EINVAL);
 	if (duty->deferred)
 		return rp_fail_with(-EINVAL, "that request is deferred already; reply to it");
 	peer = duty->peer;

@@ -281,9 +281,11 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
 	struct rp_server_options known = { 0 };
 	struct rp_listen_options listening = { .size = sizeof(listening) };
 	struct rp_server *fresh;
-	int err = client && port && server ? rp_options_read(options, &known, sizeof(known))
-					   : rp_fail(-EINVAL);
+	int err;
 
+	if (!client || !port || !server)
+		return rp_fail(-EINVAL);
+	err = rp_options_read(options, &known, sizeof(known));
 	if (!err && known.flags)
 		err = rp_fail_with(-EINVAL, "rp_serve() knows no flags; leave them zero");
 	if (err)

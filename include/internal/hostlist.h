@@ -3,8 +3,10 @@
 #define RP_INTERNAL_HOSTLIST_H
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "internal/control.h"
 

@@ -297,7 +297,7 @@ TEST(a_crowd_of_idle_callers_is_still_heard, ON_HOST)
 	}
 }
 
-TEST(deadlines_pass_in_their_order_and_late_replies_are_dropped, ON_ALL)
+TEST(deadlines_pass_and_late_replies_are_dropped, ON_ALL)
 {
 	const int32_t deadlines_ms[] = { 3 * MOMENT_MS, MOMENT_MS, 2 * MOMENT_MS };
 	struct app *server = start(rig);
@@ -308,10 +308,10 @@ TEST(deadlines_pass_in_their_order_and_late_replies_are_dropped, ON_ALL)
 	expect_echo(caller, 0, 10);
 	freeze(server->pid);
 	start_ms = now_ms();
+	start_numbered(caller, DO_ECHO, 8, 10, CALL_OPTIONS(.deadline_ms = PATIENCE_MS));
 	for (uint32_t i = 0; i < array_length(deadlines_ms); i++)
 		start_numbered(caller, DO_ECHO, i, 10,
 			       CALL_OPTIONS(.deadline_ms = deadlines_ms[i], .group = 1 + i));
-	start_numbered(caller, DO_ECHO, 8, 10, CALL_OPTIONS(.deadline_ms = PATIENCE_MS));
 	for (size_t i = 0; i < array_length(deadlines_ms); i++) {
 		result = next_of(caller, RP_ANY_GROUP);
 		EXPECT_RESULT(result.error, -ETIMEDOUT);
