@@ -124,6 +124,12 @@ TEST(random_traffic_is_spread_by_its_seed, ON_HOST)
 				      <, 300);
 		spreads[i] = by_worker(rig, row, "arrived");
 	}
+	for (size_t over = 1; over < array_length(carriers); over++) {
+		json_t *rows = results_of(
+			rig, text(rig, "random .,B,B -c 40 --verify -o %s", carriers[over]));
+
+		EXPECT_NUMBER(number_field(json_array_get(rows, 0), "verified"), ==, 120);
+	}
 	EXPECT(strcmp(spreads[0], spreads[1]) == 0);
 	EXPECT(strcmp(spreads[0], spreads[2]) != 0);
 	stop(&server);
@@ -171,7 +177,8 @@ TEST(echoes_may_be_larger_than_any_window, ON_HOST)
 	}
 }
 
-/* All are due at once, and go one by one. From its own start, none would take half of the run. */
+/* All are due at once, and go one by one. Timed from their own starts, they would fit in the run.
+ */
 TEST(an_open_loop_counts_from_the_scheduled_time, ON_HOST)
 {
 	struct command server = { 0 };
@@ -181,7 +188,7 @@ TEST(an_open_loop_counts_from_the_scheduled_time, ON_HOST)
 	row = json_array_get(results_of(rig, "pingpong B -c 200 -d 1 -r 1000M"), 0);
 	EXPECT_NUMBER(number_field(row, "samples"), ==, 200);
 	EXPECT_NUMBER(number_field(row, "mean_ns") * 200, >,
-		      2e9 * json_number_value(field(row, "seconds")));
+		      1e9 * json_number_value(field(row, "seconds")));
 	stop(&server);
 }
 

@@ -121,7 +121,7 @@ const struct command command_bench = {
 		"  alltoall  from each to all the others, in turn\n"
 		"  random    from each to any other, at random\n"
 		"\n"
-		"The count, the rate and the depth are for each node that starts operations.",
+		"The count, the rate and the depth are for each worker that starts operations.",
 	BENCH_OPTIONS,
 	.subcommands = (const struct command *const[]){ &command_bench_serve, &command_bench_fabric,
 							NULL },

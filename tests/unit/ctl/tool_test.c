@@ -45,6 +45,7 @@ static const struct {
 	{ "\"$ctl\" ping b -c 0", 2, "whole number" },
 	{ "\"$ctl\" ping -W nan b", 2, "seconds" },
 	{ "\"$ctl\" help bench serve", 0, "Usage: ringpostctl bench serve [OPTIONS]\n" },
+	{ "\"$ctl\" bench fabric", 2, "bench fabric needs NODE" },
 	{ "\"$ctl\" bench stream", 2, "bench needs NODES" },
 	{ "\"$ctl\" bench stream a b", 2, "\"b\" is one argument too many" },
 	{ "\"$ctl\" bench -s other serve", 2, "put \"serve\" straight after \"bench\"" },
