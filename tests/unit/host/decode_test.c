@@ -28,7 +28,8 @@ START_TEST(each_type_has_its_stage)
 		[STAGE_GREETED] = 1 << RP_REQUEST_CONFIRM,
 		[STAGE_CONFIRMED] = 1 << RP_REQUEST_CONFIRM | 1 << RP_REQUEST_LISTEN |
 				    1 << RP_REQUEST_UNLISTEN | 1 << RP_REQUEST_OPEN |
-				    1 << RP_REQUEST_ACCEPT | 1 << RP_REQUEST_EXPLAIN,
+				    1 << RP_REQUEST_ACCEPT | 1 << RP_REQUEST_EXPLAIN |
+				    1 << RP_REQUEST_LAND,
 	};
 
 	for (enum connection_stage stage = 0; stage < array_length(allowed); stage++) {
@@ -54,12 +55,14 @@ END_TEST
 
 START_TEST(names_must_end)
 {
-	struct rp_request port = request_of(RP_REQUEST_OPEN), node = port;
+	struct rp_request port = request_of(RP_REQUEST_OPEN), node = port, key = port;
 
 	memset(port.port, 'x', sizeof(port.port));
 	memset(node.node, 'x', sizeof(node.node));
+	memset(key.key, 'x', sizeof(key.key));
 	ck_assert_int_eq(decode(&port, sizeof(port), STAGE_CONFIRMED), -EPROTO);
 	ck_assert_int_eq(decode(&node, sizeof(node), STAGE_CONFIRMED), -EPROTO);
+	ck_assert_int_eq(decode(&key, sizeof(key), STAGE_CONFIRMED), -EPROTO);
 }
 END_TEST
 
