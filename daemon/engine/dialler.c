@@ -282,7 +282,7 @@ void dial_failed(struct attempt *attempt, enum attempt_failure failure, const ch
 		unadmitted_failed(attempt, failure, cause.text);
 		return;
 	}
-	if (attempt->stage == ATTEMPT_PARKED) {
+	if (attempt == attempt->peer->parked) {
 		attempt_free(attempt);
 		return;
 	}

@@ -455,6 +455,59 @@ START_TEST(a_link_leaves_failed_rdma_and_returns_when_it_works)
 }
 END_TEST
 
+static struct dial_peer *peer_of(const struct node *node)
+{
+	return list_first(&node->dialler->peers, struct dial_peer, node);
+}
+
+/* Answers the hello on @fd as node b would, and never the proof. */
+static void greet_and_stall(struct cluster *cluster, int fd)
+{
+	const struct handshake_hello hello = { WIRE_VERSION, WIRE_VERSION, .node = "b",
+					       .incarnation = cluster->incarnations };
+	struct handshake_note note;
+	struct handshake handshake;
+	unsigned char byte;
+
+	handshake_init(&handshake, HANDSHAKE_ACCEPTOR, &hello, cluster->b.settings.keys, 1);
+	while (!handshake.output_length) {
+		if (recv(fd, &byte, 1, MSG_DONTWAIT) > 0)
+			handshake_feed(&handshake, &byte, 1, &note);
+		else
+			cluster_turn(cluster);
+	}
+	ck_assert_int_gt(send(fd, handshake.output, handshake.output_length, MSG_NOSIGNAL), 0);
+	while (peer_of(&cluster->a)->current->handshake.stage != HANDSHAKE_AWAIT_PROOF)
+		cluster_turn(cluster);
+}
+
+START_TEST(a_dial_ends_when_the_attempt_that_waited_behind_it_is_declined)
+{
+	struct cluster cluster;
+	int listener, stalled;
+
+	cluster_init(&cluster);
+	listener = dialler_listen(&cluster.a.settings, NULL);
+	cluster.a.peer.endpoint.port = rig_port(listener);
+	cluster.a.settings.transport = TRANSPORT_RDMA;
+	start_with_rdma(&cluster, FABRIC_NO_ENDPOINTS);
+	link_ping(node_link(&cluster.a));
+	while ((stalled = accept(listener, NULL, NULL)) < 0)
+		cluster_turn(&cluster);
+	greet_and_stall(&cluster, stalled);
+	link_ping(node_link(&cluster.b));
+	while (!peer_of(&cluster.a)->parked)
+		cluster_turn(&cluster);
+
+	close(stalled);
+	assert_says(await_failure(&cluster.b), "the fabric is down");
+	ck_assert(is_settled(&cluster.a));
+	assert_says(await_failure(&cluster.a), "the fabric is down");
+	close(listener);
+	cluster_fini(&cluster);
+}
+END_TEST
+
 static void note_frame(void *owner, const void *frame, size_t length)
 {
 	*(char *)mempcpy(strchr(owner, 0), frame, length) = 0;
@@ -503,5 +556,6 @@ void unit_add_tests(TCase *tests)
 			    FABRIC_HANGS + 1);
 	tcase_add_loop_test(tests, rdma_never_falls_back, FABRIC_NO_ENDPOINTS, FABRIC_HANGS);
 	tcase_add_test(tests, a_link_leaves_failed_rdma_and_returns_when_it_works);
+	tcase_add_test(tests, a_dial_ends_when_the_attempt_that_waited_behind_it_is_declined);
 	tcase_add_test(tests, a_held_path_loses_nothing);
 }
