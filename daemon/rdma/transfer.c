@@ -253,6 +253,8 @@ static void receive(struct transfer *transfer, uint8_t index, uint32_t length)
 	const unsigned char *slot = slot_at(&connection->receives, index);
 	uint32_t credits = slot[2] | (uint32_t)slot[3] << 8;
 	bool has_frame = slot[1];
+	/* Before the start, only a connector's greeting is in order. */
+	bool early = !transfer->started && (has_frame || transfer->greetings);
 
 	if (transfer->greetings) {
 		connection_cancel_wake(connection);
@@ -261,8 +263,7 @@ static void receive(struct transfer *transfer, uint8_t index, uint32_t length)
 		transfer->more_room = true;
 	}
 	if (length < SLOT_HEADER_BYTES || slot[0] != HEADER_VERSION || slot[1] > 1 ||
-	    credits > transfer->peer_slots - transfer->credits ||
-	    (has_frame && !transfer->started)) {
+	    credits > transfer->peer_slots - transfer->credits || early) {
 		connection_fail(connection, "the peer sent an RDMA header that makes no sense; run "
 					    "the same version of ringpostd on both nodes");
 		return;

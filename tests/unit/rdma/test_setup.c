@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "rdma/offer.h"
+#include "unit/rdma/fake_parts.h"
 #include "unit/rdma/on_fake.h"
 
 static void assert_cannot_start(struct rig *rig, const char *device, const char *words)
@@ -194,6 +195,52 @@ START_TEST(a_first_send_that_is_overlooked_is_repeated)
 }
 END_TEST
 
+/* Runs the next request, and lets it be answered. The caller says when the job is over. */
+static struct job *run_request(struct rig *rig)
+{
+	struct job *job;
+
+	rig_until(rig, !list_empty(&rig->jobs));
+	job = list_first(&rig->jobs, struct job, node);
+	list_remove(&job->node);
+	rig->in_job = true;
+	job->run(job);
+	rig->in_job = false;
+	rig_settle(rig);
+	return job;
+}
+
+START_TEST(an_acceptor_that_sends_first_gets_no_path)
+{
+	static const unsigned char no_credits[] = { 1, 0, 0, 0 };
+	struct ibv_sge part = { (uintptr_t)no_credits, sizeof(no_credits), 0 };
+	struct ibv_send_wr *bad, send = {
+		.sg_list = &part, .num_sge = 1, .opcode = IBV_WR_SEND, .send_flags = IBV_SEND_INLINE
+	};
+	struct fake_qp *acceptor;
+	struct job *job;
+	struct rig rig;
+
+	rig_start(&rig, IWARP);
+	rig.jobs_held = true;
+	rig.endpoint_count = 1;
+	rig_expect(&rig, &rig.pair.acceptor, "peer", &rig.tickets);
+	rig_dial(&rig, &rig.pair.connector, "peer", &rig.tickets);
+	job = run_request(&rig); /* the knock */
+	job->done(job);
+	job = run_request(&rig);
+
+	acceptor = container_of(fake.qps.previous, struct fake_qp, node);
+	acceptor->must_wait = false;
+	ck_assert_int_eq(ibv_post_send(&acceptor->qp, &send, &bad), 0);
+	rig_settle(&rig);
+	job->done(job);
+	ck_assert_ptr_null(rig.pair.connector.path);
+	assert_says(&rig.pair.connector.cause, "makes no sense");
+	rig_stop(&rig);
+}
+END_TEST
+
 /* Fails each call of a link's life in turn. The fixture finds what leaks. */
 START_TEST(any_call_may_fail)
 {
@@ -232,5 +279,6 @@ void add_setup_tests(TCase *tests)
 	tcase_add_test(tests, a_node_can_be_freed_while_a_request_hangs);
 	tcase_add_test(tests, data_may_overtake_the_end_of_the_set_up);
 	tcase_add_test(tests, a_first_send_that_is_overlooked_is_repeated);
+	tcase_add_test(tests, an_acceptor_that_sends_first_gets_no_path);
 	tcase_add_loop_test(tests, any_call_may_fail, 0, VARIANTS);
 }
