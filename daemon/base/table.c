@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/util.h"
+
 static uint64_t mix(uint64_t value)
 {
 	value = (value ^ (value >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
@@ -31,13 +33,19 @@ static void push(struct table *table, struct table_entry *entry)
 	*bucket = entry;
 }
 
+/* From its end, so that the entries keep their order. */
 static void push_chain(struct table *table, struct table_entry *entry)
 {
-	while (entry) {
-		struct table_entry *next = entry->next;
+	struct table_entry *reversed = NULL, *next;
 
-		push(table, entry);
-		entry = next;
+	for (; entry; entry = next) {
+		next = entry->next;
+		entry->next = reversed;
+		reversed = entry;
+	}
+	for (; reversed; reversed = next) {
+		next = reversed->next;
+		push(table, reversed);
 	}
 }
 
@@ -96,6 +104,29 @@ struct table_entry *table_find(const struct table *table, uint64_t major, uint64
 struct table_entry *table_find_next(const struct table_entry *entry)
 {
 	return search(entry->next, entry->major, entry->minor);
+}
+
+struct table_entry *table_find_oldest(const struct table *table, uint64_t major, uint64_t minor)
+{
+	struct table_entry *oldest = NULL;
+
+	for (struct table_entry *at = table_find(table, major, minor); at; at = table_find_next(at))
+		oldest = at;
+	return oldest;
+}
+
+struct table_entry *table_find_newer(struct table *table, const struct table_entry *entry)
+{
+	struct table_entry **bucket = bucket_of(table, entry);
+
+	for (struct table_entry **from = entry->from; from != bucket;) {
+		struct table_entry *at = container_of(from, struct table_entry, next);
+
+		if (at->major == entry->major && at->minor == entry->minor)
+			return at;
+		from = at->from;
+	}
+	return NULL;
 }
 
 uint64_t table_hash_text(const struct table *table, const char *text)

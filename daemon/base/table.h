@@ -22,8 +22,11 @@ void table_insert(struct table *table, struct table_entry *entry, uint64_t major
 void table_remove(struct table *table, struct table_entry *entry);
 struct table_entry *table_find(const struct table *table, uint64_t major, uint64_t minor);
 
-/* Keys may repeat: this gives the next entry with the key of @entry. */
+/* Keys may repeat. table_find() gives the newest entry, and this the next older one. */
 struct table_entry *table_find_next(const struct table_entry *entry);
+/* These two go the other way. */
+struct table_entry *table_find_oldest(const struct table *table, uint64_t major, uint64_t minor);
+struct table_entry *table_find_newer(struct table *table, const struct table_entry *entry);
 
 /* Turns a name into a key. */
 uint64_t table_hash_text(const struct table *table, const char *text);

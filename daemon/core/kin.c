@@ -59,12 +59,12 @@ static struct channel *channel_of(struct table_entry *entry)
 
 struct channel *kin_find(struct core *core, uint64_t major, uint64_t minor)
 {
-	return channel_of(table_find(&core->named, major, minor));
+	return channel_of(table_find_oldest(&core->named, major, minor));
 }
 
 struct channel *kin_find_next(const struct channel *channel)
 {
-	return channel_of(table_find_next(&channel->by_name));
+	return channel_of(table_find_newer(&channel->core->named, &channel->by_name));
 }
 
 void kin_restore(struct channel *channel, struct channel *parent, struct channel *buffer)

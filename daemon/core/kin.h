@@ -28,7 +28,7 @@ static inline struct channel *kin_child(struct list *node)
 /* Each is harmless if repeated. */
 void kin_name(struct channel *channel, uint64_t major, uint64_t minor);
 void kin_unname(struct channel *channel);
-/* The first end with that name, and the one after @channel. */
+/* The first end that was given that name, and the one after @channel. */
 struct channel *kin_find(struct core *core, uint64_t major, uint64_t minor);
 struct channel *kin_find_next(const struct channel *channel);
 

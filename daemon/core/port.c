@@ -46,21 +46,9 @@ void port_publish(struct port *port)
 	client_notify(port->client, port->saved.slot, &slot->in.head_bell);
 }
 
-static uint64_t id_at(const struct list *node)
-{
-	return container_of(node, struct channel, port_node)->saved.id;
-}
-
-/* Ids give the order of arrival, which a restore or a late listener meets in reverse, or mixed. */
 void port_enqueue(struct port *port, struct channel *channel)
 {
-	struct list *after = port->backlog.previous;
-
-	if (!list_empty(&port->backlog) && id_at(port->backlog.next) > channel->saved.id)
-		after = &port->backlog;
-	while (after != &port->backlog && id_at(after) > channel->saved.id)
-		after = after->previous;
-	list_prepend(after, &channel->port_node);
+	list_append(&port->backlog, &channel->port_node);
 	channel->port = port;
 	port_count(channel, channel->role->plain);
 }
@@ -184,12 +172,12 @@ static void port_admit_waiting(struct port *port)
 {
 	struct core *core = port->client->core;
 	struct table_entry *entry =
-		table_find(&core->knocks, port->by_name.major, port->by_name.minor);
+		table_find_oldest(&core->knocks, port->by_name.major, port->by_name.minor);
 
 	while (entry) {
 		const struct knock *knock = container_of(entry, struct knock, by_name);
 
-		entry = table_find_next(entry);
+		entry = table_find_newer(&core->knocks, entry);
 		if (strcmp(knock->channel->saved.port, port->saved.name) == 0)
 			port_admit(port, knock->channel, knock->groups, knock->group_count);
 	}

@@ -42,6 +42,7 @@ struct port *port_in_slot(struct client *client, uint32_t slot);
 
 /* Admits @channel, refuses it, or leaves it waiting for a listener. */
 void port_knock(struct channel *channel, uint32_t owner_uid, const struct credentials *opener);
+/* @channel must be newer than all that are in the backlog. */
 void port_enqueue(struct port *port, struct channel *channel);
 /* Says whether @channel, which is in a backlog, is one that the app is told of. */
 void port_count(struct channel *channel, bool counted);

@@ -197,37 +197,91 @@ static int restore_channel(struct restore *restore, uint32_t cell, const union r
 	return channel->role->plain ? 0 : index_add(restore, STATE_CHANNEL, saved->id, channel);
 }
 
-static int restore_all(struct restore *restore, struct cause *cause)
+/* Slabs are listed by their place in the arena. */
+static uint64_t slab_rank(const union record *record)
 {
-	static const struct {
-		enum state_kind kind;
-		const char *name;
-		int (*restore)(struct restore *restore, uint32_t cell, const union record *record);
-	} steps[] = {
-		{ STATE_LINK, "link", restore_link },
-		{ STATE_CLIENT, "client", restore_client },
-		{ STATE_SLAB, "slab", restore_slab },
-		{ STATE_PORT, "port", restore_port },
-		{ STATE_SCOPES, "scope table", restore_scopes },
-		{ STATE_CHANNEL, "channel", restore_channel },
-	};
+	return record->slab.file_offset;
+}
+
+/* Backlogs, and the fetches that wait for one key, are in order of arrival. */
+static uint64_t channel_rank(const union record *record)
+{
+	return record->channel.id;
+}
+
+struct step {
+	enum state_kind kind;
+	const char *name;
+	int (*restore)(struct restore *restore, uint32_t cell, const union record *record);
+	uint64_t (*rank)(const union record *record); /* optional: the lowest is restored first */
+};
+
+struct ranked {
+	uint64_t rank;
+	uint32_t cell;
+};
+
+static int compare_ranks(const void *left, const void *right)
+{
+	const struct ranked *a = left, *b = right;
+
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? -1 : 1;
+	return (a->cell > b->cell) - (a->cell < b->cell);
+}
+
+static int restore_cell(struct restore *restore, const struct step *step, uint32_t cell,
+			struct cause *cause)
+{
 	struct state *state = restore->core->state;
 	union record record;
+	int err;
 
-	for (size_t i = 0; i < array_length(steps); i++) {
-		for (uint32_t cell = 0; state_load(state, steps[i].kind, &cell, &record); cell++) {
-			int err = steps[i].restore(restore, cell, &record);
-
-			if (err == -ENOENT)
-				state_erase(state, steps[i].kind, cell);
-			else if (err)
-				return cause_set(cause, err, "saved %s %u cannot be restored: %s",
-						 steps[i].name, cell,
-						 err == -EBADMSG ? "it is damaged"
-								 : strerror(-err));
-		}
-	}
+	state_load(state, step->kind, &cell, &record);
+	err = step->restore(restore, cell, &record);
+	if (err == -ENOENT)
+		state_erase(state, step->kind, cell);
+	else if (err)
+		return cause_set(cause, err, "saved %s %u cannot be restored: %s", step->name, cell,
+				 err == -EBADMSG ? "it is damaged" : strerror(-err));
 	return 0;
+}
+
+/* Cells are reused in any order, and sorting their records into lists one by one is quadratic. */
+static int restore_kind(struct restore *restore, const struct step *step, struct cause *cause)
+{
+	struct state *state = restore->core->state;
+	struct ranked *order = calloc(state->tables[step->kind].used + 1, sizeof(*order));
+	union record record;
+	size_t count = 0;
+	int err = 0;
+
+	if (!order)
+		return core_out_of_memory(cause);
+	for (uint32_t cell = 0; state_load(state, step->kind, &cell, &record); cell++)
+		order[count++] = (struct ranked){ step->rank ? step->rank(&record) : 0, cell };
+	qsort(order, count, sizeof(*order), compare_ranks);
+	for (size_t i = 0; i < count && !err; i++)
+		err = restore_cell(restore, step, order[i].cell, cause);
+	free(order);
+	return err;
+}
+
+static int restore_all(struct restore *restore, struct cause *cause)
+{
+	static const struct step steps[] = {
+		{ STATE_LINK, "link", restore_link, NULL },
+		{ STATE_CLIENT, "client", restore_client, NULL },
+		{ STATE_SLAB, "slab", restore_slab, slab_rank },
+		{ STATE_PORT, "port", restore_port, NULL },
+		{ STATE_SCOPES, "scope table", restore_scopes, NULL },
+		{ STATE_CHANNEL, "channel", restore_channel, channel_rank },
+	};
+	int err = 0;
+
+	for (size_t i = 0; i < array_length(steps) && !err; i++)
+		err = restore_kind(restore, &steps[i], cause);
+	return err;
 }
 
 static void revive_channel(struct channel *channel)

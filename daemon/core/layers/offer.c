@@ -20,33 +20,26 @@ static uint64_t name_of(const struct channel *channel, uint32_t role)
 	       (role == ROLE_SUPPLY);
 }
 
-/* Whether @other, of the same port, waits in @role under the same scope and key. */
-static bool matches(const struct channel *channel, const struct channel *other, uint32_t role)
+/* From @other on, the first that waits in @role under the same scope and key as @channel. */
+static struct channel *match_from(const struct channel *channel, uint32_t role,
+				  struct channel *other)
 {
 	const struct saved_layer *layer = &channel->saved.layer;
 
-	return other->named && other->saved.layer.role == role &&
-	       other->saved.layer.subject == layer->subject &&
-	       strcmp(other->saved.layer.key, layer->key) == 0 &&
-	       !channel_is(other, CHANNEL_FINISHED) && !other->saved.peer_end.write_error;
+	for (; other; other = kin_find_next(other))
+		if (other->saved.layer.role == role &&
+		    other->saved.layer.subject == layer->subject &&
+		    strcmp(other->saved.layer.key, layer->key) == 0 &&
+		    !channel_is(other, CHANNEL_FINISHED) && !other->saved.peer_end.write_error)
+			break;
+	return other;
 }
 
-/* The oldest that matches. Adds the number of them all to *@count, unless that is NULL. */
-static struct channel *find_match(const struct channel *channel, uint32_t role, uint64_t *count)
+/* The oldest at its port. */
+static struct channel *find_match(const struct channel *channel, uint32_t role)
 {
-	struct channel *other =
-		kin_find(channel->core, channel->saved.port_id, name_of(channel, role));
-	struct channel *oldest = NULL;
-
-	for (; other; other = kin_find_next(other)) {
-		if (!matches(channel, other, role))
-			continue;
-		if (count)
-			++*count;
-		if (!oldest || other->saved.id < oldest->saved.id)
-			oldest = other;
-	}
-	return oldest;
+	return match_from(channel, role,
+			  kin_find(channel->core, channel->saved.port_id, name_of(channel, role)));
 }
 
 /* Takes an end that has finished out of its port. */
@@ -77,7 +70,7 @@ static int offer_start(struct channel *offer, const struct rp_request *request, 
 	offer->saved.layer.remaining = request->count;
 
 	/* The app may have withdrawn it a moment ago. */
-	earlier = find_match(offer, RP_ROLE_OFFER, NULL);
+	earlier = find_match(offer, RP_ROLE_OFFER);
 	if (earlier && slot_sample(earlier))
 		channel_warm(earlier);
 	if (earlier && earlier->slot && !channel_is(earlier, CHANNEL_FINISHED))
@@ -129,24 +122,17 @@ static void supply_match(struct channel *supply, struct channel *offer)
 
 static bool offer_match(struct channel *offer)
 {
-	uint64_t spare = offer->saved.layer.remaining, waiting = 0;
-	struct channel *oldest;
+	uint64_t spare = offer->saved.layer.remaining;
+	struct channel *supply, *next;
 
 	list_for_each(node, &offer->children)
 		spare -= min_u64(spare, kin_child(node)->saved.layer.remaining);
-	oldest = spare ? find_match(offer, ROLE_SUPPLY, &waiting) : NULL;
-	if (!oldest)
+	supply = spare ? find_match(offer, ROLE_SUPPLY) : NULL;
+	if (!supply)
 		return false;
-	/* The backlog is in order of age, so one pass over it finds the others. */
-	spare = min_u64(spare, waiting);
-	for (struct list *node = &oldest->port_node; spare && node != &offer->port->backlog;
-	     node = node->next) {
-		struct channel *supply = container_of(node, struct channel, port_node);
-
-		if (matches(offer, supply, ROLE_SUPPLY)) {
-			supply_match(supply, offer);
-			spare--;
-		}
+	for (; supply && spare; supply = next, spare--) {
+		next = match_from(offer, ROLE_SUPPLY, kin_find_next(supply));
+		supply_match(supply, offer);
 	}
 	return true;
 }
@@ -219,7 +205,7 @@ static void supply_enter(struct channel *supply)
 		channel_finish(supply, ECONNRESET);
 	} else if (!offer) {
 		kin_name(supply, supply->saved.port_id, name_of(supply, ROLE_SUPPLY));
-		offer = find_match(supply, RP_ROLE_OFFER, NULL);
+		offer = find_match(supply, RP_ROLE_OFFER);
 		if (offer)
 			channel_warm(offer);
 	}

@@ -27,6 +27,23 @@ START_TEST(a_table_finds_what_it_holds_and_frees_itself)
 }
 END_TEST
 
+START_TEST(equal_keys_keep_their_order_while_a_table_grows)
+{
+	static struct table_entry entries[1000];
+	struct table table = { .seed = 3 };
+	struct table_entry *at;
+
+	for (size_t i = 0; i < array_length(entries); i++)
+		table_insert(&table, &entries[i], i % 2 ? i : 0, 9);
+	at = table_find_oldest(&table, 0, 9);
+	for (size_t i = 0; i < array_length(entries); i += 2, at = table_find_newer(&table, at))
+		ck_assert_ptr_eq(at, &entries[i]);
+	ck_assert_ptr_null(at);
+	for (size_t i = 0; i < array_length(entries); i++)
+		table_remove(&table, &entries[i]);
+}
+END_TEST
+
 START_TEST(a_bitmap_gives_each_mark_once_and_wakes_one_sleeper)
 {
 	static const uint32_t marks[] = { 0, 63, 64, 4096, RP_BITMAP_BITS - 1 };
@@ -85,6 +102,7 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_table_finds_what_it_holds_and_frees_itself);
+	tcase_add_test(tests, equal_keys_keep_their_order_while_a_table_grows);
 	tcase_add_test(tests, a_bitmap_gives_each_mark_once_and_wakes_one_sleeper);
 	tcase_add_test(tests, a_flood_silences_its_own_topic_only);
 }

@@ -1,0 +1,133 @@
+/* One core, with clients and a peer that do what the simulator's never would. */
+#include <errno.h>
+
+#include "fuzz/rig.h"
+#include "unit/unit.h"
+
+#define FREE_SLOT (RIG_OPENING + 1)
+#define CROWD 40
+#define CROWD_ID 100
+
+static struct rig rig;
+
+void fuzz_make_seeds(const char *directory)
+{
+	(void)directory;
+}
+
+static void set_up(void)
+{
+	rig_init(&rig);
+	rig_populate(&rig);
+}
+
+static void tear_down(void)
+{
+	rig_fini(&rig);
+}
+
+static void restart(void)
+{
+	rig_stop(&rig);
+	ck_assert(rig_start(&rig));
+}
+
+static void ask(unsigned int client, enum rp_request_type type, struct rp_request request)
+{
+	request.header =
+		(struct rp_control_header){ RP_CONTROL_VERSION, type, ++rig.request_count };
+	ck_assert_int_eq(rig_request(&rig, client, &request), 0);
+	rig_poll(&rig);
+}
+
+static void listen_as(uint32_t role)
+{
+	ask(0, RP_REQUEST_LISTEN,
+	    (struct rp_request){
+		    .slot = FREE_SLOT, .role = role, .port = "n", .allow.everyone = 1 });
+}
+
+/* Each comes from a user of its own, so that no quota is in the way. */
+static void peer_opens(uint64_t id, struct wire_entry entry)
+{
+	struct credentials opener = { .uid = (uint32_t)(2 * RIG_UID + id) };
+	unsigned char tail[WIRE_OPEN_TAIL_BYTES];
+
+	entry.type = WIRE_OPEN;
+	entry.channel = wire_channel_name(id, true);
+	entry.uid = opener.uid;
+	entry.owner_uid = RIG_UID;
+	entry.tail = tail;
+	entry.tail_length = wire_open_tail(tail, "n", "", &opener);
+	rig_receive_entry(&rig, &entry);
+}
+
+static struct channel *opened_by_peer(uint64_t id)
+{
+	struct channel *channel =
+		channel_on_wire(link_find(rig.core, "b"), wire_channel_name(id, true));
+
+	ck_assert_ptr_nonnull(channel);
+	return channel;
+}
+
+START_TEST(of_the_verdicts_that_wait_for_a_producer_the_first_holds)
+{
+	for (uint64_t i = 0; i < CROWD; i++)
+		peer_opens(CROWD_ID + i,
+			   (struct wire_entry){ .role = RP_ROLE_VERDICT, .status = 1 + i });
+	listen_as(RP_ROLE_FETCH);
+	peer_opens(CROWD_ID + CROWD, (struct wire_entry){ .role = RP_ROLE_FETCH });
+	ck_assert_int_eq(opened_by_peer(CROWD_ID + CROWD)->saved.layer.status, 1);
+}
+END_TEST
+
+static void ring(unsigned int client, uint32_t slot)
+{
+	rp_bitmap_mark(&rig.controls[client]->doorbells, slot);
+	client_ring(rig.clients[client]);
+	rig_poll(&rig);
+}
+
+static void close_slot(unsigned int client, uint32_t slot)
+{
+	rig.controls[client]->slots[slot].app_flags |= RP_APP_CLOSED;
+	ring(client, slot);
+}
+
+START_TEST(a_crowd_keeps_its_order_through_a_late_listen_and_a_restart)
+{
+	for (uint64_t i = 0; i < CROWD; i++)
+		peer_opens(CROWD_ID + i, (struct wire_entry){ .role = RP_ROLE_FETCH });
+	/* The crowd takes these cells, in another order than that of their numbers. */
+	for (uint32_t slot = 1; slot < 5; slot++)
+		ask(1, RP_REQUEST_OPEN,
+		    (struct rp_request){ .slot = slot,
+					 .role = RP_ROLE_BUFFER,
+					 .length = 1,
+					 .port = "x",
+					 .node = "." });
+	for (uint32_t slot = 1; slot < 5; slot++)
+		close_slot(1, slot);
+	listen_as(RP_ROLE_FETCH);
+	restart();
+	ask(0, RP_REQUEST_OPEN,
+	    (struct rp_request){ .slot = FREE_SLOT + 1,
+				 .role = RP_ROLE_OFFER,
+				 .port_slot = FREE_SLOT,
+				 .buffer_slot = RP_NO_SLOT,
+				 .note_slot = RIG_SLOTS,
+				 .count = 2,
+				 .port = "n",
+				 .node = "." });
+	for (uint64_t i = 0; i < CROWD; i++)
+		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->parent.to != NULL, i < 2);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, set_up, tear_down);
+	tcase_add_test(tests, of_the_verdicts_that_wait_for_a_producer_the_first_holds);
+	tcase_add_test(tests, a_crowd_keeps_its_order_through_a_late_listen_and_a_restart);
+}
