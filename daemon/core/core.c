@@ -41,6 +41,7 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	list_init(&fresh->timed_channels);
 	fresh->expire_ns = UINT64_MAX;
 	list_init(&fresh->spent_clients);
+	list_init(&fresh->new_verdicts);
 	/* Clients and peers choose the keys of these. */
 	fresh->slots.seed = fresh->port_slots.seed = fresh->ports_by_name.seed =
 		settings->hash_seed;

@@ -130,6 +130,7 @@ struct core {
 	struct list parked_channels; /* wait for a registration or a rate cap, until @unpark_ns */
 	struct list spent_clients;   /* may be ready to be freed */
 	struct list timed_channels;  /* have deadlines, none of them before @expire_ns */
+	struct list new_verdicts;    /* see scopes_enforce_new() */
 	uint64_t expire_ns;
 	uint64_t cool_ns, tick_ns, unpark_ns, redial_ns, relieve_ns, relieved_ns;
 	bool starved; /* a stream or a new channel lacks the least memory that it needs */

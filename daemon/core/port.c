@@ -181,6 +181,7 @@ static void port_admit_waiting(struct port *port)
 		if (strcmp(knock->channel->saved.port, port->saved.name) == 0)
 			port_admit(port, knock->channel, knock->groups, knock->group_count);
 	}
+	scopes_enforce_new(core);
 }
 
 int port_new(struct client *client, uint32_t cell, const struct saved_port *saved,

@@ -5,6 +5,7 @@
 
 #include "core/elastic.h"
 #include "core/inflow.h"
+#include "core/layers/scopes.h"
 #include "core/outflow.h"
 #include "core/port.h"
 #include "core/share.h"
@@ -299,6 +300,7 @@ static void on_received(void *owner, const void *frame, size_t length)
 		do
 			more = wire_next(&reader, &entry);
 		while (more > 0 && take_entry(link, &entry) && !link->broken);
+	scopes_enforce_new(link->core);
 	if (more && !link->broken)
 		link_reject(link);
 }

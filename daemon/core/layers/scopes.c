@@ -12,6 +12,8 @@ struct scopes {
 	struct saved_scopes saved;
 	uint32_t cell;
 	struct charge charge;
+	struct port *port;
+	struct list node; /* in core->new_verdicts */
 };
 
 /* The first range that does not lie below @scope. */
@@ -45,6 +47,17 @@ void scopes_enforce(struct channel *channel)
 	error = scopes_verdict(channel->port, layer->subject, &layer->status);
 	if (error)
 		channel_finish(channel, error);
+}
+
+void scopes_enforce_new(struct core *core)
+{
+	list_for_each(node, &core->new_verdicts) {
+		struct port *port = container_of(node, struct scopes, node)->port;
+
+		list_remove(node);
+		list_for_each(end, &port->backlog)
+			scopes_enforce(container_of(end, struct channel, port_node));
+	}
 }
 
 /* Makes one range of those at @index and after it. */
@@ -92,6 +105,8 @@ int scopes_restore(struct port *port, uint32_t cell, const struct saved_scopes *
 		return -ENOMEM;
 	port->scopes->saved = *saved;
 	port->scopes->cell = cell;
+	port->scopes->port = port;
+	list_init(&port->scopes->node);
 	charge_set(&port->scopes->charge, port->client->tenant, RESOURCE_MEMORY, SCOPES_BYTES);
 	return 0;
 }
@@ -155,8 +170,7 @@ static int judge_admit(struct port *port, struct channel *judge)
 		return EDQUOT;
 	insert(&port->scopes->saved, layer->subject, layer->status);
 	state_save(judge->core->state, STATE_SCOPES, port->scopes->cell, &port->scopes->saved);
-	list_for_each(node, &port->backlog)
-		scopes_enforce(container_of(node, struct channel, port_node));
+	list_append(&judge->core->new_verdicts, &port->scopes->node);
 	return ESHUTDOWN;
 }
 

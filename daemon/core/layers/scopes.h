@@ -15,6 +15,11 @@ int scopes_verdict(const struct port *port, uint64_t scope, int32_t *status);
 
 /* Fails an offer or a supply if its scope has ended. */
 void scopes_enforce(struct channel *channel);
+/*
+ * The same for all that stand at a port which has admitted verdicts, in one pass for the whole
+ * batch. Whoever admits opens calls this before it returns to the loop.
+ */
+void scopes_enforce_new(struct core *core);
 
 int scopes_restore(struct port *port, uint32_t cell, const struct saved_scopes *saved);
 /* Each is harmless for a port that has no table. */

@@ -125,9 +125,25 @@ START_TEST(a_crowd_keeps_its_order_through_a_late_listen_and_a_restart)
 }
 END_TEST
 
+START_TEST(a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone)
+{
+	for (uint64_t i = 0; i < CROWD; i++)
+		peer_opens(CROWD_ID + i,
+			   (struct wire_entry){ .role = RP_ROLE_FETCH, .subject = i });
+	for (uint64_t i = 1; i < CROWD; i += 2)
+		peer_opens(
+			CROWD_ID + CROWD + i,
+			(struct wire_entry){ .role = RP_ROLE_VERDICT, .subject = i, .status = i });
+	listen_as(RP_ROLE_FETCH);
+	for (uint64_t i = 0; i < CROWD; i++)
+		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.layer.status, i % 2 ? i : 0);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, of_the_verdicts_that_wait_for_a_producer_the_first_holds);
 	tcase_add_test(tests, a_crowd_keeps_its_order_through_a_late_listen_and_a_restart);
+	tcase_add_test(tests, a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone);
 }
