@@ -8,6 +8,12 @@
 #include "core/outflow.h"
 #include "core/window.h"
 
+/*
+ * A publisher can move its head by a whole ring in each turn without writing a byte. A successor
+ * takes an offset beyond STREAM_OFFSET_MAX for damage, and rings start some way ahead of the head.
+ */
+#define HEAD_MAX (STREAM_OFFSET_MAX / 2)
+
 static uint64_t peek(_Atomic uint64_t *word)
 {
 	return atomic_load_explicit(word, memory_order_acquire);
@@ -200,7 +206,8 @@ static bool sample_offsets(struct channel *channel)
 
 	if (app_sends(channel) && !saved->own_end.read_error) {
 		head = peek(&channel->slot->out.head) & ~RP_HEAD_WRITING;
-		head_sound = head == out->head || within(head, out->head, outflow_limit(channel));
+		head_sound = head == out->head ||
+			     within(head, out->head, min_u64(outflow_limit(channel), HEAD_MAX));
 	}
 	if (!head_sound || !tail_sound)
 		return !channel_is(channel, CHANNEL_FINISHED) && violation(channel);

@@ -140,10 +140,29 @@ START_TEST(a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone)
 }
 END_TEST
 
+START_TEST(a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores)
+{
+	struct rp_slot *slot = &rig.controls[0]->slots[FREE_SLOT];
+	struct channel *publisher;
+
+	ask(0, RP_REQUEST_OPEN,
+	    (struct rp_request){
+		    .slot = FREE_SLOT, .role = RP_ROLE_PUBLISHER, .port = "n", .node = "." });
+	/* Getting this far takes hours. */
+	publisher = channel_in_slot(rig.clients[0], FREE_SLOT);
+	publisher->saved.acked = publisher->out.head = STREAM_OFFSET_MAX;
+	slot->out.head = STREAM_OFFSET_MAX + RP_STREAM_ALIGN;
+	ring(0, FREE_SLOT);
+	restart();
+	ck_assert_uint_eq(slot->send_error, EPROTO);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, of_the_verdicts_that_wait_for_a_producer_the_first_holds);
 	tcase_add_test(tests, a_crowd_keeps_its_order_through_a_late_listen_and_a_restart);
 	tcase_add_test(tests, a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone);
+	tcase_add_test(tests, a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores);
 }
