@@ -136,6 +136,11 @@ static bool take_end(struct channel *channel, const struct wire_entry *entry)
 static void take_finish(struct channel *channel, const struct wire_entry *entry)
 {
 	take_ack(channel, entry);
+	/* Any other app would take it for the clean end of a stream, or for a value that has come.
+	 */
+	if (entry->read_error == ESHUTDOWN && !channel->role->hears_success &&
+	    !channel_is(channel, CHANNEL_FINISHED))
+		channel_violation(channel, entry->type);
 	channel->finish_heard = true;
 	if (entry->read_error == ECONNABORTED && !channel_is(channel, CHANNEL_FINISHED))
 		channel->saved.layer.status = (int32_t)entry->status;

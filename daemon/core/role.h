@@ -30,6 +30,7 @@ struct role {
 	bool sends;			   /* its data takes turns on the link */
 	bool tapped;			   /* the daemon fills its ring, and the link does not */
 	bool settles_itself;		   /* serve() finishes it when the other end has let go */
+	bool hears_success;		   /* the other end may finish it with ESHUTDOWN */
 	uint64_t source_bytes, sink_bytes; /* its least rings, or 0 if it owns none */
 	bool asks; /* it may arrive as an open, which an end in @answered_by answers */
 	uint32_t answered_by;

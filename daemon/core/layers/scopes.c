@@ -151,6 +151,7 @@ static int verdict_start(struct channel *verdict, const struct rp_request *reque
 
 const struct role verdict_role = {
 	.name = "verdict",
+	.hears_success = true,
 	.asks = true,
 	.answered_by = ROLE_JUDGE,
 	.start = verdict_start,

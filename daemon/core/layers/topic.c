@@ -248,6 +248,7 @@ static bool subscription_serve(struct channel *subscription)
 const struct role subscription_role = {
 	.name = "subscription",
 	.tapped = true,
+	.hears_success = true,
 	.sink_bytes = TEE_RING_MIN_BYTES,
 	.asks = true,
 	.answered_by = ROLE_MEMBER,

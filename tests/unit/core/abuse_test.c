@@ -158,6 +158,17 @@ START_TEST(a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores)
 }
 END_TEST
 
+START_TEST(a_peer_cannot_end_a_stream_cleanly_without_saying_where)
+{
+	rig_receive_entry(&rig, &(struct wire_entry){ .type = WIRE_FINISH,
+						      .channel = rig.opened_name,
+						      .delivered = RP_STREAM_ORIGIN,
+						      .consumed = RP_STREAM_ORIGIN,
+						      .read_error = ESHUTDOWN });
+	ck_assert_uint_eq(rig.controls[0]->slots[RIG_OPENED].recv_error, EPROTO);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -165,4 +176,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_crowd_keeps_its_order_through_a_late_listen_and_a_restart);
 	tcase_add_test(tests, a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone);
 	tcase_add_test(tests, a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores);
+	tcase_add_test(tests, a_peer_cannot_end_a_stream_cleanly_without_saying_where);
 }
