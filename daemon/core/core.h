@@ -133,7 +133,7 @@ struct core {
 	struct list new_verdicts;    /* see scopes_enforce_new() */
 	uint64_t expire_ns;
 	uint64_t cool_ns, tick_ns, unpark_ns, redial_ns, relieve_ns, relieved_ns;
-	bool starved; /* a stream or a new channel lacks the least memory that it needs */
+	enum pressure pressure; /* on a budget that all tenants share */
 	bool stopping;
 
 	unsigned char frame[PATH_FRAME_MAX_BYTES]; /* the one being built */

@@ -42,9 +42,15 @@ void elastic_watch(struct channel *channel)
 	core_need_tick(channel->core);
 }
 
-void elastic_press(struct core *core, bool starved)
+void elastic_press(struct tenant *payer, struct path *path, uint64_t bytes, enum pressure pressure)
 {
-	core->starved |= starved;
+	struct core *core = payer->core;
+	/* What other tenants give up is no use to one that has reached its own limit. */
+	enum pressure *on =
+		pool_own_limit_binds(payer, path, bytes) ? &payer->pressure : &core->pressure;
+
+	if (pressure > *on)
+		*on = pressure;
 	core->relieve_ns = min_u64(core->relieve_ns, core->relieved_ns + RELIEF_NS);
 }
 
@@ -93,7 +99,9 @@ bool elastic_grow(struct channel *channel, struct saved_window *window, uint64_t
 	size = place ? rp_place_size(place) : size;
 	if (size < wanted) {
 		usage->retry_ns = core->now_ns + RELIEF_NS;
-		elastic_press(core, size < max_u64(needed, RING_MIN_BYTES));
+		elastic_press(channel->charge.tenant, holdings_path(channel), wanted,
+			      size < max_u64(needed, RING_MIN_BYTES) ? PRESSURE_STARVED
+								     : PRESSURE_SHORT);
 		elastic_watch(channel);
 	}
 	if (size >= needed)
@@ -253,32 +261,43 @@ static uint64_t count_claimants(struct core *core)
 	return tenant_count;
 }
 
+static void give_way(struct channel *channel, uint64_t tenant_count)
+{
+	struct saved_channel *saved = &channel->saved;
+	uint64_t now_ns = channel->core->now_ns;
+
+	if (now_ns - channel->moved_ns >= RELIEF_NS) {
+		/* A ring that was grown for a refused send is about to be used. */
+		if (!channel->out.want_room || now_ns - channel->out.usage.mark_ns >= DENIAL_NS)
+			shrink(channel, &saved->source);
+		shrink(channel, &saved->receive);
+	} else if (channel->charge.tenant->relief == PRESSURE_STARVED) {
+		uint64_t share = fair_share(channel, tenant_count);
+
+		if (channel->out.want_room <= share)
+			step_down(channel, &saved->source, share);
+		step_down(channel, &saved->receive, share);
+	}
+}
+
 void elastic_relieve(struct core *core)
 {
 	uint64_t tenant_count = count_claimants(core);
-	bool starved = core->starved;
 
-	core->starved = false;
 	core->relieve_ns = UINT64_MAX;
 	core->relieved_ns = core->now_ns;
+	list_for_each(node, &core->tenants) {
+		struct tenant *tenant = container_of(node, struct tenant, node);
+
+		tenant->relief =
+			tenant->pressure > core->pressure ? tenant->pressure : core->pressure;
+		tenant->pressure = PRESSURE_NONE;
+	}
+	core->pressure = PRESSURE_NONE;
 	list_for_each(node, &core->elastic_channels) {
 		struct channel *channel = container_of(node, struct channel, elastic_node);
-		struct saved_channel *saved = &channel->saved;
 
-		if (channel_is_local(channel))
-			continue;
-		if (core->now_ns - channel->moved_ns >= RELIEF_NS) {
-			/* A ring that was grown for a refused send is about to be used. */
-			if (!channel->out.want_room ||
-			    core->now_ns - channel->out.usage.mark_ns >= DENIAL_NS)
-				shrink(channel, &saved->source);
-			shrink(channel, &saved->receive);
-		} else if (starved) {
-			uint64_t share = fair_share(channel, tenant_count);
-
-			if (channel->out.want_room <= share)
-				step_down(channel, &saved->source, share);
-			step_down(channel, &saved->receive, share);
-		}
+		if (!channel_is_local(channel) && channel->charge.tenant->relief != PRESSURE_NONE)
+			give_way(channel, tenant_count);
 	}
 }

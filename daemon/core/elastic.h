@@ -17,8 +17,8 @@ bool elastic_grow(struct channel *channel, struct saved_window *window, uint64_t
 /* Whether the stream has been refused what it needs for so long that waiting is no use. */
 bool elastic_is_denied(const struct channel *channel, const struct ring_usage *usage);
 
-/* Asks for elastic_relieve() soon. @starved says that busy rings must give way too. */
-void elastic_press(struct core *core, bool starved);
+/* Asks for elastic_relieve() soon, because @payer has been refused @bytes for use on @path. */
+void elastic_press(struct tenant *payer, struct path *path, uint64_t bytes, enum pressure pressure);
 void elastic_relieve(struct core *core);
 
 /* Returns whether it needs further ticks. */

@@ -175,12 +175,25 @@ static uint64_t pin_room(struct path *path, bool elastic)
 	return room_in(limit, used, elastic);
 }
 
+static uint64_t own_room(const struct tenant *payer, bool elastic)
+{
+	return room_in(payer->limits.most[RESOURCE_MEMORY], payer->quotas[RESOURCE_MEMORY].used,
+		       elastic);
+}
+
+static uint64_t shared_room(const struct core *core, struct path *path, bool elastic)
+{
+	return min_u64(node_room(core, elastic), pin_room(path, elastic));
+}
+
 static uint64_t room_for(struct tenant *payer, struct path *path, bool elastic)
 {
-	uint64_t own = room_in(payer->limits.most[RESOURCE_MEMORY],
-			       payer->quotas[RESOURCE_MEMORY].used, elastic);
+	return min_u64(own_room(payer, elastic), shared_room(payer->core, path, elastic));
+}
 
-	return min_u64(own, min_u64(node_room(payer->core, elastic), pin_room(path, elastic)));
+bool pool_own_limit_binds(const struct tenant *payer, struct path *path, uint64_t bytes)
+{
+	return own_room(payer, true) < min_u64(bytes, shared_room(payer->core, path, true));
 }
 
 static bool slab_matches(const struct slab *slab, const struct chunk_request *request)
@@ -328,7 +341,7 @@ static uint64_t afford(struct core *core, const struct chunk_request *request, i
 
 	/* Floors that reach into the reserve make rings give way before it is spent. */
 	if (!request->elastic && room_for(request->payer, request->path, true) < request->bytes)
-		elastic_press(core, true);
+		elastic_press(request->payer, request->path, request->bytes, PRESSURE_STARVED);
 	if (room >= request->bytes)
 		return room;
 	*err = request->elastic ? -EDQUOT : refuse_floor(core, request, cause);

@@ -51,6 +51,10 @@ static inline uint64_t pool_elastic_part(uint64_t budget)
 	return budget - budget / 4;
 }
 
+/* Whether the limit of @payer refuses an elastic chunk of @bytes, and is tighter than the node's.
+ */
+bool pool_own_limit_binds(const struct tenant *payer, struct path *path, uint64_t bytes);
+
 /* Gives a zeroed chunk, or -EDQUOT or -ENOMEM. */
 int pool_take(struct client *client, const struct chunk_request *request, uint64_t *place,
 	      struct cause *cause);

@@ -30,6 +30,13 @@ struct quota {
 	uint64_t used; /* above the limit only if that was lowered */
 };
 
+/* How short memory has been since it was last rebalanced. */
+enum pressure {
+	PRESSURE_NONE,
+	PRESSURE_SHORT,	  /* idle rings give way */
+	PRESSURE_STARVED, /* something lacks the least that it needs, so busy rings do too */
+};
+
 struct tenant {
 	struct core *core;
 	struct list node;
@@ -41,6 +48,8 @@ struct tenant {
 	double rate_credit_bytes;
 	uint64_t rate_refill_ns;
 	uint64_t elastic_rings; /* counted while memory is being rebalanced */
+	enum pressure pressure; /* on its own limit */
+	enum pressure relief;	/* what the present rebalancing asks of it */
 };
 
 struct charge {

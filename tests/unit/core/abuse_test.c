@@ -1,6 +1,7 @@
 /* One core, with clients and a peer that do what the simulator's never would. */
 #include <errno.h>
 
+#include "core/window.h"
 #include "fuzz/rig.h"
 #include "unit/unit.h"
 
@@ -169,6 +170,44 @@ START_TEST(a_peer_cannot_end_a_stream_cleanly_without_saying_where)
 }
 END_TEST
 
+/* And lets enough time pass for rings to give way, but too little for them to shrink unasked. */
+static void be_refused_a_buffer(unsigned int client)
+{
+	struct rp_request request = { .header = { RP_CONTROL_VERSION, RP_REQUEST_OPEN,
+						  ++rig.request_count },
+				      .slot = FREE_SLOT,
+				      .role = RP_ROLE_BUFFER,
+				      .length = MIB,
+				      .port = "x",
+				      .node = "." };
+
+	ck_assert_int_eq(rig_request(&rig, client, &request), -EDQUOT);
+	rig.core->now_ns += 450 * NS_PER_MS;
+	rig_poll(&rig);
+}
+
+START_TEST(a_user_at_its_own_limit_shrinks_no_ring_of_another)
+{
+	struct channel *channel = channel_in_slot(rig.clients[0], RIG_OPENED);
+	struct rp_slot *slot = channel->slot;
+
+	slot->want_room = 64 * KIB;
+	ring(0, RIG_OPENED);
+	slot->want_room = 0;
+	ring(0, RIG_OPENED);
+	ck_assert(window_is_elastic(&channel->saved.source));
+
+	rig.clients[1]->tenant->limits.most[RESOURCE_MEMORY] = 64 * KIB;
+	be_refused_a_buffer(1);
+	ck_assert(window_is_elastic(&channel->saved.source));
+
+	rig.clients[1]->tenant->limits.most[RESOURCE_MEMORY] = GIB;
+	rig.core->settings.memory_bytes = 512 * KIB;
+	be_refused_a_buffer(1);
+	ck_assert(!window_is_elastic(&channel->saved.source));
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -177,4 +216,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone);
 	tcase_add_test(tests, a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores);
 	tcase_add_test(tests, a_peer_cannot_end_a_stream_cleanly_without_saying_where);
+	tcase_add_test(tests, a_user_at_its_own_limit_shrinks_no_ring_of_another);
 }
