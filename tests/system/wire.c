@@ -1,14 +1,15 @@
 /*
- * Faults of a real wire, between two lab guests. Each test runs on both at once: the first guest
- * is node a, and the second is b.
+ * Faults of a real wire, between two lab guests or two machines. Each test runs on both at once:
+ * the first is node a, and the second is b.
  */
+#include <fcntl.h>
+
 #include "system/harness/broadcast.h"
 #include "system/harness/calling.h"
 #include "system/harness/fabric.h"
 #include "system/harness/storm.h"
 #include "system/harness/values.h"
 
-#define SHARED_DIRECTORY "/run/lab"
 #define NO_GATEWAY "192.0.2.99"
 
 static struct daemon *own(struct rig *rig)
@@ -21,19 +22,46 @@ static struct daemon *other(struct rig *rig)
 	return &rig->daemons[!rig->route->side];
 }
 
-/* Waits until the other guest has got to the same @point of this test. */
-static void meet(struct rig *rig, const char *point)
+/* Opening the directory makes a network file system forget that the name was missing. */
+static bool is_in(const char *directory, const char *name)
 {
-	const char *stem = text(rig, SHARED_DIRECTORY "/%s.%s", rig->name, point);
-	const char *theirs = text(rig, "%s.%s", stem, other(rig)->name);
+	int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool found;
 
-	file_write(text(rig, "%s.%s", stem, own(rig)->name), "", 0, 0644);
-	WAIT_UNTIL(!access(theirs, F_OK));
+	EXPECT_SYSCALL(fd);
+	found = !faccessat(fd, name, F_OK, 0);
+	close(fd);
+	return found;
 }
 
-static void lose_packets(struct rig *rig, const char *share)
+/* Waits until the other machine has got to the same @point of this test. */
+static void meet(struct rig *rig, const char *point)
 {
-	must_run(rig, NULL, text(rig, "tc qdisc replace dev eth0 root netem loss %s", share));
+	const char *shared = rig->route->shared, *stem = text(rig, "%s.%s", rig->name, point);
+	const char *ours = text(rig, "%s.%s", stem, own(rig)->name);
+	const char *theirs = text(rig, "%s.%s", stem, other(rig)->name);
+
+	EXPECT_THAT(!is_in(shared, ours), "%s holds the marks of an earlier run: empty it", shared);
+	file_write(text(rig, "%s/%s", shared, ours), "", 0, 0644);
+	WAIT_UNTIL(is_in(shared, theirs));
+}
+
+static void need_cuts(struct rig *rig)
+{
+	if (!rig->route->cut)
+		test_skip("needs RINGPOST_TEST_CUT and RINGPOST_TEST_MEND");
+}
+
+static void need_lab(struct rig *rig)
+{
+	if (!rig->route->emulated)
+		test_skip("changes routes or power, so it runs only in the lab");
+}
+
+static void mend(struct rig *rig)
+{
+	if (rig->route->mend)
+		must_run(rig, NULL, rig->route->mend);
 }
 
 /*
@@ -60,8 +88,9 @@ static void start(struct rig *rig, const char *settings)
 	struct command stale_rule = { 0 };
 
 	/* A test that failed may have left the wire cut. */
-	lose_packets(rig, "0%");
-	command_run(rig, &stale_rule, "ip rule del pref 12");
+	mend(rig);
+	if (rig->route->emulated)
+		command_run(rig, &stale_rule, "ip rule del pref 12");
 	own(rig)->settings = settings;
 	daemon_start(own(rig));
 	meet(rig, "started");
@@ -70,6 +99,13 @@ static void start(struct rig *rig, const char *settings)
 static bool is_up(struct rig *rig, const char *transport)
 {
 	return link_is_up(own(rig), other(rig), transport);
+}
+
+static void cut_until_down(struct rig *rig)
+{
+	must_run(rig, NULL, rig->route->cut);
+	WAIT_UNTIL(!is_up(rig, "rdma"));
+	mend(rig);
 }
 
 static void finish(struct rig *rig, struct storm *storm)
@@ -98,7 +134,9 @@ TEST(nothing_is_lost_through_packet_loss_and_kills, ON_WIRE)
 	own(rig)->supervised = true;
 	start(rig, "");
 	storm_start(rig, &storm);
-	lose_packets(rig, "3%");
+	/* A physical NIC's RDMA traffic does not pass the kernel's queues. */
+	if (rig->route->emulated)
+		must_run(rig, NULL, "tc qdisc replace dev eth0 root netem loss 3%");
 	for (uint64_t i = 0; i < 2; i++) {
 		storm_await_progress(&storm);
 		meet(rig, text(rig, "kill%d", (int)i));
@@ -106,7 +144,7 @@ TEST(nothing_is_lost_through_packet_loss_and_kills, ON_WIRE)
 			daemon_kill(own(rig));
 	}
 	storm_await_progress(&storm);
-	lose_packets(rig, "0%");
+	mend(rig);
 	finish(rig, &storm);
 }
 
@@ -120,17 +158,15 @@ TEST(nothing_is_lost_through_black_holes, ON_WIRE)
 	const uint64_t cuts = setting("RINGPOST_TEST_CUTS", 2);
 	struct storm storm;
 
+	need_cuts(rig);
 	start(rig, "");
 	storm_start(rig, &storm);
 	for (uint64_t i = 0; i < cuts; i++) {
 		long long before = paths(rig);
 
 		meet(rig, text(rig, "cut%d", (int)i));
-		if ((int)i % 2 == rig->route->side) {
-			lose_packets(rig, "100%");
-			WAIT_UNTIL(!is_up(rig, "rdma"));
-			lose_packets(rig, "0%");
-		}
+		if ((int)i % 2 == rig->route->side)
+			cut_until_down(rig);
 		WAIT_UNTIL(paths(rig) > before);
 		storm_await_progress(&storm);
 	}
@@ -143,11 +179,8 @@ static void black_hole(struct rig *rig)
 	long long before = paths(rig);
 
 	meet(rig, "flowing");
-	if (own(rig) == rig->a) {
-		lose_packets(rig, "100%");
-		WAIT_UNTIL(!is_up(rig, "rdma"));
-		lose_packets(rig, "0%");
-	}
+	if (own(rig) == rig->a)
+		cut_until_down(rig);
 	WAIT_UNTIL(paths(rig) > before);
 }
 
@@ -155,6 +188,7 @@ TEST(a_topic_loses_nothing_through_a_black_hole, ON_WIRE)
 {
 	struct broadcast broadcast = { .port = "topic" };
 
+	need_cuts(rig);
 	start(rig, "memory: {max_window: 128K}\n");
 	broadcast_start(rig, &broadcast);
 	black_hole(rig);
@@ -168,6 +202,7 @@ TEST(each_fetch_counts_once_through_a_black_hole, ON_WIRE)
 {
 	struct steps steps;
 
+	need_cuts(rig);
 	start(rig, "");
 	steps_start(rig, &steps);
 	black_hole(rig);
@@ -180,18 +215,11 @@ TEST(each_fetch_counts_once_through_a_black_hole, ON_WIRE)
 TEST(each_call_runs_once_through_a_black_hole, ON_WIRE)
 {
 	struct dialogue dialogue;
-	long long before;
 
+	need_cuts(rig);
 	start(rig, "memory: {max_window: 128K}\n");
 	dialogue_start(rig, &dialogue);
-	before = paths(rig);
-	meet(rig, "flowing");
-	if (own(rig) == rig->a) {
-		lose_packets(rig, "100%");
-		WAIT_UNTIL(!is_up(rig, "rdma"));
-		lose_packets(rig, "0%");
-	}
-	WAIT_UNTIL(paths(rig) > before);
+	black_hole(rig);
 	dialogue_await_progress(&dialogue);
 	meet(rig, "ending");
 	dialogue_finish(&dialogue);
@@ -202,6 +230,7 @@ TEST(auto_falls_over_to_tcp_and_returns, ON_WIRE)
 {
 	struct storm storm;
 
+	need_lab(rig);
 	own(rig)->transport = "auto";
 	start(rig, "");
 	storm_start(rig, &storm);
@@ -232,17 +261,22 @@ static struct rp_channel *exchange_unread(struct rig *rig)
 
 TEST(both_ends_time_out_behind_a_lasting_cut, ON_WIRE)
 {
-	struct rp_channel *channel = exchange_unread(rig);
+	struct rp_channel *channel;
 
-	lose_packets(rig, "100%");
+	need_cuts(rig);
+	channel = exchange_unread(rig);
+	must_run(rig, NULL, rig->route->cut);
 	EXPECT_NUMBER(drain(channel, 100, -EHOSTUNREACH), ==, 3);
 	meet(rig, "failed");
+	mend(rig);
 }
 
 TEST(what_was_delivered_outlives_a_power_cut, ON_WIRE | LAST)
 {
-	struct rp_channel *channel = exchange_unread(rig);
+	struct rp_channel *channel;
 
+	need_lab(rig);
+	channel = exchange_unread(rig);
 	if (own(rig) == rig->b) {
 		must_run(rig, NULL, "sh /usr/sbin/lab-poweroff");
 		FAIL("the guest is still running");

@@ -10,7 +10,7 @@
 
 #include "system/harness/rig.h"
 
-/* Each guest on a wire has one daemon, whose port the other must know. */
+/* Each machine on a wire has one daemon, whose port the other must know. */
 #define WIRE_PORT 7471
 
 /* Makes a TCP socket, and binds or connects it with @attach. */

@@ -8,7 +8,7 @@
 /* Many tests mostly wait for a timer of the daemon's. */
 #define DEFAULT_JOBS 3
 
-/* The guests on a wire must agree on the order. */
+/* The machines on a wire must agree on the order. */
 static int test_compare(const void *left, const void *right)
 {
 	const struct test *a = left, *b = right;

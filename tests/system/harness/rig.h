@@ -22,7 +22,11 @@ struct route {
 	const char *transport;
 	const char *hosts[2];
 	bool emulated; /* in a lab guest, and so far slower */
-	int side;      /* on a wire, 0 or 1: which of the nodes is this guest */
+
+	/* On a wire. */
+	int side;		/* 0 or 1: which of the nodes is this machine */
+	const char *shared;	/* a directory that both see, even while the wire is cut */
+	const char *cut, *mend; /* commands, or NULL */
 };
 
 struct rig {

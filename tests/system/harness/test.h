@@ -27,7 +27,7 @@ enum {
 	ON_SHM = 1,
 	ON_TCP = 2,
 	ON_RDMA = 4,
-	ON_WIRE = 8, /* runs on both of two guests at once */
+	ON_WIRE = 8, /* runs on both of two machines at once */
 	ON_SYSTEMD = 16,
 	ON_LINKS = ON_TCP | ON_RDMA,
 	ON_HOST = ON_SHM | ON_TCP,

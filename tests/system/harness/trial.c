@@ -42,7 +42,10 @@ struct route route_from_environment(void)
 	struct route route = {
 		.hosts = { getenv("RINGPOST_TEST_ADDRESS_A"), getenv("RINGPOST_TEST_ADDRESS_B") },
 		.emulated = getenv("LAB_NODE"),
-		.side = (int)setting("LAB_NODE", 1) - 1,
+		.side = (int)setting("RINGPOST_TEST_SIDE", 1) - 1,
+		.shared = getenv("RINGPOST_TEST_SHARED"),
+		.cut = getenv("RINGPOST_TEST_CUT"),
+		.mend = getenv("RINGPOST_TEST_MEND"),
 	};
 
 	for (size_t i = 0; name && route.hosts[0] && route.hosts[1] && i < array_length(places);
