@@ -1,8 +1,11 @@
 """What a message costs on a busy channel, and what a daemon costs when idle."""
 
 import contextlib
+import re
+import shutil
 import signal
 import struct
+import tempfile
 import time
 from pathlib import Path
 
@@ -13,7 +16,8 @@ from systems import harness
 # Start-up is counted too, so "none per message" is taken as under one in a hundred.
 NONE = ("<=", 0.01)
 IDLE_S = 3
-PERF = ["perf", "stat", "-x,", "-e", "raw_syscalls:sys_enter"]
+ALL_CALLS = "raw_syscalls:sys_enter"
+PERF = ["perf", "stat", "-x,", "-e", ALL_CALLS]
 
 
 def busy_channel(cluster, options, **keywords):
@@ -38,31 +42,92 @@ def allocations(row, options, route):
                 yield Line(row, f"{what} a message, {who}", count / messages, target=NONE)
 
 
-def perf_count(file):
-    counts = [line.split(",")[0] for line in file.read_text().splitlines() if "sys_enter" in line]
-    return int(counts[0]) if counts[0].isdigit() else 0  # no number: it never ran
+def perf_counts(file):
+    counts = [line.split(",")[0] for line in file.read_text().splitlines() if ALL_CALLS in line]
+    return [int(count) if count.isdigit() else 0 for count in counts]  # no number: it never ran
 
 
-def system_calls(row, options, route):
-    """By the kernel's counter: a tracer would slow the calls down, and so enlarge the batches."""
+def can_count(row):
+    """Yields a line that says why not, if it cannot."""
     try:
         run(PERF + ["true"])
     except Failure:
         yield Line(row, "", trouble="not run: it needs perf (linux-perf), and root")
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def counting(daemons, command):
+    with Process(command + ["-p", ",".join(str(daemon.pid) for daemon in daemons)]) as perf:
+        wait_until("starting perf", lambda: has_counter(perf), 30)
+        yield
+        perf.child.send_signal(signal.SIGINT)
+        perf.child.wait()
+
+
+def system_calls(row, options, route):
+    """By the kernel's counter: a tracer would slow the calls down, and so enlarge the batches."""
+    if not (yield from can_count(row)):
         return
     with Cluster(options.build, route) as cluster:
         def counted(name):
             return PERF + ["-o", cluster.directory / name]
 
-        pids = ",".join(str(daemon.pid) for daemon in cluster.daemons)
-        with Process(counted("daemons") + ["-p", pids]) as perf:
-            wait_until("starting perf", lambda: has_counter(perf), 30)
+        with counting(cluster.daemons, counted("daemons")):
             messages = busy_channel(cluster, options, wrap=counted)
-            perf.child.send_signal(signal.SIGINT)
-            perf.child.wait()
         for name, who in ("driver", "sender"), ("server", "receiver"), ("daemons", "daemons"):
             yield Line(row, f"system calls a message, {who}",
-                       perf_count(cluster.directory / name) / messages, target=NONE)
+                       perf_counts(cluster.directory / name)[0] / messages, target=NONE)
+
+
+def busy_poll_calls(row, options, route):
+    """An emulated device's doorbell is a write(), and the loop looks at its sockets on a timer."""
+    write, epoll_wait, timerfd_settime = 1, 232, 286  # the lab is x86-64
+    if not (yield from can_count(row)):
+        return
+    with Cluster(options.build, route, settings={"busy_poll": True}) as cluster:
+        file = cluster.directory / "counts"
+        cluster.b.crowd("serve", "echo")
+        pinger = cluster.a.crowd("open", "b/echo", 1)
+        pinger.ask("ping 0.5")
+        before = cluster.link()["path_counters"]["doorbells"]
+        with counting([cluster.a], PERF + [
+                "--filter", f"id != {write} && id != {epoll_wait} && id != {timerfd_settime}",
+                "-e", ALL_CALLS, "--filter", f"id == {write}", "-o", file]):
+            pinger.ask(f"ping {max(5, options.seconds)}")
+        doorbells = cluster.link()["path_counters"]["doorbells"] - before
+        others, writes = perf_counts(file)
+    yield Line(row, "busy_poll: write() calls a doorbell", writes / doorbells)
+    yield Line(row, "busy_poll: other system calls a doorbell", others / doorbells, target=NONE)
+
+
+def instructions(row, options, route):
+    """One process at a time runs under callgrind. It is then the slowest, so it seldom waits."""
+    def counted(*functions):
+        return ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={file}",
+                *(f"--toggle-collect={name}" for name in functions)]
+
+    def total():
+        return int(re.search(r"^totals: (\d+)", file.read_text(), re.MULTILINE).group(1))
+
+    if not shutil.which("valgrind"):
+        yield Line(row, "", trouble="not run: it needs valgrind")
+        return
+    with tempfile.TemporaryDirectory() as directory:
+        file = Path(directory, "counts")
+        for who, function in ("driver", "rp_send"), ("server", "rp_recv"):
+            with Cluster(options.build, route) as cluster:
+                messages = busy_channel(cluster, options,
+                                        wrap=lambda side: counted(function) if side == who else [])
+            yield Line(row, f"instructions a streamed message, {function}", total() / messages)
+        for what, function in ("sent", "link_turn"), ("received", "on_received"):
+            with Cluster(options.build, route,
+                         wrap=lambda node: counted(function) if node == "a" else []) as cluster:
+                messages = harness(cluster, "Ringpost", "ping", 64, max(1, options.seconds))["messages"]
+                cluster.a.child.terminate()
+                cluster.a.output()
+            yield Line(row, f"instructions a batch {what}, daemon", total() / messages)
 
 
 def has_counter(perf):
@@ -82,7 +147,7 @@ def path_work(row, options, route):
         cluster.a.crowd("open", "b/hold", 1)
         for pattern, label, bounds in ("ping", "lone", (2, 1, 1)), ("stream", "streamed", [0.01] * 3):
             before = totals()
-            messages = harness(cluster, "Ringpost", pattern, 64, max(1, options.seconds))["messages"]
+            messages = harness(cluster, "Ringpost", pattern, 64, max(5, options.seconds))["messages"]
             after = totals()
             # Each side of a round trip sends one message and receives one.
             for name, bound in zip(("work_requests", "doorbells", "completions"), bounds):

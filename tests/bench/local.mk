@@ -1,7 +1,7 @@
 EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/bench/costs.py \
 	tests/bench/report.py tests/bench/rig.py tests/bench/systems.py
 EXTRA_DIST += tests/bench/calls
-EXTRA_DIST += tests/bench/topics
+EXTRA_DIST += tests/bench/topics tests/bench/wire tests/bench/plot
 noinst_HEADERS += tests/bench/harness.h tests/bench/samples.h
 
 if BENCHMARKS

@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import statistics
+import subprocess
 import sys
 import time
 from dataclasses import asdict, dataclass
@@ -98,7 +99,7 @@ def positive(kind):
     return above_zero
 
 
-def make_parser(description, rows, rounds, seconds):
+def make_parser(description, rows, rounds, seconds, lab=False):
     parser = argparse.ArgumentParser(description=description, epilog="rows: " + " ".join(rows))
     parser.add_argument("rows", nargs="*", metavar="ROW",
                         help="a row's name, or a part of it; * is a wildcard (default: all)")
@@ -109,6 +110,8 @@ def make_parser(description, rows, rounds, seconds):
     parser.add_argument("-s", "--seconds", type=positive(float), default=seconds,
                         help=f"the length of a timed run (default: {seconds})")
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
+    if lab:
+        parser.add_argument("--guest", action="store_true", help="this is a lab guest; do not boot one")
     return parser
 
 
@@ -148,6 +151,24 @@ def attempt(row, measure, *arguments):
     except Failure as failure:
         print(failure, file=sys.stderr)
         return [Line(row, "", trouble=f"FAILED: {str(failure).splitlines()[0]}")]
+
+
+def in_lab(script, provider, rows, options, guests=1, more=()):
+    """The lines of `script`. All rows share one boot, since speeds differ from one boot to the next."""
+    limit_s = 300 + int(options.rounds * len(rows) * (30 + 6 * options.seconds))
+    command = [TOP / "tests/lab/rdma-lab", "-n", guests, "-p", provider, "-t", limit_s,
+               sys.executable, "-B", Path(script).resolve(), "--guest", "--json", "-b", options.build,
+               "-r", options.rounds, "-s", options.seconds, *more, *rows]
+    lines = []
+    with subprocess.Popen(map(str, command), cwd=options.build, stdout=subprocess.PIPE,
+                          text=True) as lab:
+        for text in lab.stdout:
+            if "[{" in text:
+                lines += [Line(**fields) for fields in json.loads(text[text.index("[{"):])]
+            else:
+                print(text, end="", file=sys.stderr)
+    trouble = "not run: the lab cannot run" if lab.returncode == 77 else "FAILED: the lab stopped"
+    return lines or [Line(row, "", trouble=trouble) for row in rows]
 
 
 def finish(options, lines):

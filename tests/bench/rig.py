@@ -102,12 +102,12 @@ def run(command, environment=None):
 
 
 class Daemon(Process):
-    def __init__(self, cluster, node, settings, arguments, environment):
+    def __init__(self, cluster, node, settings, arguments, environment, wrap=()):
         self.cluster, self.node = cluster, node
         self.socket = cluster.directory / f"{node}.socket"
         path = cluster.directory / f"{node}.yaml"
         path.write_text(json.dumps({"node": node, "socket": str(self.socket), **settings}))
-        super().__init__([cluster.build / "ringpostd", "-c", path, *arguments], environment)
+        super().__init__([*wrap, cluster.build / "ringpostd", "-c", path, *arguments], environment)
 
     def answers(self):
         if self.child.poll() is not None:
@@ -157,7 +157,7 @@ class Cluster(contextlib.ExitStack):
     """Daemons on this machine. `a` is the first and `b` the last: the same one on route shm."""
 
     def __init__(self, build, route="tcp", nodes=None, settings=None, arguments=(),
-                 environment=None):
+                 environment=None, wrap=lambda node: []):
         super().__init__()
         self.build, self.route = build, route
         nodes = nodes or (["a"] if route == "shm" else ["a", "b"])
@@ -173,7 +173,8 @@ class Cluster(contextlib.ExitStack):
             common = {"transport": "rdma" if route == "rdma" else "tcp", "key_file": str(key),
                       "peers": peers, **(settings or {})}
             self.daemons = [self.enter_context(
-                Daemon(self, node, {"listen": peers[node], **common}, arguments, environment))
+                Daemon(self, node, {"listen": peers[node], **common}, arguments, environment,
+                       wrap(node)))
                 for node in nodes]
             for daemon in self.daemons:
                 wait_until(f"starting daemon {daemon.node}", daemon.answers)

@@ -43,25 +43,36 @@ def harness(cluster, system, pattern, size, seconds, wrap=lambda side: []):
     return figures
 
 
-def perftest(pattern, size, seconds, count=None):
-    """ib_write_bw for a stream; for a round trip, twice the median of ib_send_lat."""
-    # It counts iterations; these take about `seconds` on an emulated device.
-    count = count or max(16, int(seconds * (10000 if size < 4096 else 40)))
-    port = free_ports(1)[0]
-    command = ["ib_write_bw" if pattern == "stream" else "ib_send_lat", "-R", "-F", "-d", "lab0",
-               "-s", size, "-n", count, "-p", port]
-    with Process(command) as server:
-        wait_until("starting perftest",
-                   lambda: f":{port} " in run(["rdma", "resource", "show", "cm_id"]), 30)
-        text = run(command + [os.environ["LAB_ADDR"]])
-        server.output()
+def perftest_command(pattern, size, count, port):
+    """ib_write_bw for a stream; for a round trip, ib_send_lat. A client adds the server's address."""
+    return ["ib_write_bw" if pattern == "stream" else "ib_send_lat", "-R", "-F", "-d", "lab0",
+            "-s", size, "-n", count, "-p", port]
+
+
+def perftest_listens(port):
+    return f":{port} " in run(["rdma", "resource", "show", "cm_id"])
+
+
+def perftest_figures(pattern, size, count, text):
     found = re.search(rf"^\s*{size}\s+{count}\s+(.*)", text, re.MULTILINE)
     if not found:
-        raise Failure(f"{command[0]} printed no result")
+        raise Failure("perftest printed no result")
     columns = [float(word) for word in found.group(1).split()]
     if pattern == "stream":
         return {"rate": columns[1] * 2**20 / size if size >= 4096 else columns[2] * 1e6}
     return {"p50": 2 * columns[2]}
+
+
+def perftest(pattern, size, seconds, count=None):
+    # It counts iterations; these take about `seconds` on an emulated device.
+    count = count or max(16, int(seconds * (10000 if size < 4096 else 40)))
+    port = free_ports(1)[0]
+    command = perftest_command(pattern, size, count, port)
+    with Process(command) as server:
+        wait_until("starting perftest", lambda: perftest_listens(port), 30)
+        text = run(command + [os.environ["LAB_ADDR"]])
+        server.output()
+    return perftest_figures(pattern, size, count, text)
 
 
 def perftest_in_pieces(size, piece):
