@@ -29,9 +29,9 @@ struct loop {
 	cpu_set_t cpus; /* those that it started with */
 
 	uint64_t worked_ns, dispatched_ns;
-	uint64_t linger_ns;	  /* how long it yields before it sleeps */
+	uint64_t linger_ns;			 /* how long it yields before it sleeps */
 	unsigned int slow_yields, shared_yields; /* in a row */
-	uint64_t crowded_ns;	  /* it does not yield before this */
+	uint64_t crowded_ns;			 /* it does not yield before this */
 };
 
 /* Call it while no other thread opens descriptors. */
