@@ -31,6 +31,7 @@ struct rp_callee {
 	uint32_t free_ticket; /* the first of a list */
 	uint32_t owed_ticket; /* likewise, of those whose cancellations are yet to be sent */
 	uint32_t high_bits;
+	uint64_t heard_ns; /* when it was last read for the sake of a deadline */
 };
 
 /* Opens @address, and joins @set. Errors come with text. */

@@ -55,7 +55,7 @@ static bool wants(const struct demand *demand, const struct rp_errand *errand)
 static inline void gather(struct rp_caller *caller, struct rp_callee *callee, struct demand *demand)
 {
 	struct rp_reader *reader = &callee->channel->reader;
-	uint64_t position;
+	uint64_t position, end = 0;
 
 	do {
 		struct rp_errand *errand;
@@ -70,7 +70,7 @@ static inline void gather(struct rp_caller *caller, struct rp_callee *callee, st
 		if (errand)
 			rp_callee_settle(callee, errand);
 	} while (!callee->error && reader->position != position &&
-		 reader->position != reader->head);
+		 rp_wire_turn_lasts(callee->channel, &end));
 	rp_release(callee->channel);
 }
 
@@ -103,10 +103,12 @@ __attribute__((noinline)) static void expire(struct rp_caller *caller)
 	while ((errand = rp_ledger_urgent(&caller->ledger)) && errand->deadline_ns <= now_ns) {
 		struct rp_callee *callee = callee_of(caller, errand);
 
-		/* The second time is for what lies beyond the head that the reader knew. */
-		for (int i = 0;
-		     i < 2 && !errand->finished && !(errand->result.flags & RP_RESULT_UNSENT); i++)
-			gather(caller, callee, &nothing);
+		if (callee->heard_ns != now_ns && !(errand->result.flags & RP_RESULT_UNSENT)) {
+			callee->heard_ns = now_ns;
+			/* The second time is for what lies beyond the head that was known. */
+			for (int i = 0; i < 2 && !callee->error; i++)
+				gather(caller, callee, &nothing);
+		}
 		if (!errand->finished)
 			rp_callee_abandon(callee, errand, -ETIMEDOUT);
 	}

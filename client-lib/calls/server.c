@@ -147,6 +147,7 @@ static int attend(struct rp_peer *peer)
 	struct rp_channel *channel = peer->channel;
 	struct rp_message message;
 	int ran = 0, left = REQUESTS_PER_TURN, err;
+	uint64_t end = 0;
 
 	if (rp_unlikely(rp_peer_congested(peer)) && !rp_peer_flush(peer))
 		return 0;
@@ -154,9 +155,7 @@ static int attend(struct rp_peer *peer)
 		err = rp_wire_get(channel, &message);
 		if (!err)
 			ran += run(peer, &message);
-		/* A message that had to be copied says nothing of the next. */
-	} while (!err && --left && !rp_peer_congested(peer) &&
-		 (rp_wire_more(channel) || channel->reader.position != channel->reader.head));
+	} while (!err && --left && !rp_peer_congested(peer) && rp_wire_turn_lasts(channel, &end));
 
 	if (!err || err == -EAGAIN) {
 		peer->server->on_heels =

@@ -137,6 +137,17 @@ static inline bool rp_wire_more(const struct rp_channel *channel)
 }
 
 /*
+ * After each read of a turn: whether the turn goes on. It ends at the head that its first read saw,
+ * or a writer that always stops inside a record could hold it for ever. *@end starts at 0.
+ */
+static inline bool rp_wire_turn_lasts(const struct rp_channel *channel, uint64_t *end)
+{
+	if (!*end)
+		*end = channel->reader.head;
+	return channel->reader.position < *end;
+}
+
+/*
  * As rp_recv() at a time-out of 0, but within a run of messages it gives room back in lumps. A
  * writer that waits for room would otherwise take the tail's cache line for each of them.
  */

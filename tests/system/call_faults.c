@@ -1,4 +1,5 @@
 /* Calls under refusals, bad apps and deaths. Their link cuts are in outages.c and wire.c. */
+#include <pthread.h>
 #include <signal.h>
 #include <sys/time.h>
 
@@ -340,6 +341,11 @@ TEST(a_callers_death_leaves_its_requests_unwanted, ON_ALL)
 	holdings_await(rig, &start);
 }
 
+static struct rp_channel *channel_of(struct rp_caller *caller)
+{
+	return (struct rp_channel *)TAILQ_FIRST(&((struct rp_set *)caller)->hot)->handle;
+}
+
 /* These two reach under the layer, to write on its channels what it never would. */
 static void send_as_server(struct rp_incoming *request, uint32_t tag)
 {
@@ -348,9 +354,7 @@ static void send_as_server(struct rp_incoming *request, uint32_t tag)
 
 static void send_as_caller(struct rp_caller *caller, uint32_t tag)
 {
-	struct rp_member *only = TAILQ_FIRST(&((struct rp_set *)caller)->hot);
-
-	EXPECT_OK(rp_send((struct rp_channel *)only->handle, tag, "x", 1, PATIENCE_MS));
+	EXPECT_OK(rp_send(channel_of(caller), tag, "x", 1, PATIENCE_MS));
 }
 
 TEST(rubbish_from_a_server_fails_its_calls, ON_ALL)
@@ -406,6 +410,102 @@ TEST(rubbish_from_a_caller_ends_only_its_own_channel, ON_ALL)
 	}
 	WAIT_UNTIL(ctl_rows(rig->b, NULL, "channels") == ends);
 	EXPECT_NUMBER(status_of(bystander, DO_RELEASE), ==, array_length(tags));
+}
+
+#define LAP_BYTES MIB
+#define LAPS_AHEAD 64
+#define LAPS_AT_MOST 1024
+
+/* A local writer that stays far ahead of its reader, and always stops inside a record. */
+struct flood {
+	pthread_t thread;
+	struct rp_stream *stream;
+	uint64_t start;
+	_Atomic bool stop;
+};
+
+static uint64_t flood_laps_read(struct flood *flood)
+{
+	return (flood->stream->tail - flood->start) / LAP_BYTES;
+}
+
+static void flood_advance(struct flood *flood)
+{
+	uint64_t laps = rp_min(flood_laps_read(flood) + LAPS_AHEAD, LAPS_AT_MOST);
+
+	flood->stream->head = flood->start + laps * LAP_BYTES + RP_WORD_BYTES;
+}
+
+static void *flood_main(void *context)
+{
+	for (struct flood *flood = context; !flood->stop; sleep_us(50))
+		flood_advance(flood);
+	return NULL;
+}
+
+/* Each lap of its ring holds a large message that is voided, and an empty one with @tag. */
+static void flood_start(struct flood *flood, struct rp_channel *channel, uint32_t tag)
+{
+	uint64_t place = rp_local_large_place(channel->end.side, 0, LAP_BYTES);
+	uint64_t *words = (uint64_t *)channel->end.file + rp_place_offset(place) / RP_WORD_BYTES;
+
+	EXPECT_OK(rp_flush(channel, RP_CONSUMED, PATIENCE_MS));
+	*flood = (struct flood){ .stream = channel->writer.stream, .start = channel->writer.head };
+	words[0] = rp_record_encode((struct rp_record){ .length = LAP_BYTES - 2 * RP_WORD_BYTES,
+							.kind = RP_KIND_MESSAGE,
+							.flags = RP_RECORD_FIRST });
+	words[1] = htole64(LAP_BYTES);
+	words[LAP_BYTES / RP_WORD_BYTES - 1] =
+		rp_record_encode((struct rp_record){ .kind = RP_KIND_MESSAGE, .tag = tag });
+	rp_window_publish(&flood->stream->window,
+			  &(struct rp_window){ .rings = { { flood->start, place } } });
+	flood_advance(flood);
+	EXPECT_OK(pthread_create(&flood->thread, NULL, flood_main, flood));
+}
+
+/* The reader has had @turns, each for what had arrived by then and one message more. */
+static void flood_finish(struct flood *flood, uint64_t turns)
+{
+	flood->stop = true;
+	EXPECT_OK(pthread_join(flood->thread, NULL));
+	EXPECT_NUMBER(flood_laps_read(flood), >, 0);
+	EXPECT_NUMBER(flood_laps_read(flood), <=, turns * (LAPS_AHEAD + 2));
+}
+
+TEST(a_flood_from_a_server_overruns_no_time_out, ON_SHM)
+{
+	struct couple couple;
+	struct flood flood;
+	uint64_t started_ms;
+
+	rig_start(rig, "");
+	couple_open(rig, &couple, NULL);
+	couple_call(&couple, DO_HOLD);
+	flood_start(&flood, ((struct rp_duty *)couple.kept[0])->peer->channel,
+		    rp_tag(RP_CALL_HIGH_BITS, 0, 0));
+	EXPECT_RESULT(rp_call_wait(couple.caller, RP_ANY_GROUP, 0), -EAGAIN);
+	EXPECT_NUMBER(flood_laps_read(&flood), <=, LAPS_AHEAD + 2);
+
+	for (uint32_t i = 0; i < 10; i++)
+		start_numbered(couple.caller, DO_HOLD, i, 0, CALL_OPTIONS(.deadline_ms = 1));
+	started_ms = now_ms();
+	WAIT_UNTIL(now_ms() > started_ms + 1);
+	EXPECT_RESULT(rp_call_wait(couple.caller, RP_ANY_GROUP, 0), -EAGAIN);
+	flood_finish(&flood, 4);
+	expect_failure(couple.caller, -ETIMEDOUT, 0);
+}
+
+TEST(a_flood_from_a_caller_gets_one_turn, ON_SHM)
+{
+	struct couple couple;
+	struct flood flood;
+
+	rig_start(rig, "");
+	couple_open(rig, &couple, NULL);
+	couple_call(&couple, DO_HOLD);
+	flood_start(&flood, channel_of(couple.caller), rp_tag(RP_CALL_NOTICE, 0, 0));
+	EXPECT_RESULT(rp_dispatch(couple.server, 0), 0);
+	flood_finish(&flood, 1);
 }
 
 static void ignore(int number)
