@@ -65,6 +65,13 @@ static inline bool rp_callee_behind(const struct rp_callee *callee)
 	       atomic_load_explicit(&callee->member.opening, memory_order_relaxed);
 }
 
+/* After reading with no flush: calls that waited for the tickets now free get the next turn. */
+static inline void rp_callee_resume(struct rp_callee *callee)
+{
+	if (rp_unlikely(!TAILQ_EMPTY(&callee->queue)) && callee->free_ticket != RP_NO_TICKET)
+		rp_member_await(&callee->member, RP_IN | RP_OUT);
+}
+
 static inline void rp_ticket_free(struct rp_callee *callee, uint32_t number)
 {
 	callee->tickets[number] = (struct rp_ticket){ .next = callee->free_ticket };

@@ -108,6 +108,7 @@ __attribute__((noinline)) static void expire(struct rp_caller *caller)
 			/* The second time is for what lies beyond the head that was known. */
 			for (int i = 0; i < 2 && !callee->error; i++)
 				gather(caller, callee, &nothing);
+			rp_callee_resume(callee);
 		}
 		if (!errand->finished)
 			rp_callee_abandon(callee, errand, -ETIMEDOUT);
@@ -390,8 +391,10 @@ RP_FLAT int rp_call_next(struct rp_caller *caller, uint64_t group, struct rp_res
 	last = let_go(caller);
 	errand = rp_ledger_find(&caller->ledger, group, true);
 	if (!errand) {
-		if (last && rp_wire_more(last->channel) && !last->error)
+		if (last && rp_wire_more(last->channel) && !last->error) {
 			gather(caller, last, &demand);
+			rp_callee_resume(last);
+		}
 		if (!demand.found)
 			err = await(caller, &demand, timeout_ms);
 		errand = demand.found ? demand.found : rp_ledger_find(&caller->ledger, group, true);

@@ -254,6 +254,40 @@ TEST(queued_replies_are_bounded_and_their_loss_is_told, ON_HOST)
 	expect_failure(couple.caller, -EPIPE, 0);
 }
 
+static int32_t keep_all(void *context, struct rp_incoming *request)
+{
+	struct rp_incoming ***next = context;
+
+	EXPECT_OK(rp_defer(request, (*next)++));
+	return 0;
+}
+
+static void couple_turn(struct couple *couple)
+{
+	EXPECT_RESULT(rp_call_wait(couple->caller, RP_ANY_GROUP, 0), -EAGAIN);
+	while (rp_dispatch(couple->server, 0) >= 0)
+		continue;
+}
+
+TEST(each_freed_ticket_sends_a_call_that_waited, ON_SHM)
+{
+	const uint32_t extra = 8, count = RP_TICKETS + extra;
+	struct rp_incoming **kept = rig_alloc(rig, count * sizeof(void *)), **next = kept;
+	struct couple couple;
+
+	rig_start(rig, "");
+	couple_open(rig, &couple, NULL);
+	EXPECT_OK(rp_handle(couple.server, DO_HOLD, keep_all, &next));
+	for (uint32_t i = 0; i < count; i++)
+		start_numbered(couple.caller, DO_HOLD, i, 0, NULL);
+	WAIT_UNTIL((couple_turn(&couple), next == kept + RP_TICKETS));
+	for (uint32_t i = 0; i < extra; i++)
+		EXPECT_OK(rp_reply(kept[i], 0, NULL, 0));
+	for (uint32_t i = 0; i < extra; i++)
+		expect_failure(couple.caller, 0, 0);
+	WAIT_UNTIL((couple_turn(&couple), next == kept + count));
+}
+
 TEST(a_closing_server_delivers_its_replies_and_fails_the_rest, ON_ALL)
 {
 	const size_t length = sized(rig, 4 * MIB, 600 * KIB);
