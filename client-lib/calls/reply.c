@@ -172,10 +172,14 @@ static void duty_close(struct rp_duty *duty)
 	duty->open = false;
 	if (!duty->deferred)
 		return;
-	if (!(duty->incoming.flags & RP_CALL_ONE_WAY))
-		peer->by_ticket[duty->ticket] = NULL;
 	LIST_REMOVE(duty, node);
-	LIST_INSERT_HEAD(&peer->spare_duties, duty, node);
+	if (peer->channel) {
+		if (!(duty->incoming.flags & RP_CALL_ONE_WAY))
+			peer->by_ticket[duty->ticket] = NULL;
+		LIST_INSERT_HEAD(&peer->spare_duties, duty, node);
+	} else {
+		free(duty);
+	}
 	atomic_fetch_sub(&peer->account->deferred, 1);
 	/* Last, since the dispatching thread may then go on without the lock. */
 	atomic_fetch_sub(&peer->deferred, 1);
@@ -353,10 +357,12 @@ void rp_duty_refuse(struct rp_duty *duty, enum rp_call_failure failure)
 
 void rp_duty_finish(struct rp_duty *duty, int32_t status)
 {
+	struct rp_peer *peer = duty->peer;
+
 	if (duty->refused)
 		rp_duty_refuse(duty, RP_FAILURE_TOO_MANY);
 	else if (rp_reply(&duty->incoming, status, NULL, 0))
-		rp_abort(duty->peer->channel);
+		rp_abort(peer->channel);
 }
 
 bool rp_peer_flush(struct rp_peer *peer)
@@ -376,19 +382,6 @@ void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket)
 	leave(peer, locked);
 }
 
-void rp_peer_hang_up(struct rp_peer *peer)
-{
-	bool locked = !rp_set_usable(&peer->server->set) && enter(peer);
-
-	if (peer->channel) {
-		deafen(peer, 0);
-		rp_set_remove(&peer->server->set, &peer->member);
-		rp_close(peer->channel);
-		peer->channel = NULL;
-	}
-	leave(peer, locked);
-}
-
 static void duties_free(struct rp_duty *duty)
 {
 	while (duty) {
@@ -399,6 +392,32 @@ static void duties_free(struct rp_duty *duty)
 	}
 }
 
+/* Without a channel no quota counts the peer, and one deferred request may keep it for long. */
+static void spares_free(struct rp_peer *peer)
+{
+	duties_free(LIST_FIRST(&peer->spare_duties));
+	LIST_INIT(&peer->spare_duties);
+	free(peer->spare_parcel);
+	peer->spare_parcel = NULL;
+	free(peer->by_ticket);
+	peer->by_ticket = NULL;
+	peer->tickets = 0;
+}
+
+void rp_peer_hang_up(struct rp_peer *peer)
+{
+	bool locked = !rp_set_usable(&peer->server->set) && enter(peer);
+
+	if (peer->channel) {
+		deafen(peer, 0);
+		rp_set_remove(&peer->server->set, &peer->member);
+		rp_close(peer->channel);
+		peer->channel = NULL;
+		spares_free(peer);
+	}
+	leave(peer, locked);
+}
+
 void rp_peer_clear(struct rp_peer *peer)
 {
 	/* The thread that gave the last reply may not have let go yet. */
@@ -407,7 +426,4 @@ void rp_peer_clear(struct rp_peer *peer)
 		pthread_mutex_unlock(&peer->lock);
 	}
 	duties_free(LIST_FIRST(&peer->duties));
-	duties_free(LIST_FIRST(&peer->spare_duties));
-	free(peer->by_ticket);
-	free(peer->spare_parcel);
 }

@@ -83,7 +83,7 @@ void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket);
 /* Closes its channel. Its deferred requests stay, unwanted. */
 void rp_peer_hang_up(struct rp_peer *peer);
 
-/* Frees its requests and replies, after the hang-up. */
+/* Frees its deferred requests, after the hang-up. */
 void rp_peer_clear(struct rp_peer *peer);
 
 /* Whether replies wait for room. Its requests then wait too, which bounds what it costs. */

@@ -375,6 +375,26 @@ TEST(a_callers_death_leaves_its_requests_unwanted, ON_ALL)
 	holdings_await(rig, &start);
 }
 
+/* No quota counts a caller that has gone, so only its deferred requests may stay. */
+TEST(a_departed_caller_leaves_only_its_deferred_requests, ON_SHM)
+{
+	struct couple couple;
+	struct rp_peer *peer;
+
+	rig_start(rig, "");
+	couple_open(rig, &couple, NULL);
+	for (int i = 0; i < 3; i++)
+		couple_call(&couple, DO_HOLD);
+	peer = ((struct rp_duty *)couple.kept[0])->peer;
+	EXPECT_OK(rp_reply(couple.kept[1], 0, NULL, 0));
+	rp_caller_close(couple.caller);
+	while (!rp_wanted(couple.kept[0]))
+		EXPECT_RESULT(rp_dispatch(couple.server, PATIENCE_MS), 0);
+	EXPECT_OK(rp_reply(couple.kept[2], 0, NULL, 0));
+	EXPECT(!peer->by_ticket && LIST_EMPTY(&peer->spare_duties));
+	EXPECT_OK(rp_reply(couple.kept[0], 0, NULL, 0));
+}
+
 static struct rp_channel *channel_of(struct rp_caller *caller)
 {
 	return (struct rp_channel *)TAILQ_FIRST(&((struct rp_set *)caller)->hot)->handle;
