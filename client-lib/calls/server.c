@@ -169,7 +169,7 @@ static int attend(struct rp_peer *peer)
 	return ran;
 }
 
-/* Returns how many handlers ran, or -EAGAIN if there was nothing to do. */
+/* Returns how many handlers ran, -EAGAIN if there was nothing to do, or -ECHILD. */
 static int serve_round(struct rp_server *server)
 {
 	struct rp_set *set = &server->set;
@@ -189,6 +189,9 @@ static int serve_round(struct rp_server *server)
 			admit(server);
 		else
 			ran += attend((struct rp_peer *)member);
+		/* A handler may have forked, and the child has no shared memory to look at. */
+		if (rp_unlikely(rp_client_inherited(set->handle.client)))
+			return -ECHILD;
 	}
 	return worked ? ran : -EAGAIN;
 }

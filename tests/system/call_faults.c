@@ -611,6 +611,34 @@ TEST(a_child_cannot_use_or_end_them, ON_SHM)
 	EXPECT_NUMBER(next_of(couple.caller, RP_ANY_GROUP).status, ==, 2);
 }
 
+static int32_t fork_and_return(void *context, struct rp_incoming *request)
+{
+	pid_t *child = context;
+
+	(void)request;
+	*child = fork();
+	return 7;
+}
+
+TEST(a_child_that_returns_from_a_handler_is_told, ON_SHM)
+{
+	struct couple couple;
+	pid_t child = -1;
+	int result;
+
+	rig_start(rig, "");
+	couple_open(rig, &couple, NULL);
+	couple_call(&couple, DO_HOLD);
+	EXPECT_OK(rp_handle(couple.server, 0, fork_and_return, &child));
+	start_numbered(couple.caller, 0, 0, 0, NULL);
+	result = rp_dispatch(couple.server, PATIENCE_MS);
+	if (!child)
+		_exit(result != -ECHILD || rp_unserve(couple.server, 0) != -ECHILD);
+	EXPECT_NUMBER(result, ==, 1);
+	EXPECT_NUMBER(reap(child), ==, 0);
+	EXPECT_NUMBER(next_of(couple.caller, RP_ANY_GROUP).status, ==, 7);
+}
+
 TEST(a_lost_daemon_fails_both_ends, ON_HOST)
 {
 	struct couple couple;
