@@ -70,7 +70,7 @@ static uint32_t channel_ready(struct rp_handle *handle, uint32_t events)
 		err = rp_channel_receive_error(channel);
 		/* The end comes after the data. rp_poll() itself reports the daemon's. */
 		if (events & RP_IN && !atomic_load(&channel->failure) &&
-		    rp_reader_ready(&channel->reader))
+		    !atomic_load(&channel->drained) && rp_reader_ready(&channel->reader))
 			ready = RP_IN;
 		else if (err && err != -ENOTCONN)
 			ready = RP_END | (events & RP_IN);

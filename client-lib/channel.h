@@ -31,6 +31,7 @@ struct rp_channel {
 	_Alignas(64) struct rp_reader reader;
 	uint32_t batch; /* messages received since the reader last caught up */
 	_Atomic uint32_t receive_spins;
+	_Atomic bool drained; /* the end was reported, so what a local writer adds is ignored */
 };
 
 /* rp_open() and rp_listen(), for a layer. A listener's first member is its handle. */

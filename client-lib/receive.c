@@ -17,8 +17,11 @@ static int look(struct rp_channel *channel, const struct rp_target *target,
 		struct rp_message *message)
 {
 	struct rp_reader *reader = &channel->reader;
-	int err = rp_reader_receive(reader, target, message), ended;
+	int err, ended;
 
+	if (rp_unlikely(atomic_load_explicit(&channel->drained, memory_order_relaxed)))
+		return rp_channel_receive_error(channel);
+	err = rp_reader_receive(reader, target, message);
 	if (err != -EAGAIN)
 		return err;
 	ended = rp_channel_receive_error(channel);
@@ -28,6 +31,7 @@ static int look(struct rp_channel *channel, const struct rp_target *target,
 	err = rp_reader_receive(reader, target, message);
 	if (err != -EAGAIN)
 		return err;
+	atomic_store(&channel->drained, true);
 	return ended == -ESHUTDOWN && rp_reader_torn(reader) ? -EPROTO : ended;
 }
 

@@ -80,3 +80,17 @@ TEST(a_partial_recv_into_survives_time_outs, ON_ALL)
 	EXPECT_OK(rp_recv_into(pair.far, buffer, length, &message, PATIENCE_MS));
 	pattern_check(&message, 1, length);
 }
+
+/* The sender of a local channel need not have heard yet that the channel is over. */
+TEST(nothing_arrives_after_a_failure, ON_SHM)
+{
+	struct pair pair = pair_start(rig);
+
+	pair_exchange(&pair);
+	daemon_kill(rig->a);
+	EXPECT_RESULT(next_result(pair.far, PATIENCE_MS), -ENOTCONN);
+	EXPECT_OK(rp_watch(pair.far, RP_IN, NULL));
+	try_numbered(pair.near, 0, 10, 0);
+	EXPECT_RESULT(rp_poll(pair.far_client, &(struct rp_event){ 0 }, 1, 0), -ENOTCONN);
+	EXPECT_RESULT(next_result(pair.far, 0), -ENOTCONN);
+}
