@@ -82,7 +82,11 @@ static void unlist(struct rp_memory *memory)
 	rp_fork_lock();
 	tdelete(memory, &client->buffers, compare);
 	rp_fork_unlock();
-	atomic_store(&client->slots.uses[memory->handle.index].handle, NULL);
+	/* Nobody watches it, but a poller looks at whichever handle a mark names. */
+	if (rp_client_inherited(client))
+		atomic_store(&client->slots.uses[memory->handle.index].handle, NULL);
+	else
+		rp_poller_forget(&memory->handle);
 }
 
 static void memory_drop(struct rp_handle *handle)

@@ -1,11 +1,13 @@
 /* What threads may do at once. The file's name selects these for ThreadSanitizer. */
 #include <pthread.h>
 
+#include "client.h"
 #include "system/harness/stream.h"
 
 struct worker {
 	pthread_t thread;
 	_Atomic pid_t id;
+	_Atomic unsigned int step;
 	void (*work)(struct worker *worker);
 	const struct pair *pair;
 	struct rp_channel *channel;
@@ -178,6 +180,30 @@ TEST(one_polls_while_another_receives, ON_ALL)
 	EXPECT_OK(rp_watch(pair.far, RP_IN | RP_END, NULL));
 	workers_start(workers, array_length(workers));
 	workers_join(workers, array_length(workers));
+}
+
+static void allocate_and_free(struct worker *worker)
+{
+	void *data;
+
+	EXPECT_OK(rp_alloc(worker->pair->far_client, 1, &data));
+	worker->step = 1;
+	rp_free(worker->pair->far_client, data);
+	worker->step = 2;
+}
+
+/* Under its lock, a poller reads the handle in any slot that is marked, as all are at a restart. */
+TEST(a_buffer_is_not_freed_under_a_poller, ON_SHM)
+{
+	struct pair pair = pair_start(rig);
+	struct worker worker = { .work = allocate_and_free, .pair = &pair };
+
+	EXPECT_OK(pthread_mutex_lock(&pair.far_client->poller.lock));
+	workers_start(&worker, 1);
+	WAIT_UNTIL(worker.step == 2 || (worker.step && process_state(worker.id) == 'S'));
+	EXPECT_NUMBER(worker.step, ==, 1);
+	EXPECT_OK(pthread_mutex_unlock(&pair.far_client->poller.lock));
+	workers_join(&worker, 1);
 }
 
 static void fail_to_open(struct worker *worker)
