@@ -26,31 +26,40 @@ void rp_slots_fini(struct rp_slots *slots)
 	munmap(slots->uses, USES_BYTES);
 }
 
-static void enqueue(struct rp_slots *slots, uint32_t index)
+static void enqueue(struct rp_slots *slots, struct rp_slot_queue *queue, uint32_t index)
 {
-	if (slots->released++)
-		slots->uses[slots->last].next = index;
+	if (queue->count++)
+		slots->uses[queue->last].next = index;
 	else
-		slots->first = index;
-	slots->last = index;
+		queue->first = index;
+	queue->last = index;
+}
+
+static bool dequeue(struct rp_slots *slots, struct rp_slot_queue *queue, uint32_t *index)
+{
+	if (!queue->count)
+		return false;
+	*index = queue->first;
+	queue->first = slots->uses[*index].next;
+	queue->count--;
+	return true;
 }
 
 /* A note's bytes lie over the slot's state. */
 static void enqueue_note(struct rp_client *client, uint32_t note)
 {
 	atomic_store(&client->control->slots[note].state, RP_SLOT_FREE);
-	enqueue(&client->slots, note);
+	enqueue(&client->slots, &client->slots.notes, note);
 }
 
-static bool reuse(struct rp_client *client, uint32_t attempts, uint32_t *index)
+static bool reuse(struct rp_client *client, uint32_t *index)
 {
 	struct rp_slots *slots = &client->slots;
+	uint32_t attempts = rp_min(slots->used < RP_SLOT_COUNT ? REUSE_ATTEMPTS : RP_SLOT_COUNT,
+				   slots->released.count);
+	uint32_t oldest;
 
-	for (attempts = rp_min(attempts, slots->released); attempts; attempts--) {
-		uint32_t oldest = slots->first;
-
-		slots->first = slots->uses[oldest].next;
-		slots->released--;
+	for (; attempts && dequeue(slots, &slots->released, &oldest); attempts--) {
 		if (atomic_load(&client->control->slots[oldest].state) == RP_SLOT_FREE) {
 			if (slots->uses[oldest].note)
 				enqueue_note(client, slots->uses[oldest].note - 1);
@@ -58,22 +67,31 @@ static bool reuse(struct rp_client *client, uint32_t attempts, uint32_t *index)
 			*index = oldest;
 			return true;
 		}
-		enqueue(slots, oldest);
+		enqueue(slots, &slots->released, oldest);
 	}
 	return false;
 }
 
-int rp_slots_take(struct rp_client *client, uint32_t *index)
+static bool take_untouched(struct rp_slots *slots, uint32_t *index)
+{
+	if (slots->used == RP_SLOT_COUNT)
+		return false;
+	*index = slots->used++;
+	return true;
+}
+
+static int take(struct rp_client *client, bool note, uint32_t *index)
 {
 	struct rp_slots *slots = &client->slots;
 	bool found;
 
 	pthread_mutex_lock(&slots->lock);
-	found = reuse(client, slots->used < RP_SLOT_COUNT ? REUSE_ATTEMPTS : RP_SLOT_COUNT, index);
-	if (!found && slots->used < RP_SLOT_COUNT) {
-		*index = slots->used++;
-		found = true;
-	}
+	if (note)
+		found = dequeue(slots, &slots->notes, index) || take_untouched(slots, index) ||
+			reuse(client, index);
+	else
+		found = reuse(client, index) || take_untouched(slots, index) ||
+			dequeue(slots, &slots->notes, index);
 	pthread_mutex_unlock(&slots->lock);
 	if (found)
 		return 0;
@@ -83,10 +101,20 @@ int rp_slots_take(struct rp_client *client, uint32_t *index)
 		RP_SLOT_COUNT);
 }
 
+int rp_slots_take(struct rp_client *client, uint32_t *index)
+{
+	return take(client, false, index);
+}
+
+int rp_slots_take_note(struct rp_client *client, uint32_t *note)
+{
+	return take(client, true, note);
+}
+
 void rp_slots_release(struct rp_client *client, uint32_t index)
 {
 	pthread_mutex_lock(&client->slots.lock);
-	enqueue(&client->slots, index);
+	enqueue(&client->slots, &client->slots.released, index);
 	pthread_mutex_unlock(&client->slots.lock);
 }
 

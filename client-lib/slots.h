@@ -8,16 +8,21 @@
 
 struct rp_slot_use {
 	struct rp_handle *_Atomic handle; /* once the app has it */
-	uint32_t next;			  /* in the queue of released slots */
+	uint32_t next;			  /* in its queue */
 	uint32_t note; /* 1 more than the slot that is released once this is free, or 0 */
+};
+
+/* Oldest first. */
+struct rp_slot_queue {
+	uint32_t first, last, count;
 };
 
 struct rp_slots {
 	pthread_mutex_t lock;
 	struct rp_slot_use *uses;
-	uint32_t used; /* no slot from here on has ever been taken */
-	/* Released, oldest first. Each can be taken again once the daemon has freed it. */
-	uint32_t first, last, released;
+	uint32_t used;		       /* no slot from here on has ever been taken */
+	struct rp_slot_queue released; /* each can be taken again once the daemon has freed it */
+	struct rp_slot_queue notes;    /* released too, after serving as notes */
 };
 
 int rp_slots_init(struct rp_slots *slots);
@@ -25,6 +30,11 @@ void rp_slots_fini(struct rp_slots *slots);
 
 /* Takes a slot that is free, or returns -EDQUOT. */
 int rp_slots_take(struct rp_client *client, uint32_t *index);
+/*
+ * Likewise for a note, whose bytes lie over the slot's state. A daemon's successor may free a slot
+ * once more, so a note gets one that was bound before only if no other is left.
+ */
+int rp_slots_take_note(struct rp_client *client, uint32_t *note);
 void rp_slots_release(struct rp_client *client, uint32_t index);
 /* Releases a slot that has served as a note. */
 void rp_slots_release_note(struct rp_client *client, uint32_t note);

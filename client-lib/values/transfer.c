@@ -122,7 +122,7 @@ int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops,
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
 		return rp_fail(-ENOMEM);
-	err = rp_slots_take(client, &fresh->note_index);
+	err = rp_slots_take_note(client, &fresh->note_index);
 	if (err) {
 		free(fresh);
 		return err;

@@ -1,5 +1,7 @@
 /* Rendezvous through deaths, restarts and link cuts, and from a producer that writes nonsense. */
-#include "internal/layout.h"
+#include <sys/socket.h>
+
+#include "client.h"
 #include "system/harness/holdings.h"
 #include "system/harness/values.h"
 
@@ -320,4 +322,29 @@ TEST(a_note_that_lies_is_refused, ON_HOST)
 	for (size_t i = 0; i < array_length(lies); i++)
 		EXPECT_THAT(outcome_of(market_ask(&market, i)) == -EPROTO, "lie %zu passed", i);
 	app_kill(liar);
+}
+
+/* A daemon that dies between a reply and the removal of its request leaves that to run again. */
+TEST(a_repeated_close_changes_no_value, ON_SHM)
+{
+	struct rp_request again = { .header = { .version = RP_CONTROL_VERSION,
+						.type = RP_REQUEST_UNLISTEN } };
+	struct market market = market_start(rig, KIB);
+	uint32_t words[RP_VALUE_SMALL_BYTES / sizeof(uint32_t)];
+	struct rp_listener *listener = must_listen(market.seller, "brief", NULL);
+	struct rp_transfer *offer;
+
+	for (size_t i = 0; i < array_length(words); i++)
+		words[i] = RP_SLOT_BOUND;
+	again.slot = ((struct rp_handle *)listener)->index;
+	rp_unlisten(listener);
+	/* Its slot is free, and the offer's note is the next to need one. */
+	EXPECT_OK(rp_offer(market.producer, 0, "key", VALUE(.data = words, .length = sizeof(words)),
+			   NULL, &offer));
+	EXPECT_SYSCALL(send(market.seller->control_fd, &again, sizeof(again), 0));
+	must_listen(market.seller, "after", NULL);
+	EXPECT_OK(rp_fetch(market.buyer, market.address, 0, "key",
+			   FETCH_OPTIONS(.data = market.sink, .capacity = KIB), NULL, PATIENCE_MS));
+	EXPECT(!memcmp(market.sink, words, sizeof(words)));
+	EXPECT_OK(outcome_of(offer));
 }
