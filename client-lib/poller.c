@@ -332,11 +332,26 @@ static bool settle(struct rp_client *client)
 
 	drain(client);
 	cool(client, 0);
-	if (!poller->hot_count && rp_bitmap_sleep(&client->control->events, &poller->cursor))
+	poller->unsettled =
+		poller->hot_count || !rp_bitmap_sleep(&client->control->events, &poller->cursor);
+	if (!poller->unsettled)
 		return true;
 	if (!atomic_load(&client->control->events.asleep))
 		alert_dozers(poller);
 	return false;
+}
+
+/* Before leaving: wakes those who sleep on the descriptor, unless any news would. */
+static void pass_on(struct rp_client *client)
+{
+	struct rp_poller *poller = &client->poller;
+
+	/* Nobody rings for hot handles, or for marks while this thread was the one awake. */
+	if ((poller->exported && poller->unsettled) ||
+	    (poller->sleepers &&
+	     (poller->hot_count || !atomic_load(&client->control->events.asleep))))
+		eventfd_write(poller->kick_fd, 1);
+	poller->unsettled = false;
 }
 
 static void nudge(struct rp_dozer *dozer)
@@ -431,11 +446,9 @@ static int pass_time(struct rp_client *client, struct rp_waiter *waiter)
 		heat_all(client);
 
 	/* An app with no descriptor cannot be about to sleep on it. */
-	if (err == -EAGAIN && poller->exported && !settle(client)) {
-		if (waiter->looks++ < RP_RING_ATTEMPTS)
-			return 0;
-		eventfd_write(poller->kick_fd, 1);
-	}
+	if (err == -EAGAIN && poller->exported && !settle(client) &&
+	    waiter->looks++ < RP_RING_ATTEMPTS)
+		return 0;
 	if (!sleep || !settle(client) || rp_client_status(client))
 		return err;
 
@@ -464,10 +477,7 @@ int rp_poll(struct rp_client *client, struct rp_event *events, int max, int time
 
 	while (!(result = scan(client, events, max)) && !(result = pass_time(client, &waiter)))
 		;
-	/* Nobody rings for hot handles, or for marks while this thread was the one awake. */
-	if (poller->sleepers &&
-	    (poller->hot_count || !atomic_load(&client->control->events.asleep)))
-		eventfd_write(poller->kick_fd, 1);
+	pass_on(client);
 	pthread_mutex_unlock(&poller->lock);
 	return result > 0 ? result : rp_fail(result);
 }
@@ -485,8 +495,8 @@ int rp_fd(struct rp_client *client)
 	if (!client->poller.exported) {
 		client->poller.exported = true;
 		rp_poller_collect(client);
-		if (!settle(client))
-			eventfd_write(client->poller.kick_fd, 1);
+		settle(client);
+		pass_on(client);
 	}
 	pthread_mutex_unlock(&client->poller.lock);
 	return client->poller.epoll_fd;

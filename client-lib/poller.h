@@ -38,9 +38,10 @@ struct rp_poller {
 	_Atomic uint32_t spins;
 
 	/* Made on first use. */
-	int kick_fd;   /* an eventfd, for news from this process's own threads */
-	int epoll_fd;  /* holds that, the wake socket, and the control socket for its hang-up */
-	bool exported; /* the app has it from rp_fd() */
+	int kick_fd;	/* an eventfd, for news from this process's own threads */
+	int epoll_fd;	/* holds that, the wake socket, and the control socket for its hang-up */
+	bool exported;	/* the app has it from rp_fd() */
+	bool unsettled; /* it was drained, and later news might not make it readable */
 
 	/* Made by rp_poller_extend(). */
 	int alarm_fd; /* a timerfd in @epoll_fd, set to @alarm_ns */

@@ -1,4 +1,5 @@
 /* What threads may do at once. The file's name selects these for ThreadSanitizer. */
+#include <poll.h>
 #include <pthread.h>
 
 #include "client.h"
@@ -204,6 +205,38 @@ TEST(a_buffer_is_not_freed_under_a_poller, ON_SHM)
 	EXPECT_NUMBER(worker.step, ==, 1);
 	EXPECT_OK(pthread_mutex_unlock(&pair.far_client->poller.lock));
 	workers_join(&worker, 1);
+}
+
+/* Stands for a handle whose news comes just as the poller stops looking at it. */
+static uint32_t ready_once_armed(struct rp_handle *handle, uint32_t events)
+{
+	return *(bool *)handle->context ? events : 0;
+}
+
+static bool arm_and_get_ready(struct rp_handle *handle, uint32_t events)
+{
+	(void)events;
+	*(bool *)handle->context = true;
+	return false;
+}
+
+/* Another thread may still be asleep on the descriptor, after an -EAGAIN of its own. */
+TEST(a_poll_that_takes_the_descriptors_wake_up_gives_it_back, ON_SHM)
+{
+	const struct rp_handle_ops late = { .ready = ready_once_armed, .arm = arm_and_get_ready };
+	struct pair pair = pair_start(rig);
+	struct rp_handle *handle = (struct rp_handle *)pair.listener;
+	const struct rp_handle_ops *own = handle->ops;
+	struct pollfd news = { .fd = rp_fd(pair.far_client), .events = POLLIN };
+	struct rp_event event;
+	bool armed = false;
+
+	EXPECT_RESULT(rp_poll(pair.far_client, &event, 1, 0), -EAGAIN);
+	handle->ops = &late;
+	EXPECT_OK(rp_listener_watch(pair.listener, RP_IN, &armed));
+	EXPECT_RESULT(rp_poll(pair.far_client, &event, 1, 0), 1);
+	handle->ops = own;
+	EXPECT_RESULT(poll(&news, 1, 0), 1);
 }
 
 static void fail_to_open(struct worker *worker)
