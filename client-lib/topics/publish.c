@@ -52,7 +52,8 @@ static bool topic_arm(struct rp_handle *handle, uint32_t events)
 
 	if (events & RP_IN)
 		atomic_fetch_or(&port_slot(topic)->in.head_bell, RP_BELL_MARK);
-	return topic->channel_ops->arm(handle, events & RP_OUT);
+	/* RP_IN also holds after a failure, which is rung on the channel. */
+	return topic->channel_ops->arm(handle, events & (RP_IN | RP_OUT));
 }
 
 /* @tell is false if the daemon is about to see the client go. */

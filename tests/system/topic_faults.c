@@ -283,3 +283,21 @@ TEST(nothing_is_lost_untold_through_kills, ON_ALL)
 		broadcast_finish(&topics[i]);
 	holdings_await(rig, &start);
 }
+
+TEST(a_watch_for_subscribers_hears_that_the_topic_has_failed, ON_SHM)
+{
+	struct rp_client *client;
+	struct rp_topic *topic;
+	struct rp_event event;
+	json_t *publisher;
+
+	rig_start(rig, "");
+	client = rig_connect(rig->b);
+	topic = must_create(client, NULL);
+	EXPECT_OK(rp_topic_watch(topic, RP_IN, NULL));
+	EXPECT_RESULT(rp_poll(client, &event, 1, MOMENT_MS), -ETIMEDOUT);
+	publisher = find_row(ctl_json(rig->b, NULL, "channels"), "kind", "publisher");
+	ctl(rig->b, text(rig, "close %lld", number_field(publisher, "id")));
+	EXPECT_RESULT(rp_poll(client, &event, 1, PATIENCE_MS), 1);
+	EXPECT_RESULT(rp_topic_wait(topic, 1, 0), -ECONNRESET);
+}
