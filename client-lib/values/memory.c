@@ -113,7 +113,7 @@ static int memory_map(struct rp_client *client, uint32_t index, struct rp_memory
 			munmap((void *)memory->base, memory->length);
 	}
 	rp_fork_unlock();
-	return listed ? 0 : rp_fail(-ENOMEM);
+	return listed ? 0 : -ENOMEM;
 }
 
 int rp_alloc(struct rp_client *client, size_t length, void **data)
@@ -139,7 +139,7 @@ int rp_alloc(struct rp_client *client, size_t length, void **data)
 	rp_query_abandon(client, &query);
 	if (!err) {
 		err = memory_map(client, query.request.slot, memory);
-		if (err)
+		if (rp_fail(err))
 			rp_query_undo(client, &query);
 	}
 	if (err)

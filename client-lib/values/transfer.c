@@ -228,8 +228,11 @@ int rp_transfer_wait(struct rp_transfer *transfer, struct rp_value *value, int t
 {
 	struct rp_patience patience = { .expiry = -EAGAIN };
 	struct rp_value known = { 0 };
-	int err = transfer ? rp_value_check(value) : rp_fail(-EINVAL);
+	int err;
 
+	if (!transfer)
+		return rp_fail(-EINVAL);
+	err = rp_value_check(value);
 	if (err)
 		return err;
 	if (rp_client_inherited(transfer->handle.client))
