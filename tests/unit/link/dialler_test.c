@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <netdb.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -508,6 +509,114 @@ START_TEST(a_dial_ends_when_the_attempt_that_waited_behind_it_is_declined)
 }
 END_TEST
 
+#define TWO_ADDRESSES "two-addresses.invalid"
+
+/* The ports on 127.0.0.1 for which that name stands. */
+static uint16_t two_ports[2];
+
+// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
+typeof(getaddrinfo) __real_getaddrinfo, __wrap_getaddrinfo;
+
+int __wrap_getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
+		       struct addrinfo **found)
+{
+	if (strcmp(host, TWO_ADDRESSES) != 0 || (hints->ai_flags & AI_NUMERICHOST))
+		return __real_getaddrinfo(host, port, hints, found);
+	for (size_t i = 0; i < array_length(two_ports); i++, found = &(*found)->ai_next) {
+		ck_assert_int_eq(__real_getaddrinfo("127.0.0.1", port, hints, found), 0);
+		((struct sockaddr_in *)(*found)->ai_addr)->sin_port = htons(two_ports[i]);
+	}
+	return 0;
+}
+// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
+
+static void start_with_two_addresses(struct cluster *cluster, int first, int second)
+{
+	two_ports[0] = rig_port(first);
+	two_ports[1] = rig_port(second);
+	snprintf(cluster->a.peer.endpoint.host, RP_NODE_NAME_BYTES, TWO_ADDRESSES);
+	cluster_start(cluster);
+}
+
+/* At the first address nobody listens, nobody answers, or the wrong node does. */
+START_TEST(a_name_is_dialled_at_its_next_address)
+{
+	struct cluster cluster;
+	int useless;
+
+	cluster_init(&cluster);
+	useless = dialler_listen(&cluster.a.settings, NULL);
+	start_with_two_addresses(&cluster, _i == 2 ? cluster.a.listener : useless,
+				 cluster.b.listener);
+	if (_i == 0)
+		shutdown(useless, SHUT_RD);
+	ping(&cluster.a);
+	assert_linked(&cluster, PATH_TCP, 1);
+	close(useless);
+	cluster_fini(&cluster);
+}
+END_TEST
+
+START_TEST(a_refusal_at_one_address_outweighs_silence_at_the_next)
+{
+	struct cluster cluster;
+
+	cluster_init(&cluster);
+	start_with_two_addresses(&cluster, cluster.a.listener, cluster.b.listener);
+	node_stop(&cluster.b);
+	shutdown(cluster.b.listener, SHUT_RD);
+	assert_says(failed_ping(&cluster.a), "but node a answered");
+	cluster_fini(&cluster);
+}
+END_TEST
+
+static void fall_back(struct cluster *cluster, uint64_t paths, uint64_t delay_s)
+{
+	link_break(node_link(&cluster->a), "the test cut it");
+	while (node_link(&cluster->a)->path || node_link(&cluster->b)->path)
+		cluster_turn(cluster);
+	ping(&cluster->a);
+	assert_linked(cluster, PATH_TCP, paths);
+	ck_assert_uint_eq(peer_of(&cluster->a)->upgrade_delay_ns, delay_s * NS_PER_S);
+	ck_assert_uint_eq(peer_of(&cluster->b)->upgrade_delay_ns, delay_s * NS_PER_S);
+}
+
+/* Cuts the wait short. Only a link with channels is upgraded, so it has one for that turn. */
+static void upgrade_now(struct node *node)
+{
+	struct dial_peer *peer = peer_of(node);
+
+	ck_assert(evtimer_pending(&peer->upgrade, NULL));
+	peer->link->channel_count = 1;
+	event_active(&peer->upgrade, EV_TIMEOUT, 0);
+	while (!peer->current)
+		rig_turn(&node->cluster->rig);
+	peer->link->channel_count = 0;
+	settle(node->cluster);
+}
+
+START_TEST(rdma_that_keeps_failing_is_tried_ever_more_rarely)
+{
+	static const uint64_t delays_s[] = { 2, 4, 8, 16, 32, 60, 60 };
+	struct cluster cluster;
+	uint64_t paths = 1;
+
+	cluster_init(&cluster);
+	start_with_rdma(&cluster, FABRIC_WORKS);
+	ping(&cluster.a);
+	for (size_t i = 0; i < array_length(delays_s); i++) {
+		fall_back(&cluster, ++paths, delays_s[i]);
+		upgrade_now(i % 2 ? &cluster.a : &cluster.b);
+		assert_linked(&cluster, PATH_RDMA, ++paths);
+	}
+
+	peer_of(&cluster.a)->attached_ns -= 20 * NS_PER_S;
+	peer_of(&cluster.b)->attached_ns -= 20 * NS_PER_S;
+	fall_back(&cluster, ++paths, delays_s[0]);
+	cluster_fini(&cluster);
+}
+END_TEST
+
 static void note_frame(void *owner, const void *frame, size_t length)
 {
 	*(char *)mempcpy(strchr(owner, 0), frame, length) = 0;
@@ -557,5 +666,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, rdma_never_falls_back, FABRIC_NO_ENDPOINTS, FABRIC_HANGS);
 	tcase_add_test(tests, a_link_leaves_failed_rdma_and_returns_when_it_works);
 	tcase_add_test(tests, a_dial_ends_when_the_attempt_that_waited_behind_it_is_declined);
+	tcase_add_loop_test(tests, a_name_is_dialled_at_its_next_address, 0, 3);
+	tcase_add_test(tests, a_refusal_at_one_address_outweighs_silence_at_the_next);
+	tcase_add_test(tests, rdma_that_keeps_failing_is_tried_ever_more_rarely);
 	tcase_add_test(tests, a_held_path_loses_nothing);
 }

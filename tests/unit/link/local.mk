@@ -13,3 +13,4 @@ TESTS += tests/unit/link/dialler_test
 tests_unit_link_dialler_test_SOURCES = tests/unit/link/dialler_test.c tests/unit/link/cluster.c \
 	tests/unit/link/cluster.h tests/unit/link/fabric.c tests/unit/link/rig.c
 tests_unit_link_dialler_test_LDADD = $(UNIT_LIBS)
+tests_unit_link_dialler_test_LDFLAGS = -Wl,--wrap=getaddrinfo
