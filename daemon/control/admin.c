@@ -361,6 +361,11 @@ void admin_adopt(struct admin *admin, int fd, const struct credentials *credenti
 		caller_free(caller);
 }
 
+void admin_gain_rdma(struct admin *admin, struct rdma *rdma)
+{
+	admin->setup.rdma = rdma;
+}
+
 const char *admin_configure(struct admin *admin)
 {
 	exporter_configure(admin->setup.exporter);

@@ -38,6 +38,9 @@ struct admin_setup {
 int admin_new(const struct admin_setup *setup, struct admin **admin);
 void admin_free(struct admin *admin);
 
+/* For a node that had no RDMA at first. */
+void admin_gain_rdma(struct admin *admin, struct rdma *rdma);
+
 /* Opens, moves or closes the metrics endpoint, as the settings say. Returns a failure, or "". */
 const char *admin_configure(struct admin *admin);
 

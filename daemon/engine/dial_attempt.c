@@ -205,7 +205,7 @@ static void describe_transport(const struct dialler *dialler, struct handshake_h
 
 	hello->wish = wishes[dialler->settings->transport];
 	if (!dialler->rdma)
-		snprintf(hello->no_rdma, sizeof(hello->no_rdma), "%.255s", dialler->no_rdma.text);
+		snprintf(hello->no_rdma, sizeof(hello->no_rdma), "%.255s", dialler->no_rdma);
 	else if (hello->wish != HANDSHAKE_WISH_TCP)
 		hello->flags |= HANDSHAKE_HAS_RDMA;
 }

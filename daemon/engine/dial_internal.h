@@ -28,7 +28,7 @@ struct dialler {
 	struct core *core;
 	const struct settings *settings;
 	struct rdma *rdma;
-	struct cause no_rdma;
+	const char *no_rdma;
 
 	struct list peers;
 	struct table peers_by_link;

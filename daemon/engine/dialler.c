@@ -201,6 +201,16 @@ bool dial_admit(struct attempt *attempt)
 	return true;
 }
 
+/*
+ * A peer that lacks RDMA tries an upgrade itself when it gains it. If this node has gained it since
+ * its greeting, so may the peer have, and only an upgrade can tell.
+ */
+static bool upgrade_may_work(const struct attempt *attempt)
+{
+	return attempt->dialler->rdma && ((attempt->handshake.peer.flags & HANDSHAKE_HAS_RDMA) ||
+					  !(attempt->handshake.self.flags & HANDSHAKE_HAS_RDMA));
+}
+
 static void plan_upgrade(struct dial_peer *peer, const struct attempt *attempt, bool on_rdma)
 {
 	uint64_t now_ns = peer->dialler->host->now_ns;
@@ -210,8 +220,7 @@ static void plan_upgrade(struct dial_peer *peer, const struct attempt *attempt, 
 		peer->upgrade_delay_ns = UPGRADE_FIRST_NS;
 	peer->had_rdma = on_rdma;
 	peer->attached_ns = now_ns;
-	if (!on_rdma &&
-	    (attempt->handshake.self.flags & attempt->handshake.peer.flags & HANDSHAKE_HAS_RDMA))
+	if (!on_rdma && upgrade_may_work(attempt))
 		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
 	else
 		event_del(&peer->upgrade);
@@ -259,6 +268,8 @@ static void current_failed(struct attempt *attempt, bool refused, const char *ca
 	struct dial_peer *peer = attempt->peer;
 	bool upgrade = attempt->upgrade;
 
+	if (upgrade && attempt->handshake.stage == HANDSHAKE_SEALED && !upgrade_may_work(attempt))
+		event_del(&peer->upgrade);
 	attempt_free(attempt);
 	if (upgrade)
 		log_info(peer->dialler->host->log, "rdma-retry-failed", "node %s stays on TCP: %s",
@@ -329,6 +340,17 @@ void dialler_dial(struct dialler *dialler, struct link *link)
 	advance_soon(peer);
 }
 
+void dialler_gain_rdma(struct dialler *dialler, struct rdma *rdma)
+{
+	dialler->rdma = rdma;
+	list_for_each(node, &dialler->peers) {
+		struct dial_peer *peer = container_of(node, struct dial_peer, node);
+
+		peer->upgrade_delay_ns = UPGRADE_FIRST_NS;
+		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+	}
+}
+
 int dialler_new(struct host *host, struct core *core, const struct settings *settings, int listener,
 		struct rdma *rdma, const char *no_rdma, struct dialler **dialler)
 {
@@ -345,7 +367,7 @@ int dialler_new(struct host *host, struct core *core, const struct settings *set
 	fresh->settings = settings;
 	fresh->listener = listener;
 	fresh->rdma = rdma;
-	cause_set(&fresh->no_rdma, 0, "%s", no_rdma ? no_rdma : "");
+	fresh->no_rdma = no_rdma;
 	list_init(&fresh->peers);
 	evtimer_assign(&fresh->orphans, host->events, on_orphans, fresh);
 	err = dial_listen_start(fresh);

@@ -18,14 +18,17 @@ int dialler_listen(const struct settings *settings, struct cause *cause);
 int dialler_listen_at(const struct endpoint *endpoint, const char *key, struct cause *cause);
 
 /*
- * @settings is borrowed, and may change between turns of the loop. @listener is borrowed too, and
- * is -1 without a key. @rdma is NULL if this node has no RDMA, and @no_rdma then says why.
+ * @settings and @no_rdma are borrowed, and may change between turns of the loop. @listener is
+ * borrowed too, and is -1 without a key. @rdma is NULL if this node has none; @no_rdma says why.
  */
 int dialler_new(struct host *host, struct core *core, const struct settings *settings, int listener,
 		struct rdma *rdma, const char *no_rdma, struct dialler **dialler);
 
 /* Call it before core_free(). Look-ups that are still running free themselves. */
 void dialler_free(struct dialler *dialler);
+
+/* For a node that had no RDMA at first. Its links on TCP try an upgrade. */
+void dialler_gain_rdma(struct dialler *dialler, struct rdma *rdma);
 
 /* core_ops.dial */
 void dialler_dial(struct dialler *dialler, struct link *link);

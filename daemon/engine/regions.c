@@ -38,12 +38,18 @@ void regions_init(struct regions *regions, struct host *host, struct rdma *rdma,
 {
 	*regions = (struct regions){
 		.host = host,
-		.rdma = rdma,
-		.placement = { .numa_node = rdma ? rdma_numa_node(rdma) : -1,
-			       .huge_pages = huge_pages },
+		.placement = { .numa_node = -1, .huge_pages = huge_pages },
 		.strict = overcommit_is_off(),
 		.released = released,
 	};
+	if (rdma)
+		regions_gain_rdma(regions, rdma);
+}
+
+void regions_gain_rdma(struct regions *regions, struct rdma *rdma)
+{
+	regions->rdma = rdma;
+	regions->placement.numa_node = rdma_numa_node(rdma);
 }
 
 static void populate_run(struct job *job)

@@ -15,6 +15,8 @@ struct regions {
 
 void regions_init(struct regions *regions, struct host *host, struct rdma *rdma, bool huge_pages,
 		  void (*released)(struct region *region));
+/* For a node that had no RDMA at first. Memory that is in use already stays where it is. */
+void regions_gain_rdma(struct regions *regions, struct rdma *rdma);
 
 /* These serve the core_ops of the same names. Free @arena by a JOB_MEMORY job. */
 int region_map(struct regions *regions, struct arena *arena, struct region *region, uint64_t offset,

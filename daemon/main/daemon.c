@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <sodium.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "control/app.h"
@@ -22,35 +21,6 @@
 #define RETRY_PAUSE_S 1
 /* Each waits briefly for the threads of a fabric benchmark: a second in all. */
 #define FABRIC_SETTLES_MAX 20
-
-static void raise_memlock_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_MEMLOCK, &limit))
-		setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
-}
-
-static int start_rdma(struct daemon *daemon, struct cause *cause)
-{
-	const struct settings *settings = &daemon->settings;
-	const struct rdma_settings wanted = { .device = settings->rdma_device,
-					      .tos = settings->rdma_tos,
-					      .domain_per_peer = settings->core.domain_per_peer };
-	int err;
-
-	if (settings->transport == TRANSPORT_TCP)
-		return cause_set(&daemon->no_rdma, 0, "the configuration says transport: tcp");
-	if (settings->transport == TRANSPORT_AUTO && !settings->key_count)
-		return cause_set(&daemon->no_rdma, 0, "without key_file, there are no peers");
-	raise_memlock_limit();
-	err = rdma_new(&daemon->loop.host, &wanted, &daemon->rdma, &daemon->no_rdma);
-	if (err && settings->transport == TRANSPORT_RDMA)
-		return cause_set(cause, err, "%s", daemon->no_rdma.text);
-	if (err)
-		log_warning(daemon->log, "no-rdma", "links will use TCP: %s", daemon->no_rdma.text);
-	return 0;
-}
 
 static void adopt_admin(void *context, int fd, const struct credentials *credentials)
 {
@@ -148,7 +118,7 @@ static int daemon_start(struct daemon *daemon, struct cause *cause)
 	if (!err && daemon->settings.cpu >= 0)
 		err = loop_pin(&daemon->loop, daemon->settings.cpu, cause);
 	if (!err)
-		err = start_rdma(daemon, cause);
+		err = rdma_start_init(daemon, cause);
 	if (!err)
 		err = listeners_open(daemon, cause);
 	if (!err)
@@ -179,6 +149,7 @@ static void end_fabric(struct daemon *daemon)
 static void daemon_free_parts(struct daemon *daemon)
 {
 	crash_guard_end(daemon->guard);
+	rdma_start_fini(&daemon->rdma_start);
 	if (daemon->admin)
 		admin_free(daemon->admin);
 	daemon->admin = NULL;

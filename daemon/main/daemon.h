@@ -11,6 +11,7 @@
 #include "engine/regions.h"
 #include "main/invocation.h"
 #include "main/lifecycle.h"
+#include "main/rdma_start.h"
 #include "shm/state_file.h"
 
 struct daemon {
@@ -25,6 +26,7 @@ struct daemon {
 	struct lifecycle lifecycle;
 	struct rdma *rdma;
 	struct cause no_rdma;
+	struct rdma_start rdma_start;
 	int client_listener, peer_listener;
 	bool socket_activated;
 

@@ -35,7 +35,7 @@ struct rdma_report {
 	char devices[128]; /* their names, with commas between */
 };
 
-/* Fails, with the remedy, if there is no usable device or RLIMIT_MEMLOCK is too low for a link. */
+/* With the remedy: -ENODEV if no device can be used now, -ENOMEM if RLIMIT_MEMLOCK is too low. */
 int rdma_new(struct host *host, const struct rdma_settings *settings, struct rdma **rdma,
 	     struct cause *cause);
 /* Every attempt must have ended, every path be closed, and every job be done. */

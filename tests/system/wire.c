@@ -245,6 +245,23 @@ TEST(auto_falls_over_to_tcp_and_returns, ON_WIRE)
 	finish(rig, &storm);
 }
 
+TEST(auto_takes_up_a_device_that_appears_later, ON_WIRE)
+{
+	const char *provider = access("/sys/module/siw", F_OK) ? "rxe" : "siw";
+	struct storm storm;
+
+	must_run(rig, NULL, "rdma link del lab0");
+	own(rig)->transport = "auto";
+	start(rig, "");
+	storm_start(rig, &storm);
+	EXPECT(is_up(rig, "tcp"));
+	meet(rig, "on-tcp");
+	must_run(rig, NULL, text(rig, "rdma link add lab0 type %s netdev eth0", provider));
+	WAIT_UNTIL(is_up(rig, "rdma"));
+	EXPECT_TEXT(text_field(ctl_json(own(rig), NULL, "status"), "rdma_devices"), "lab0");
+	finish(rig, &storm);
+}
+
 /* Each end sends three messages, and knows that they have been delivered. */
 static struct rp_channel *exchange_unread(struct rig *rig)
 {

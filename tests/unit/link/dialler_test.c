@@ -617,6 +617,54 @@ START_TEST(rdma_that_keeps_failing_is_tried_ever_more_rarely)
 }
 END_TEST
 
+START_TEST(a_link_moves_to_rdma_when_the_second_node_gains_it)
+{
+	struct cluster cluster;
+	struct node *first = _i ? &cluster.a : &cluster.b, *second = _i ? &cluster.b : &cluster.a;
+
+	cluster_init(&cluster);
+	cluster_start(&cluster);
+	ping(&cluster.a);
+	assert_linked(&cluster, PATH_TCP, 1);
+
+	dialler_gain_rdma(first->dialler, &cluster.rdma);
+	upgrade_now(first);
+	assert_linked(&cluster, PATH_TCP, 1);
+	ck_assert(!evtimer_pending(&peer_of(first)->upgrade, NULL));
+	ck_assert(!evtimer_pending(&peer_of(second)->upgrade, NULL));
+
+	dialler_gain_rdma(second->dialler, &cluster.rdma);
+	upgrade_now(second);
+	assert_linked(&cluster, PATH_RDMA, 2);
+	cluster_fini(&cluster);
+}
+END_TEST
+
+START_TEST(rdma_may_be_gained_at_any_step_of_a_handshake)
+{
+	for (int turns = 0; turns < 14; turns++) {
+		struct cluster cluster;
+		uint64_t serial;
+
+		cluster_init(&cluster);
+		cluster.b.has_rdma = _i;
+		cluster_start(&cluster);
+		serial = link_ping(node_link(&cluster.a));
+		for (int turn = 0; turn < turns; turn++)
+			cluster_turn(&cluster);
+		dialler_gain_rdma(cluster.a.dialler, &cluster.rdma);
+		if (!cluster.b.has_rdma)
+			dialler_gain_rdma(cluster.b.dialler, &cluster.rdma);
+		await_answer(&cluster.a, serial);
+		settle(&cluster);
+		if (node_link(&cluster.a)->last_kind == PATH_TCP)
+			upgrade_now(&cluster.a);
+		assert_linked(&cluster, PATH_RDMA, node_link(&cluster.a)->counters.paths);
+		cluster_fini(&cluster);
+	}
+}
+END_TEST
+
 static void note_frame(void *owner, const void *frame, size_t length)
 {
 	*(char *)mempcpy(strchr(owner, 0), frame, length) = 0;
@@ -669,5 +717,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_name_is_dialled_at_its_next_address, 0, 3);
 	tcase_add_test(tests, a_refusal_at_one_address_outweighs_silence_at_the_next);
 	tcase_add_test(tests, rdma_that_keeps_failing_is_tried_ever_more_rarely);
+	tcase_add_loop_test(tests, a_link_moves_to_rdma_when_the_second_node_gains_it, 0, 2);
+	tcase_add_loop_test(tests, rdma_may_be_gained_at_any_step_of_a_handshake, 0, 2);
 	tcase_add_test(tests, a_held_path_loses_nothing);
 }
