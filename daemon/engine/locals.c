@@ -4,8 +4,12 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "engine/bell.h"
 #include "shm/local.h"
 #include "store/descriptor.h"
+
+/* After no more than this, what a reclaim found is still good enough. */
+#define TRICKLE_BYTES (64 * KIB)
 
 void locals_init(struct locals *locals, struct host *host, struct store *store)
 {
@@ -15,12 +19,29 @@ void locals_init(struct locals *locals, struct host *host, struct store *store)
 
 static void close_run(struct job *job)
 {
-	close(container_of(job, struct local, job)->fd);
+	close(container_of(job, struct local, close)->fd);
 }
 
 static void close_done(struct job *job)
 {
-	free(container_of(job, struct local, job));
+	free(container_of(job, struct local, close));
+}
+
+static void fence(void *context)
+{
+	bell_barrier(((struct local *)context)->barrier_reaches_apps);
+}
+
+static void reclaim_run(struct job *job)
+{
+	struct local *local = container_of(job, struct local, reclaim);
+
+	local->emptied = local_file_reclaim(local->fd, fence, local);
+}
+
+static void reclaim_done(struct job *job)
+{
+	container_of(job, struct local, reclaim)->reclaiming = false;
 }
 
 void locals_fini(struct locals *locals)
@@ -44,7 +65,9 @@ static int local_new(struct locals *locals, uint64_t id, int fd, void **file)
 		close(fd);
 		return -ENOMEM;
 	}
-	*local = (struct local){ .job = { .run = close_run, .done = close_done }, .fd = fd };
+	*local = (struct local){ .close = { .run = close_run, .done = close_done },
+				 .reclaim = { .run = reclaim_run, .done = reclaim_done },
+				 .fd = fd };
 	list_init(&local->node);
 	list_append(&locals->files, &local->node);
 	*file = local;
@@ -88,10 +111,30 @@ int local_restore(struct locals *locals, uint64_t id, void **file)
 	return local_new(locals, id, fd, file);
 }
 
-/* The last close frees the rings, which can be large. */
+/* The last close frees the rings, which can be large. It follows any reclaim in the same lane. */
 void local_release(struct locals *locals, uint64_t id, struct local *local)
 {
 	store_remove(locals->store, STORED_LOCAL, id);
 	list_remove(&local->node);
-	locals->host->submit(locals->host, JOB_MEMORY, &local->job);
+	locals->host->submit(locals->host, JOB_MEMORY, &local->close);
+}
+
+/* Punching holes is slow, and takes a lock on the file that either app can hold. */
+bool local_reclaim(struct locals *locals, struct local *local, bool barrier_reaches_apps)
+{
+	struct local_offsets offsets;
+	uint64_t written;
+	bool settled;
+
+	if (local->reclaiming)
+		return false;
+	local_file_inspect(local->fd, &offsets);
+	written = offsets.head[0] + offsets.head[1];
+	settled = local->emptied && written - local->written_by < TRICKLE_BYTES;
+
+	local->written_by = written;
+	local->barrier_reaches_apps = barrier_reaches_apps;
+	local->reclaiming = true;
+	locals->host->submit(locals->host, JOB_MEMORY, &local->reclaim);
+	return settled;
 }

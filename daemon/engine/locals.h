@@ -13,8 +13,13 @@ struct locals {
 
 struct local {
 	struct list node;
-	struct job job;
+	struct job close, reclaim;
 	int fd;
+
+	/* The worker has these while @reclaiming. */
+	bool reclaiming, barrier_reaches_apps;
+	bool emptied;	     /* the last reclaim left nothing behind */
+	uint64_t written_by; /* the sum of both heads when it began */
 };
 
 void locals_init(struct locals *locals, struct host *host, struct store *store);
@@ -29,5 +34,7 @@ int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint
 		 void **file, struct cause *cause);
 int local_restore(struct locals *locals, uint64_t id, void **file);
 void local_release(struct locals *locals, uint64_t id, struct local *local);
+/* Starts a reclaim, and answers for the one before it. */
+bool local_reclaim(struct locals *locals, struct local *local, bool barrier_reaches_apps);
 
 #endif

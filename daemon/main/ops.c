@@ -107,7 +107,9 @@ static void op_local_inspect(void *context, void *file, struct local_offsets *of
 
 static bool op_local_reclaim(void *context, void *file)
 {
-	return local_file_reclaim(fd_of(file), op_barrier, context);
+	struct daemon *daemon = context;
+
+	return local_reclaim(&daemon->locals, file, daemon->barrier_reaches_apps);
 }
 
 static void op_dial(void *context, struct link *link)

@@ -70,8 +70,7 @@ int rdma_start_init(struct daemon *daemon, struct cause *cause)
 		settle_for_tcp(daemon, &why);
 	if (err != -ENODEV)
 		return 0;
-	/* At boot, a driver may load, or its device files get their modes, after the daemon starts.
-	 */
+	/* At boot, a driver or the modes of its device files may come after the daemon. */
 	start->retry = evtimer_new(daemon->loop.host.events, on_retry, daemon);
 	if (!start->retry)
 		return cause_set(cause, -ENOMEM, "out of memory while starting RDMA");

@@ -10,9 +10,11 @@ int local_file_create(uint64_t window_bytes);
 /* Undoes what a predecessor may have left half done. */
 void local_file_recover(int fd);
 
-/* These three serve the core_ops of the same names. @barrier is core_ops.barrier. */
+/* These two serve the core_ops of the same names. */
 void local_file_wake(int fd);
 void local_file_inspect(int fd, struct local_offsets *offsets);
+
+/* Gives back the large rings' unused pages; false if some are left. It may block. */
 bool local_file_reclaim(int fd, void (*barrier)(void *context), void *context);
 
 #endif

@@ -225,7 +225,7 @@ void check_rdma(struct doctor *doctor)
 	if (usable && *refusal && level != LEVEL_NOTE)
 		doctor_find(
 			doctor, level, "daemon",
-			"once that is corrected, restart the daemon or run \"ringpostctl upgrade\"",
+			"it finds a new device within a minute; for any other cause, correct it and run \"ringpostctl upgrade\"",
 			"it started without RDMA: %s", refusal);
 	doctor->rdma_usable = usable && !*refusal;
 }

@@ -4,6 +4,10 @@ tests_unit_host_decode_test_LDADD = $(UNIT_LIBS)
 tests_unit_host_guard_test_LDADD = $(UNIT_LIBS)
 tests_unit_host_loop_test_LDADD = $(UNIT_LIBS)
 
+check_PROGRAMS += tests/unit/host/locals_test
+TESTS += tests/unit/host/locals_test
+tests_unit_host_locals_test_LDADD = $(UNIT_LIBS)
+
 check_PROGRAMS += tests/unit/host/daemon_test
 TESTS += tests/unit/host/daemon_test
 tests_unit_host_daemon_test_SOURCES = tests/unit/host/daemon_test.c tests/unit/host/keeper.c \
