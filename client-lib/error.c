@@ -81,11 +81,10 @@ const char *rp_usual_text(int error)
 	}
 }
 
-int rp_fail(int err)
+void rp_record_usual_text(int error)
 {
-	if (err && keys_usable())
-		pthread_setspecific(keys.text, rp_usual_text(-err));
-	return err;
+	if (keys_usable())
+		pthread_setspecific(keys.text, rp_usual_text(error));
 }
 
 static char *thread_buffer(void)

@@ -5,8 +5,15 @@
 /* The usual cause and remedy of the positive @error. */
 const char *rp_usual_text(int error);
 
+void rp_record_usual_text(int error);
+
 /* Records that for @err, without formatting; does nothing for 0. */
-int rp_fail(int err);
+static inline int rp_fail(int err)
+{
+	if (err)
+		rp_record_usual_text(-err);
+	return err;
+}
 
 int rp_fail_with(int err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
