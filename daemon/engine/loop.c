@@ -129,11 +129,12 @@ static bool loop_poll(struct loop *loop)
 	list_for_each(node, &loop->host.pollers) {
 		struct poller *poller = container_of(node, struct poller, node);
 
-		if (poller->poll(poller)) {
+		/* One that refuses to be armed has found work. */
+		if (poller->poll(poller) ||
+		    (now_ns - poller->active_ns >= loop_pace(loop)->quiet_ns &&
+		     !poller_retire(poller))) {
 			poller->active_ns = now_ns;
 			worked = true;
-		} else if (now_ns - poller->active_ns >= loop_pace(loop)->quiet_ns) {
-			poller_retire(poller);
 		}
 	}
 	return loop->ops->poll(loop->context) || worked;

@@ -131,10 +131,13 @@ static bool source_arm(struct poller *poller)
 	return !source->work;
 }
 
+/* The first is armed before a sleep, and the second for having been quiet. */
 START_TEST(a_poller_stays_until_it_agrees_to_be_armed)
 {
 	struct rig rig;
-	struct source source = { { .poll = source_poll, .arm = source_arm }, &rig, 100, 5 };
+	struct source source = {
+		{ .poll = source_poll, .arm = source_arm }, &rig, _i ? 0 : 100, 5
+	};
 
 	rig_init(&rig);
 	list_init(&source.poller.node);
@@ -279,7 +282,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, an_idle_loop_sleeps_until_its_deadline);
 	tcase_add_test(tests, busy_polling_never_arms);
 	tcase_add_test(tests, a_callback_after_a_sleep_sees_the_new_time);
-	tcase_add_test(tests, a_poller_stays_until_it_agrees_to_be_armed);
+	tcase_add_loop_test(tests, a_poller_stays_until_it_agrees_to_be_armed, 0, 2);
 	tcase_add_test(tests, memory_jobs_run_in_order);
 	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);
 	tcase_add_loop_test(tests, a_region_gets_memory_and_gives_back_all_but_what_is_kept, 0, 2);
