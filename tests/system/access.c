@@ -179,6 +179,7 @@ TEST(the_slow_reader_is_named, ON_ALL | AS_ROOT)
 {
 	struct rp_channel *channel;
 	struct app *reader;
+	uint32_t count = 0;
 	json_t *named;
 
 	rig_start(rig, "");
@@ -190,11 +191,10 @@ TEST(the_slow_reader_is_named, ON_ALL | AS_ROOT)
 	channel = must_open(rig_connect(rig->a), address_of(rig, ALICE, "port"), NULL);
 	app_await(reader, 1);
 	EXPECT(!slow_reader(rig->a) && !slow_reader(rig->b));
-	fill(channel, 1000, MOMENT_MS);
-	WAIT_UNTIL((named = slow_reader(rig->a)));
+	FILL_UNTIL(channel, count, 1000, (named = slow_reader(rig->a)));
 	EXPECT(!strcmp(text_field(named, "node"), rig->b->name));
 	EXPECT_NUMBER(number_field(named, "uid"), ==, ALICE->uid);
-	WAIT_UNTIL((named = slow_reader(rig->b)));
+	FILL_UNTIL(channel, count, 1000, (named = slow_reader(rig->b)));
 	EXPECT_NUMBER(number_field(named, "pid"), ==, reader->pid);
 	EXPECT_TEXT(ctl(rig->b, "channels"), text(rig, "%d", reader->pid));
 }

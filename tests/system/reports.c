@@ -21,12 +21,12 @@ TEST(a_link_is_shown_in_depth, ON_LINKS)
 	bool rdma = rig->route->place == ON_RDMA;
 	struct pair pair;
 	const char *shown, *device;
-	uint32_t count;
+	uint32_t count = 0;
 	json_t *peer;
 
 	rig_start_supervised(rig, "");
 	pair = pair_open(rig);
-	count = fill(pair.near, 1000, MOMENT_MS);
+	FILL_UNTIL(pair.near, count, 1000, count_stalled(rig->a));
 	WAIT_UNTIL(number_field(peer_in_depth(rig), "queued_bytes") > 0);
 	peer = peer_in_depth(rig);
 	device = text_field(peer, "device");
@@ -57,7 +57,7 @@ TEST(a_link_is_shown_in_depth, ON_LINKS)
 TEST(unread_data_is_no_stall_while_the_sender_has_room, ON_HOST)
 {
 	struct pair pair;
-	uint32_t count;
+	uint32_t count = 0;
 
 	rig_start(rig, "");
 	pair = pair_open_with(rig, CHANNEL_OPTIONS(.window_bytes = MIB),
@@ -67,8 +67,7 @@ TEST(unread_data_is_no_stall_while_the_sender_has_room, ON_HOST)
 	EXPECT_NUMBER(count_stalled(rig->a) + count_stalled(rig->b), ==, 0);
 	expect_series(pair.far, 200, 1000);
 
-	count = fill(pair.near, 1000, MOMENT_MS);
-	WAIT_UNTIL(count_stalled(rig->a) && count_stalled(rig->b));
+	FILL_UNTIL(pair.near, count, 1000, count_stalled(rig->a) && count_stalled(rig->b));
 	expect_series(pair.far, count, 1000);
 	WAIT_UNTIL(!count_stalled(rig->a) && !count_stalled(rig->b));
 }
@@ -96,10 +95,26 @@ static bool all_send(struct rig *rig, json_t *report)
 		number_field(first_row(report, "peers"), "sent_bytes_per_s") > 0);
 }
 
+static bool pair_alone_stalls(json_t *report)
+{
+	json_t *rows = field(report, "channels"), *row;
+	size_t i, stalled = 0;
+
+	json_array_foreach(rows, i, row) {
+		if (!json_is_true(field(row, "stalled")))
+			continue;
+		if (strcmp(text_field(row, "port"), "pair") != 0)
+			return false;
+		stalled++;
+	}
+	return stalled;
+}
+
 TEST(top_shows_rates_and_puts_stalls_first, ON_ALL)
 {
 	struct pair pair = pair_start(rig);
 	struct flow flow = { .length = 1000, .pause_us = 2000 };
+	uint32_t count = 0;
 	json_t *report;
 
 	flow_start(rig, &flow);
@@ -109,9 +124,8 @@ TEST(top_shows_rates_and_puts_stalls_first, ON_ALL)
 				   "sent_bytes_per_s"),
 		      ==, 0);
 
-	fill(pair.near, 1000, MOMENT_MS);
-	WAIT_UNTIL(strstr(ctl(rig->a, "top -i 0.1"), "  STALLED by "));
-	report = top(rig->a);
+	FILL_UNTIL(pair.near, count, 1000, strstr(ctl(rig->a, "top -i 0.1"), "  STALLED by "));
+	FILL_UNTIL(pair.near, count, 1000, pair_alone_stalls(report = top(rig->a)));
 	EXPECT(!strcmp(text_field(first_row(report, "channels"), "port"), "pair"));
 	EXPECT_TEXT(text_field(first_row(report, "channels"), "slow_reader.node"), rig->b->name);
 	EXPECT_NUMBER(number_field(first_row(report, "users"), "stalled_channels"), >, 0);

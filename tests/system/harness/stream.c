@@ -79,7 +79,11 @@ void expect_series(struct rp_channel *channel, uint32_t count, size_t length)
 
 uint32_t fill(struct rp_channel *channel, size_t length, int timeout_ms)
 {
-	uint32_t count = 0;
+	return fill_on(channel, 0, length, timeout_ms);
+}
+
+uint32_t fill_on(struct rp_channel *channel, uint32_t count, size_t length, int timeout_ms)
+{
 	int err;
 
 	while (!(err = try_numbered(channel, count, length, timeout_ms)))

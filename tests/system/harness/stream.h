@@ -23,6 +23,11 @@ void send_series(struct rp_channel *channel, uint32_t count, size_t length);
 void expect_series(struct rp_channel *channel, uint32_t count, size_t length);
 /* Sends a series until there has been no room for @timeout_ms; returns its count. */
 uint32_t fill(struct rp_channel *channel, size_t length, int timeout_ms);
+/* The same, for a series of which @count have been sent. */
+uint32_t fill_on(struct rp_channel *channel, uint32_t count, size_t length, int timeout_ms);
+/* A slow daemon ends fill() as a stalled reader does, so this goes on until @condition holds. */
+#define FILL_UNTIL(channel, count, length, condition)                                              \
+	WAIT_UNTIL(((count) = fill_on(channel, count, length, MOMENT_MS), condition))
 /* Receives a series until that fails, which it must with @error; returns its count. */
 uint32_t drain(struct rp_channel *channel, size_t length, int error);
 
