@@ -264,6 +264,7 @@ void app_scribble(struct app *app)
 	app->hostile = true;
 	app->world->scribbled = true;
 	stop_tasks(app);
+	jobs_prompt(app->world);
 	app->main.actor.run = scribble_run;
 	list_append(&app->world->actors, &app->main.actor.node);
 	actor_wake(&app->main.actor);

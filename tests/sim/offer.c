@@ -41,12 +41,19 @@ static bool may_start(const struct offer *offer)
 static bool is_unwanted(const struct offer *offer)
 {
 	const struct market *market = offer->deal.market;
+	bool left_over = offer->consumed < offer->count;
 
-	for (uint32_t i = 0; i < market->fetch_count; i++)
-		if (deals_match(&market->fetches[i].deal, &offer->deal) &&
-		    !market->fetches[i].deal.job.over)
+	for (uint32_t i = 0; i < market->fetch_count; i++) {
+		const struct deal *fetch = &market->fetches[i].deal;
+
+		if (!deals_match(fetch, &offer->deal))
+			continue;
+		if (!fetch->job.over)
 			return false;
-	return offer->consumed < offer->count && !offer->deal.cancelled && !market->venue.closing &&
+		/* It may tell its daemon that it has declined a value which it took. */
+		left_over |= fetch->job.task.app->hostile;
+	}
+	return left_over && !offer->deal.cancelled && !market->venue.closing &&
 	       !market->ended[offer->deal.scope];
 }
 
