@@ -54,6 +54,7 @@ struct link {
 	struct list telling;	/* channels with control entries to send */
 	struct list concluding; /* finished channels that wait for a receipt */
 	struct list shares;	/* tenants with data to send, in their turns */
+	uint64_t share_ticks;	/* the clock of the one that is furthest ahead */
 	struct list postings;
 
 	/* On a new path each side lists its channels before it says anything else about them. */

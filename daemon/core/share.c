@@ -9,10 +9,43 @@
 #define SLICE_BYTES (64 * KIB)
 /* Under the cap, less room than this is not worth a write. */
 #define SLIVER_BYTES (8 * KIB)
-/* A batch up to this size may overshoot the cap by an eighth, so that it waits for no receipt. */
+/* The last sixteenth of the cap is for batches up to this size, so that they wait for no receipt.
+ */
 #define SMALL_BATCH_BYTES (2 * KIB)
 /* A rate cap lets through at once what it allows in a fiftieth of a second. */
 #define BURSTS_PER_S 50
+/* A tenant that has fallen behind makes up at most this many windows, in turns this much longer. */
+#define ARREARS_WINDOWS 4
+#define CATCH_UP_QUANTA 4
+/* So that a byte moves the clock at any weight. */
+#define TICKS_PER_BYTE 1024
+
+static uint64_t weight_of(const struct share *share)
+{
+	return max_u64(share->tenant->limits.weight, 1);
+}
+
+static uint64_t ticks_for(const struct share *share, uint64_t bytes)
+{
+	return bytes * TICKS_PER_BYTE / weight_of(share);
+}
+
+static uint64_t arrears_ticks(const struct link *link, const struct share *share)
+{
+	return link->share_ticks - share->ticks;
+}
+
+/*
+ * One channel's ring runs dry whenever its app waits for a processor, and a hundred do not. So what
+ * a tenant missed is owed to it, though never more than it has sent itself.
+ */
+static void limit_arrears(const struct link *link, struct share *share)
+{
+	uint64_t most = ARREARS_WINDOWS * link->core->settings.max_window_bytes;
+
+	most = ticks_for(share, min_u64(most, share->sent_bytes));
+	share->ticks = link->share_ticks - min_u64(arrears_ticks(link, share), most);
+}
 
 bool share_join(struct channel *channel)
 {
@@ -51,7 +84,7 @@ void share_leave(struct channel *channel)
 
 /*
  * A tenant keeps its deficit while it has nothing to send, and comes back at the front while that
- * lasts. Light traffic thus passes bulk, and pausing earns nothing.
+ * lasts. Light traffic thus passes bulk.
  */
 void share_enqueue(struct channel *channel)
 {
@@ -63,8 +96,10 @@ void share_enqueue(struct channel *channel)
 		list_prepend(&share->turns, &channel->out.turn_node);
 	else
 		list_append(&share->turns, &channel->out.turn_node);
-	if (!list_linked(&share->node))
+	if (!list_linked(&share->node)) {
+		limit_arrears(channel->link, share);
 		list_prepend(&channel->link->shares, &share->node);
+	}
 	link_kick(channel->link);
 }
 
@@ -104,8 +139,9 @@ static uint64_t link_room(const struct link *link, uint64_t wanted)
 	uint64_t cap = link->core->settings.inflight_bytes;
 	uint64_t flying = link->path_sent_bytes - link->path_acked_bytes;
 
-	if (wanted <= SMALL_BATCH_BYTES && flying + wanted <= cap + cap / 8)
+	if (wanted <= SMALL_BATCH_BYTES && flying + wanted <= cap)
 		return wanted;
+	cap -= cap / 16;
 	if (flying + min_u64(wanted, min_u64(SLIVER_BYTES, cap / 2)) > cap)
 		return 0;
 	return min_u64(wanted, cap - flying);
@@ -118,6 +154,11 @@ static bool is_alone(const struct list *node)
 
 static void account(struct link *link, struct share *share, uint64_t bytes)
 {
+	uint64_t ticks = ticks_for(share, bytes);
+
+	link->share_ticks += ticks - min_u64(ticks, arrears_ticks(link, share));
+	share->ticks += ticks;
+	share->sent_bytes += bytes;
 	if (!is_alone(&share->node))
 		share->deficit_bytes -= (int64_t)bytes;
 	if (share->tenant->limits.rate_bytes_per_s)
@@ -158,14 +199,20 @@ static bool serve(struct link *link, struct share *share, struct batch *batch)
 	return sent;
 }
 
+static uint64_t turn_bytes(const struct link *link, const struct share *share)
+{
+	uint64_t quantum = QUANTUM_BYTES * weight_of(share), longer = CATCH_UP_QUANTA * quantum;
+
+	return arrears_ticks(link, share) > ticks_for(share, longer) ? longer : quantum;
+}
+
 void share_fill(struct link *link, struct batch *batch)
 {
 	while (!list_empty(&link->shares)) {
 		struct share *share = list_first(&link->shares, struct share, node);
 
 		if (share->deficit_bytes <= 0) {
-			share->deficit_bytes +=
-				(int64_t)(QUANTUM_BYTES * max_u64(share->tenant->limits.weight, 1));
+			share->deficit_bytes += (int64_t)turn_bytes(link, share);
 			list_append(&link->shares, &share->node);
 		} else if (!serve(link, share, batch)) {
 			return;

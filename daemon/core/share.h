@@ -14,6 +14,8 @@ struct share {
 	struct list node;  /* in link->shares, while @turns is not empty */
 	struct list turns; /* channels that can send */
 	int64_t deficit_bytes;
+	uint64_t sent_bytes;
+	uint64_t ticks; /* a clock that runs with bytes sent for each unit of weight; it wraps */
 	uint32_t references;
 };
 

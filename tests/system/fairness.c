@@ -70,36 +70,69 @@ static void count_shares(struct rig *rig, struct contender both[2], int alices_w
 	thaw(rig->b->pid);
 }
 
-static void expect_shares(struct rig *rig, int alices_weight)
+static void contender_send(const struct contender *contender)
 {
-	struct contender both[2] = { { .user = ALICE, .channel_count = 1 },
-				     { .user = BOB, .channel_count = MANY_CHANNELS } };
+	for (size_t i = 0; i < contender->channel_count; i++)
+		send_series(contender->pairs[i].near, contender->messages, MESSAGE_BYTES);
+}
 
+static void contender_drain(const struct contender *contender)
+{
+	for (size_t i = 0; i < contender->channel_count; i++) {
+		expect_series(contender->pairs[i].far, contender->messages, MESSAGE_BYTES);
+		EXPECT_OK(rp_flush(contender->pairs[i].near, RP_CONSUMED, PATIENCE_MS));
+	}
+}
+
+static void open_both(struct rig *rig, struct contender both[2], int alices_weight)
+{
+	both[0].channel_count = 1;
+	both[1].channel_count = MANY_CHANNELS;
 	rig_start(rig, text(rig,
 			    "link_inflight: 256K\n"
 			    "limits: {default: {weight: 1}, users: {%u: {weight: %d}}}\n",
 			    ALICE->uid, alices_weight));
 	contender_open(rig, &both[0]);
 	contender_open(rig, &both[1]);
+}
+
+static void expect_shares(struct rig *rig, struct contender both[2], int alices_parts)
+{
 	freeze(rig->a->pid);
 	freeze(rig->b->pid);
-	for (struct contender *one = both; one < both + 2; one++)
-		for (size_t i = 0; i < one->channel_count; i++)
-			send_series(one->pairs[i].near, one->messages, MESSAGE_BYTES);
-	count_shares(rig, both, alices_weight);
-	for (struct contender *one = both; one < both + 2; one++)
-		for (size_t i = 0; i < one->channel_count; i++)
-			expect_series(one->pairs[i].far, one->messages, MESSAGE_BYTES);
+	contender_send(&both[0]);
+	contender_send(&both[1]);
+	count_shares(rig, both, alices_parts);
+	contender_drain(&both[0]);
+	contender_drain(&both[1]);
 }
 
 TEST(many_channels_buy_no_larger_share, ON_LINKS | AS_ROOT)
 {
-	expect_shares(rig, 1);
+	struct contender both[2] = { { .user = ALICE }, { .user = BOB } };
+
+	open_both(rig, both, 1);
+	expect_shares(rig, both, 1);
 }
 
 TEST(shares_follow_the_weights, ON_LINKS | AS_ROOT)
 {
-	expect_shares(rig, 3);
+	struct contender both[2] = { { .user = ALICE }, { .user = BOB } };
+
+	open_both(rig, both, 3);
+	expect_shares(rig, both, 3);
+}
+
+TEST(a_tenant_that_ran_dry_catches_up, ON_TCP | AS_ROOT)
+{
+	struct contender both[2] = { { .user = ALICE }, { .user = BOB } };
+
+	open_both(rig, both, 1);
+	for (struct contender *one = both; one < both + 2; one++) {
+		contender_send(one);
+		contender_drain(one);
+	}
+	expect_shares(rig, both, 4);
 }
 
 TEST(a_large_value_takes_no_more_than_its_share, ON_TCP | AS_ROOT)
