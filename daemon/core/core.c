@@ -14,6 +14,8 @@
 #define TICK_NS (500 * NS_PER_MS)
 /* What has been quiet for this long is armed, and polled no more. */
 #define COOL_NS NS_PER_MS
+/* Arming costs a system call, so a daemon with a core of its own waits this much longer. */
+#define BUSY_POLL_GRACE_NS (50 * NS_PER_MS)
 
 int core_new(const struct core_settings *settings, const struct core_ops *ops, void *context,
 	     struct state *state, struct log *log, uint64_t now_ns, struct core **core)
@@ -210,6 +212,11 @@ static void cool(struct core *core, uint64_t before_ns)
 
 		if (channel->active_ns > before_ns)
 			continue;
+		if (core->settings.busy_poll &&
+		    before_ns - channel->active_ns < BUSY_POLL_GRACE_NS) {
+			inflow_grant_rest(channel);
+			continue;
+		}
 		armed |= slot_arm(channel);
 		list_append(&cooling, node);
 	}
