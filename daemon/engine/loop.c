@@ -17,6 +17,11 @@
 #define SLOW_YIELDS_MAX 4
 #define CROWDED_NS (50 * NS_PER_MS)
 
+/* How long it works without a break before it lets apps on its core fill and empty their rings. */
+#define STINT_NS (100 * NS_PER_US)
+/* After a slow yield, the next stint is this many times as long as that. */
+#define SLOW_STINT_FACTOR 4
+
 struct pace {
 	uint64_t dispatch_ns;	   /* between looks at the descriptors, while there is work */
 	uint64_t idle_ns;	   /* there has been none for this long: */
@@ -151,15 +156,18 @@ static bool loop_arm(struct loop *loop)
 
 static void loop_yield(struct loop *loop)
 {
-	uint64_t before_ns = loop->host.now_ns;
+	uint64_t before_ns = loop->host.now_ns, away_ns;
 
 	sched_yield();
 	loop_update_time(loop);
-	if (loop->host.now_ns - before_ns >= YIELD_ALONE_NS)
+	away_ns = loop->host.now_ns - before_ns;
+	loop->stint_end_ns = loop->host.now_ns +
+			     (away_ns < SLOW_YIELD_NS ? STINT_NS : SLOW_STINT_FACTOR * away_ns);
+	if (away_ns >= YIELD_ALONE_NS)
 		loop->shared_yields = SHARED_YIELDS;
 	else if (loop->shared_yields)
 		loop->shared_yields--;
-	if (loop->host.now_ns - before_ns < SLOW_YIELD_NS)
+	if (away_ns < SLOW_YIELD_NS)
 		loop->slow_yields = 0;
 	else if (++loop->slow_yields >= SLOW_YIELDS_MAX)
 		loop->crowded_ns = loop->host.now_ns + CROWDED_NS;
@@ -175,6 +183,7 @@ static void loop_sleep(struct loop *loop)
 			     deadline_ns == UINT64_MAX ? UINT64_MAX : deadline_ns - now_ns);
 	loop_update_time(loop);
 	loop->dispatched_ns = 0;
+	loop->stint_end_ns = max_u64(loop->stint_end_ns, loop->host.now_ns + STINT_NS);
 
 	/* Linger for longer if that would have saved this sleep. */
 	if (loop->host.now_ns - loop->worked_ns < LINGER_MAX_NS)
@@ -186,6 +195,8 @@ static void loop_sleep(struct loop *loop)
 static void loop_note_work(struct loop *loop)
 {
 	loop_update_time(loop);
+	if (!loop->busy_poll && loop->host.now_ns >= max_u64(loop->stint_end_ns, loop->crowded_ns))
+		loop_yield(loop);
 	loop->worked_ns = loop->host.now_ns;
 }
 

@@ -32,6 +32,7 @@ struct loop {
 	uint64_t linger_ns;			 /* how long it yields before it sleeps */
 	unsigned int slow_yields, shared_yields; /* in a row */
 	uint64_t crowded_ns;			 /* it does not yield before this */
+	uint64_t stint_end_ns;			 /* from then on it yields even with work to do */
 };
 
 /* Call it while no other thread opens descriptors. */
