@@ -65,6 +65,8 @@ static int await_news(struct rp_channel *channel, struct rp_waiter *waiter)
 		if (waiter->idle)
 			rp_reader_rest(reader);
 	} while (!err && !rp_reader_ready(reader) && !rp_channel_receive_error(channel));
+	if (!err)
+		rp_reader_wake(reader, &next);
 	return err;
 }
 

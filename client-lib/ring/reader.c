@@ -249,6 +249,16 @@ int rp_reader_receive(struct rp_reader *reader, const struct rp_target *target,
 	return err;
 }
 
+void rp_reader_wake(struct rp_reader *reader, const struct rp_extent *next)
+{
+	uint64_t epoch = reader->view.epoch;
+
+	if (!next->length || reader->assembling || refresh(reader) || reader->view.epoch != epoch)
+		return;
+	reader->cursor = next->data;
+	reader->run = rp_min(in_place_bytes(reader, next), arrived(reader));
+}
+
 int rp_reader_detach(struct rp_reader *reader)
 {
 	const unsigned char *direct = reader->direct;

@@ -54,6 +54,12 @@ void rp_reader_fini(struct rp_reader *reader);
 int rp_reader_receive(struct rp_reader *reader, const struct rp_target *target,
 		      struct rp_message *message);
 
+/*
+ * A short cut to the fast path for a reader that has waited, and meanwhile located its position as
+ * @next. It reports nothing, so a receive must follow.
+ */
+void rp_reader_wake(struct rp_reader *reader, const struct rp_extent *next);
+
 /* Moves a partial message out of the caller's buffer. After -ENOMEM the reader is of no use. */
 int rp_reader_detach(struct rp_reader *reader);
 

@@ -81,8 +81,20 @@ bool rp_writer_ready(struct rp_writer *writer);
 
 /* The rest is the fast path. */
 
+/* A waiting reader holds the head's cache line. This fetches it while the record is written. */
+static inline void rp_writer_prefetch_head(const struct rp_writer *writer)
+{
+#ifdef __x86_64__
+	/* Without -mprfchw the built-in fetches only for reading. */
+	__asm__ volatile("prefetchw %0" : : "m"(*(const char *)&writer->stream->head));
+#else
+	__builtin_prefetch(&writer->stream->head, 1);
+#endif
+}
+
 static inline bool rp_writer_claim(struct rp_writer *writer)
 {
+	rp_writer_prefetch_head(writer);
 	atomic_store_explicit(writer->claim, writer->head | RP_HEAD_WRITING, memory_order_release);
 	rp_end_order(writer->end);
 	if (rp_likely(atomic_load_explicit(writer->guard, memory_order_acquire) ==
