@@ -89,7 +89,7 @@ def busy_poll_calls(row, options, route):
     with Cluster(options.build, route, settings={"busy_poll": True}) as cluster:
         file = cluster.directory / "counts"
         cluster.b.crowd("serve", "echo")
-        pinger = cluster.a.crowd("open", "b/echo", 1)
+        pinger = cluster.a.crowd("open", "b/echo", 1, busy_poll=True)
         pinger.ask("ping 0.5")
         before = cluster.link()["path_counters"]["doorbells"]
         with counting([cluster.a], PERF + [
