@@ -8,9 +8,10 @@ import tempfile
 
 from rig import Failure, Process, free_ports, run, wait_until
 
-UCX_ROUTES = {"shm": {"UCX_TLS": "sm"},
-              "tcp": {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"},
-              "rdma": {"UCX_TLS": "rc_verbs,ud_verbs", "UCX_NET_DEVICES": "lab0:1"}}
+# By default libfabric asks for a larger completion queue than Soft-RoCE has.
+RIVAL_SETTINGS = {"shm": {"UCX_TLS": "sm"},
+                  "tcp": {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "lo"},
+                  "rdma": {"FI_UNIVERSE_SIZE": "2"}}
 
 
 def program(build, system):
@@ -27,7 +28,7 @@ def harness(cluster, system, pattern, size, seconds, wrap=lambda side: []):
         command = [program(cluster.build, system), action, cluster.route, size, seconds, directory,
                    cluster.b.node]
         return Process(wrap(side) + command,
-                       {"RINGPOST_SOCKET": str(daemon.socket), **UCX_ROUTES[cluster.route]})
+                       {"RINGPOST_SOCKET": str(daemon.socket), **RIVAL_SETTINGS[cluster.route]})
 
     patience_s = 30 + 3 * seconds
     with tempfile.TemporaryDirectory(dir=cluster.directory) as directory, \
