@@ -56,6 +56,13 @@ static uint64_t in_place_bytes(const struct rp_reader *reader, const struct rp_e
 	return rp_min(extent->length, extent->ring_bytes - RP_WORD_BYTES);
 }
 
+/* Opens the fast path to what has arrived in @extent, which lies at the position. */
+static void aim(struct rp_reader *reader, const struct rp_extent *extent)
+{
+	reader->cursor = extent->data;
+	reader->run = rp_min(in_place_bytes(reader, extent), arrived(reader));
+}
+
 static int begin(struct rp_reader *reader, const struct rp_target *target, uint32_t tag,
 		 uint64_t total)
 {
@@ -112,8 +119,7 @@ static int read_whole(struct rp_reader *reader, const struct rp_target *target,
 	if (!target && size <= in_place_bytes(reader, extent)) {
 		if (arrived(reader) < size)
 			return -EAGAIN;
-		reader->cursor = extent->data;
-		reader->run = rp_min(in_place_bytes(reader, extent), arrived(reader));
+		aim(reader, extent);
 		/* This fails only if the header has changed since it was published. */
 		return rp_reader_try(reader, message) ? 0 : -EPROTO;
 	}
@@ -255,8 +261,7 @@ void rp_reader_wake(struct rp_reader *reader, const struct rp_extent *next)
 
 	if (!next->length || reader->assembling || refresh(reader) || reader->view.epoch != epoch)
 		return;
-	reader->cursor = next->data;
-	reader->run = rp_min(in_place_bytes(reader, next), arrived(reader));
+	aim(reader, next);
 }
 
 int rp_reader_detach(struct rp_reader *reader)
