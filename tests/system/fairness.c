@@ -123,7 +123,7 @@ TEST(shares_follow_the_weights, ON_LINKS | AS_ROOT)
 	expect_shares(rig, both, 3);
 }
 
-TEST(a_tenant_that_ran_dry_catches_up, ON_TCP | AS_ROOT)
+TEST(a_tenant_that_ran_dry_catches_up, ON_LINKS | AS_ROOT)
 {
 	struct contender both[2] = { { .user = ALICE }, { .user = BOB } };
 
