@@ -9,8 +9,7 @@
 #define SLICE_BYTES (64 * KIB)
 /* Under the cap, less room than this is not worth a write. */
 #define SLIVER_BYTES (8 * KIB)
-/* The last sixteenth of the cap is for batches up to this size, so that they wait for no receipt.
- */
+/* The last sixteenth of the cap is for batches up to this size, which thus await no receipt. */
 #define SMALL_BATCH_BYTES (2 * KIB)
 /* A rate cap lets through at once what it allows in a fiftieth of a second. */
 #define BURSTS_PER_S 50
