@@ -115,7 +115,7 @@ int rp_view_load(struct rp_view *view, const struct rp_end *end, bool outgoing)
 
 bool rp_view_locate(const struct rp_view *view, uint64_t offset, struct rp_extent *extent)
 {
-	struct rp_span span;
+	struct rp_file_range span;
 	uint64_t place;
 
 	if (!rp_window_locate(&view->window, offset, &span))

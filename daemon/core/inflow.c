@@ -155,7 +155,7 @@ bool inflow_put_grants(struct channel *channel, struct wire_writer *writer)
 					    .offset = in->granted,
 					    .window_bytes = window_size(window) };
 		struct region_key key;
-		struct rp_span span;
+		struct rp_file_range span;
 		struct slab *slab = window_find(channel, window, in->granted, &span);
 		int err = path->ops->pin(path, &slab->region, &key);
 
@@ -189,7 +189,7 @@ static bool is_granted(const struct channel *channel, uint64_t offset, uint64_t 
 void *inflow_place(struct channel *channel, uint64_t offset, uint64_t length)
 {
 	const struct slab *slab;
-	struct rp_span span;
+	struct rp_file_range span;
 
 	if (!is_granted(channel, offset, length))
 		return NULL;
@@ -254,7 +254,7 @@ static void trim(struct channel *channel)
 {
 	const struct saved_channel *saved = &channel->saved;
 	const struct rp_ring *rings = saved->receive.live.rings;
-	struct rp_span span;
+	struct rp_file_range span;
 
 	if (!rings[1].place || rings[1].start > saved->delivered ||
 	    rings[0].place == saved->receive.home || rings[1].start <= saved->consumed)

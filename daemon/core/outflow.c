@@ -167,7 +167,7 @@ static int write_until(struct channel *channel, struct batch *batch, uint64_t en
 		const struct wire_token *token = &out->tokens[0];
 		struct region_key unused;
 		struct path_write write;
-		struct rp_span span;
+		struct rp_file_range span;
 		struct slab *slab = window_find(channel, &channel->saved.source, out->sent, &span);
 		int err = token->keyless ? -ENOKEY : path->ops->pin(path, &slab->region, &unused);
 
@@ -194,7 +194,7 @@ static void carry_until(struct channel *channel, struct wire_entry *entry, uint6
 			uint64_t room)
 {
 	struct outflow *out = &channel->out;
-	struct rp_span span;
+	struct rp_file_range span;
 	const struct slab *slab = window_find(channel, &channel->saved.source, out->sent, &span);
 
 	entry->tail = slab_address(slab, span.file_offset);

@@ -99,7 +99,7 @@ void window_commit(struct channel *channel, struct saved_window *window,
 }
 
 struct slab *window_find(struct channel *channel, const struct saved_window *window,
-			 uint64_t offset, struct rp_span *span)
+			 uint64_t offset, struct rp_file_range *span)
 {
 	bool found = rp_window_locate(&window->live, offset, span);
 	struct slab *slab;
@@ -122,7 +122,7 @@ void window_write(struct channel *channel, const struct saved_window *window, ui
 	const char *from = data;
 
 	while (length) {
-		struct rp_span span;
+		struct rp_file_range span;
 		const struct slab *slab = window_find(channel, window, offset, &span);
 
 		span.length = min_u64(span.length, length);

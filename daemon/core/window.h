@@ -55,7 +55,7 @@ void window_commit(struct channel *channel, struct saved_window *window,
 
 /* Finds @offset, which must lie in @window, and returns its slab. */
 struct slab *window_find(struct channel *channel, const struct saved_window *window,
-			 uint64_t offset, struct rp_span *span);
+			 uint64_t offset, struct rp_file_range *span);
 
 void window_write(struct channel *channel, const struct saved_window *window, uint64_t offset,
 		  const void *data, uint64_t length);

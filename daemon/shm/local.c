@@ -16,7 +16,7 @@
 
 /* Where a stream's unread data lies. */
 struct unread {
-	struct rp_span spans[UNREAD_MAX_SPANS];
+	struct rp_file_range spans[UNREAD_MAX_SPANS];
 	unsigned int count;
 };
 
@@ -108,7 +108,7 @@ static bool unread_find(struct rp_stream *stream, struct unread *unread)
 	if (epoch != atomic_load(&stream->window.epoch))
 		return false;
 	for (unread->count = 0; offset < head; unread->count++) {
-		struct rp_span *span = &unread->spans[unread->count];
+		struct rp_file_range *span = &unread->spans[unread->count];
 
 		if (unread->count == UNREAD_MAX_SPANS || !rp_window_locate(&window, offset, span))
 			return false;
@@ -119,12 +119,13 @@ static bool unread_find(struct rp_stream *stream, struct unread *unread)
 }
 
 /* The span that starts first within [@from, @to), or NULL. */
-static const struct rp_span *unread_next(const struct unread *unread, uint64_t from, uint64_t to)
+static const struct rp_file_range *unread_next(const struct unread *unread, uint64_t from,
+					       uint64_t to)
 {
-	const struct rp_span *next = NULL;
+	const struct rp_file_range *next = NULL;
 
 	for (unsigned int i = 0; i < unread->count; i++) {
-		const struct rp_span *span = &unread->spans[i];
+		const struct rp_file_range *span = &unread->spans[i];
 
 		if (span->file_offset >= from && span->file_offset < to) {
 			next = span;
@@ -145,7 +146,7 @@ static bool bank_reclaim(int fd, struct rp_local_file *file, unsigned int side, 
 {
 	uint64_t from = rp_local_bank_offset(side, generation) + RP_LOCAL_LARGE_MIN_BYTES;
 	uint64_t to = rp_local_bank_offset(side, generation) + RP_LOCAL_BANK_BYTES;
-	const struct rp_span *span;
+	const struct rp_file_range *span;
 	struct unread unread;
 	bool empty = true;
 

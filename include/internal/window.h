@@ -25,7 +25,7 @@ struct rp_window {
 };
 
 /* Bytes that are contiguous both in the stream and in the file. */
-struct rp_span {
+struct rp_file_range {
 	uint64_t file_offset;
 	uint64_t length;
 	unsigned int ring;
@@ -65,7 +65,7 @@ static inline unsigned int rp_window_count(const struct rp_window *window)
 
 /* Finds @offset; the span runs to the ring's wrap or to the next ring, whichever comes first. */
 static inline bool rp_window_locate(const struct rp_window *window, uint64_t offset,
-				    struct rp_span *span)
+				    struct rp_file_range *span)
 {
 	uint64_t room = UINT64_MAX;
 

@@ -54,7 +54,7 @@ static void append(struct stream *stream, struct input *input)
 
 	for (uint64_t words = take_integer(input, 1) % 16; words; words--, head += RP_WORD_BYTES) {
 		uint64_t word = htole64(take_integer(input, 8));
-		struct rp_span span;
+		struct rp_file_range span;
 
 		if (rp_window_locate(&stream->window, head, &span) &&
 		    span.file_offset % RP_WORD_BYTES == 0)

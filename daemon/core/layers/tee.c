@@ -51,7 +51,7 @@ static bool is_spoilt(const struct channel *input)
 static uint64_t walk(struct channel *input, uint64_t offset, uint64_t bound)
 {
 	while (offset < bound) {
-		struct rp_span span;
+		struct rp_file_range span;
 		const struct slab *slab = window_find(input, window_of(input), offset, &span);
 		const char *base = slab_address(slab, span.file_offset);
 
@@ -147,7 +147,7 @@ static void copy(struct channel *output, struct channel *input, uint64_t end)
 	uint64_t *cursor = cursor_of(output), head = head_of(output);
 
 	while (*cursor < end) {
-		struct rp_span span;
+		struct rp_file_range span;
 		const struct slab *slab = window_find(input, window_of(input), *cursor, &span);
 
 		span.length = min_u64(span.length, end - *cursor);

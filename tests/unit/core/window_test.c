@@ -14,7 +14,7 @@ static struct saved_window fresh_window(void)
 static void assert_lies_at(const struct saved_window *window, uint64_t offset, uint64_t place,
 			   uint64_t within, uint64_t length)
 {
-	struct rp_span span;
+	struct rp_file_range span;
 
 	ck_assert(rp_window_locate(&window->live, offset, &span));
 	ck_assert_uint_eq(span.file_offset, rp_place_offset(place) + within);
