@@ -66,6 +66,20 @@ enum rp_role {
 	RP_ROLES,
 };
 
+/*
+ * The formats that only libraries read. A LISTEN or an OPEN says which its library offers, and each
+ * end finds in its slot those that both did. A new version of a format takes a new bit.
+ */
+enum {
+	RP_FORMAT_LOCAL_1 = 1, /* local.h */
+	RP_FORMAT_CALLS_1 = 2, /* the tags of calls */
+	RP_FORMAT_TOPIC_1 = 4, /* a topic's records */
+	RP_FORMAT_NOTE_1 = 8,  /* what travels ahead of a value */
+	/* The first release cannot say what it offers, so the daemons say it in its place. */
+	RP_FORMATS_FIRST_RELEASE =
+		RP_FORMAT_LOCAL_1 | RP_FORMAT_CALLS_1 | RP_FORMAT_TOPIC_1 | RP_FORMAT_NOTE_1,
+};
+
 enum {
 	RP_PROGRESS_READY = 1,
 	/* An offer or a fetch is over, well or badly, and no NIC touches its buffer any more. */

@@ -1,9 +1,9 @@
 /*
  * The memory that a client shares with its daemon: one sparse, sealed memfd, the arena.
  *
- * It has three areas. The control area holds a header and the slots, one for each channel or
- * port. The source and receive areas hold the chunks of remote channels. Both parties map the
- * arena a pane at a time, on first use, and no chunk crosses a pane.
+ * It has three areas. The control area holds a header, the slots, one for each channel or port, and
+ * the two queues of submission.h. The source and receive areas hold the chunks of remote channels.
+ * Both parties map the arena a pane at a time, on first use, and no chunk crosses a pane.
  *
  * The app can write all of it, so the daemon keeps its own copy of whatever it publishes here.
  */
@@ -12,6 +12,7 @@
 
 #include "internal/bitmap.h"
 #include "internal/layers.h"
+#include "internal/queue.h"
 #include "internal/window.h"
 
 #define RP_LAYOUT_VERSION 1U
@@ -21,6 +22,14 @@
 #define RP_SOURCE_AREA RP_AREA_BYTES
 #define RP_RECEIVE_AREA (2 * RP_AREA_BYTES)
 #define RP_ARENA_BYTES (3 * RP_AREA_BYTES)
+
+/* What a daemon offers beyond the first release, which leaves the word at zero. */
+enum {
+	RP_FEATURE_QUEUES = 1, /* it serves the queues of submission.h */
+};
+
+#define RP_SUBMISSION_BANK_BYTES (UINT64_C(16) << 20)
+#define RP_COMPLETION_BANK_BYTES (UINT64_C(16) << 10)
 
 #define RP_SLOT_COUNT RP_BITMAP_BITS
 #define RP_MESSAGE_DEFAULT_MAX_BYTES (UINT64_C(1) << 30)
@@ -59,13 +68,17 @@ struct rp_stream {
 
 /*
  * A slot's life. The library picks a free slot, zeroes it, sets all heads and tails to the origin,
- * stores the request's number and RP_SLOT_CLAIMED, and sends the request. The daemon alone moves
- * it on from there: to FREE if the request fails, else to BOUND, and to FREE after the close.
+ * stores the request's number and RP_SLOT_CLAIMED, and sends the request. The daemon moves it to
+ * TAKEN before it acts; then to FREE if the request fails, else to BOUND, and to FREE after the
+ * close. The library may move it from CLAIMED to WITHDRAWN: the request then has no effect, and the
+ * daemon refuses it with ECANCELED. Both leave CLAIMED by compare-and-swap.
  */
 enum {
 	RP_SLOT_FREE,
 	RP_SLOT_CLAIMED,
-	RP_SLOT_BOUND
+	RP_SLOT_BOUND,
+	RP_SLOT_TAKEN,
+	RP_SLOT_WITHDRAWN,
 };
 
 /* What an app has done to a channel. Bits are only added, each followed by a doorbell. */
@@ -126,22 +139,42 @@ struct rp_slot {
 	_Atomic uint32_t backlog;	   /* channels that wait for rp_accept() */
 	/* Positive errno values, set once. @recv_error is stored after the last in.head. */
 	_Atomic uint32_t send_error, recv_error;
+	_Atomic uint32_t formats; /* the RP_FORMAT_* that both ends offered; valid once @open */
 };
 
 struct rp_control_area {
 	_Alignas(64) _Atomic uint32_t version;
-	_Atomic uint32_t fenced; /* the daemon lacks membarrier: the app must fence for itself */
-	_Atomic uint32_t gone;	 /* the daemon has dropped this client for good */
+	_Atomic uint32_t fenced;   /* the daemon lacks membarrier: the app must fence for itself */
+	_Atomic uint32_t gone;	   /* the daemon has dropped this client for good */
+	_Atomic uint32_t features; /* RP_FEATURE_* */
 
 	/* Each is followed by one byte on the wake socket if the other side sleeps. */
 	struct rp_bitmap doorbells, events;
+	struct rp_queue submissions, completions;
 
 	_Alignas(4096) struct rp_slot slots[RP_SLOT_COUNT];
+	_Alignas(4096) unsigned char completion_banks[2 * RP_COMPLETION_BANK_BYTES];
+	unsigned char submission_banks[2 * RP_SUBMISSION_BANK_BYTES];
 };
 
 _Static_assert(sizeof(struct rp_stream) == 256, "the layout is versioned");
 _Static_assert(sizeof(struct rp_slot) == 640, "the layout is versioned");
 _Static_assert(sizeof(struct rp_note) == sizeof(struct rp_slot), "a note fills a slot");
-_Static_assert(sizeof(struct rp_control_area) <= RP_PANE_BYTES, "it fills the first pane at most");
+_Static_assert(sizeof(struct rp_control_area) <= RP_SOURCE_AREA, "it ends before the next area");
+
+/* The side that pushes gives the queue's head as @offset, and the other its tail. */
+static inline struct rp_queue_end rp_submissions_end(struct rp_control_area *control,
+						     uint64_t offset)
+{
+	return (struct rp_queue_end){ &control->submissions, control->submission_banks,
+				      RP_SUBMISSION_BANK_BYTES, offset - offset % RP_QUEUE_ALIGN };
+}
+
+static inline struct rp_queue_end rp_completions_end(struct rp_control_area *control,
+						     uint64_t offset)
+{
+	return (struct rp_queue_end){ &control->completions, control->completion_banks,
+				      RP_COMPLETION_BANK_BYTES, offset - offset % RP_QUEUE_ALIGN };
+}
 
 #endif
