@@ -28,6 +28,7 @@ static void on_room(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
+	client_ring(app->client);
 	if (event_add(app->watches[WATCH_REQUESTS], NULL))
 		app_drop(app);
 }

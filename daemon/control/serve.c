@@ -165,6 +165,49 @@ static int answer_send(struct answer *answer, int socket, const struct rp_reques
 	return err;
 }
 
+bool serve_submission(struct app *app, const struct rp_submission *submission,
+		      struct rp_completion *completion)
+{
+	struct answer answer = { .far_wake = -1 };
+	struct rp_request request = {
+		.header = { RP_CONTROL_VERSION, submission->type, submission->number },
+		.slot = submission->slot,
+		.flags = submission->flags | RP_REQUEST_QUEUED,
+		.port_slot = submission->port_slot,
+		.owner_uid = submission->owner_uid,
+		.window_bytes = submission->window_bytes,
+		.max_message_bytes = submission->max_message_bytes,
+		.allow = submission->allow,
+		.role = submission->role,
+		.buffer_slot = submission->buffer_slot,
+		.note_slot = submission->note_slot,
+		.status = submission->status,
+		.scope = submission->scope,
+		.offset = submission->offset,
+		.length = submission->length,
+		.count = submission->count,
+		.deadline_ms = submission->deadline_ms,
+	};
+
+	memcpy(request.port, submission->port, sizeof(request.port));
+	memcpy(request.node, submission->node, sizeof(request.node));
+	memcpy(request.key, submission->key, sizeof(request.key));
+	if (app->stage != STAGE_CONFIRMED)
+		return false;
+	completion->result = serve_request(app, &request, &answer);
+	completion->uid = answer.reply.uid;
+	memcpy(completion->node, answer.reply.node, sizeof(completion->node));
+	memcpy(completion->cause, answer.cause.text, sizeof(completion->cause));
+	if (!answer.fd_count)
+		return true;
+	completion->flags = RP_COMPLETION_FILE;
+	if (!descriptor_send(app->socket, &request.header, sizeof(request.header), answer.fds, 1,
+			     MSG_DONTWAIT))
+		return true;
+	app_await_room(app);
+	return false;
+}
+
 static void drop_for(struct app *app, const char *why)
 {
 	log_warning(app->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",

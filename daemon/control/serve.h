@@ -7,4 +7,8 @@
 /* Returns -EAGAIN if no request waits. After any other result, @app may have been freed. */
 int serve_next(struct app *app);
 
+/* Serves core_ops.client_submit. */
+bool serve_submission(struct app *app, const struct rp_submission *submission,
+		      struct rp_completion *completion);
+
 #endif

@@ -7,6 +7,7 @@
 #include "core/slot.h"
 
 #define DOORBELLS_PER_TURN 256
+#define SUBMISSIONS_PER_TURN 32
 
 static struct client *client_allocate(struct core *core, uint32_t cell,
 				      const struct saved_client *saved, struct tenant *tenant)
@@ -68,6 +69,7 @@ int client_new(struct core *core, const struct credentials *credentials,
 		return err;
 	fresh->control = control;
 	fresh->host = host;
+	atomic_store(&control->features, RP_FEATURE_QUEUES);
 	atomic_store(&control->version, RP_LAYOUT_VERSION);
 	client_warm(fresh);
 	*client = fresh;
@@ -191,7 +193,77 @@ void client_warm(struct client *client)
 
 void client_ring(struct client *client)
 {
+	client->stalled = false;
 	client_warm(client);
+}
+
+static bool may_serve(struct client *client)
+{
+	struct rp_control_area *control = client->control;
+	struct rp_queue_end out = rp_completions_end(control, control->completions.head);
+	uint64_t start;
+
+	return control->submissions.head != control->submissions.tail && !client->stalled &&
+	       client->core->ops->client_submit &&
+	       rp_queue_find_room(&out, sizeof(struct rp_completion), &start);
+}
+
+static void complete(struct client *client, const struct rp_completion *completion)
+{
+	struct rp_control_area *control = client->control;
+	struct rp_queue_end out = rp_completions_end(control, control->completions.head);
+	struct rp_entry entry;
+
+	rp_completion_encode(completion, &entry);
+	rp_queue_push(&out, entry.bytes, entry.size);
+	if (control->completions.bell && atomic_exchange(&control->completions.bell, 0))
+		client->core->ops->futex_wake(client->core->context, &control->completions.bell);
+	if (control->events.asleep && atomic_exchange(&control->events.asleep, 0))
+		client->core->ops->client_wake(client->core->context, client);
+}
+
+static void conclude(struct client *client, const struct rp_submission *submission, int result)
+{
+	struct rp_slot *slot = &client->control->slots[submission->slot % RP_SLOT_COUNT];
+	bool refused = result && slot->state == RP_SLOT_TAKEN;
+
+	if (slot->request != submission->number || (result && !refused))
+		return;
+	if (refused) {
+		slot->send_error = slot->recv_error = (uint32_t)-result;
+		slot->progress |= RP_PROGRESS_QUIET;
+	}
+	client_notify(client, submission->slot % RP_SLOT_COUNT, &slot->in.head_bell);
+	client_notify(client, submission->slot % RP_SLOT_COUNT, &slot->out.tail_bell);
+	if (refused)
+		slot->state = RP_SLOT_FREE;
+}
+
+static bool serve_submission(struct client *client)
+{
+	struct rp_queue_end in =
+		rp_submissions_end(client->control, client->control->submissions.tail);
+	struct rp_completion completion = { 0 };
+	struct rp_submission submission;
+	struct rp_entry entry;
+	uint64_t next = 0;
+	int size = rp_queue_peek(&in, entry.bytes, sizeof(entry.bytes), &next);
+
+	entry.size = (uint32_t)size;
+	completion.result = size > 0 ? rp_submission_decode(&entry, &submission) : -EBADMSG;
+	if (completion.result == -EBADMSG ||
+	    (!completion.result && !client->core->ops->client_submit(client->core->context, client,
+								     &submission, &completion))) {
+		client->stalled = true;
+		return false;
+	}
+	completion.number = submission.number;
+	if (completion.result || completion.flags || !(submission.flags & RP_REQUEST_QUIET)) {
+		complete(client, &completion);
+		conclude(client, &submission, completion.result);
+	}
+	rp_queue_pop(&in, next);
+	return true;
 }
 
 bool client_poll(struct client *client)
@@ -207,6 +279,9 @@ bool client_poll(struct client *client)
 			slot_doorbell(channel);
 		rung++;
 	}
+	for (int i = 0; i < SUBMISSIONS_PER_TURN && may_serve(client) && serve_submission(client);
+	     i++)
+		rung++;
 	if (rung)
 		client->active_ns = client->core->now_ns;
 	return rung;
@@ -214,7 +289,7 @@ bool client_poll(struct client *client)
 
 bool client_arm(struct client *client)
 {
-	if (!rp_bitmap_sleep(&client->control->doorbells, &client->doorbells))
+	if (!rp_bitmap_sleep(&client->control->doorbells, &client->doorbells) || may_serve(client))
 		return false;
 	list_remove(&client->hot_node);
 	return true;

@@ -21,6 +21,7 @@ struct client {
 	struct pool pool;
 	struct rp_bitmap_cursor doorbells;
 	uint64_t active_ns;
+	bool stalled; /* its next submission waits for room on the socket */
 };
 
 /* Admits a client, which is not saved yet. @control is zeroed. May give -EDQUOT. */

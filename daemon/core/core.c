@@ -241,11 +241,17 @@ static void cool(struct core *core, uint64_t before_ns)
 bool core_poll(struct core *core)
 {
 	bool moved = false;
+	struct list turn;
 
 	if (core->now_ns >= next_timer_ns(core))
 		run_timers(core);
-	list_for_each(node, &core->hot_clients)
-		moved |= client_poll(container_of(node, struct client, hot_node));
+	take_all(&core->hot_clients, &turn);
+	while (!list_empty(&turn)) {
+		struct client *client = list_first(&turn, struct client, hot_node);
+
+		list_append(&core->hot_clients, &client->hot_node);
+		moved |= client_poll(client);
+	}
 	list_for_each(node, &core->hot_channels)
 		moved |= serve(container_of(node, struct channel, hot_node));
 	if (core->now_ns >= core->cool_ns) {

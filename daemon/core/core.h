@@ -12,6 +12,7 @@
 #include "base/table.h"
 #include "core/quota.h"
 #include "internal/layout.h"
+#include "internal/submission.h"
 #include "path.h"
 #include "state/state.h"
 
@@ -52,6 +53,10 @@ struct core_ops {
 	 * From then on it is like any client that has gone.
 	 */
 	int (*client_provide)(void *context, struct client *client);
+	/* Runs a submission, and sends its file. False if that must wait until client_ring(). */
+	bool (*client_submit)(void *context, struct client *client,
+			      const struct rp_submission *submission,
+			      struct rp_completion *completion);
 	/* Writes one byte to its wake socket. */
 	void (*client_wake)(void *context, struct client *client);
 	/* The client has gone, and its arena is no longer needed. */

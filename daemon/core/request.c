@@ -17,6 +17,7 @@ enum claim {
 /* Returns what kind of claim the request has on its slot, or an error if it has none. */
 static int check_claim(struct client *client, const struct rp_request *request, struct cause *cause)
 {
+	uint32_t state = RP_SLOT_CLAIMED;
 	struct rp_slot *slot;
 
 	if (request->slot >= RP_SLOT_COUNT || client->saved.gone)
@@ -25,7 +26,15 @@ static int check_claim(struct client *client, const struct rp_request *request, 
 	if (atomic_load(&slot->request) == request->header.number) {
 		if (channel_in_slot(client, request->slot) || port_in_slot(client, request->slot))
 			return CLAIM_REPEATED;
-		if (atomic_load(&slot->state) == RP_SLOT_CLAIMED)
+		if (atomic_compare_exchange_strong(&slot->state, &state, RP_SLOT_TAKEN))
+			return CLAIM_FRESH;
+		if (state == RP_SLOT_WITHDRAWN) {
+			slot->status = ECANCELED;
+			slot->state = state = RP_SLOT_TAKEN;
+		}
+		if (state == RP_SLOT_TAKEN && slot->status > 0)
+			return cause_set(cause, -slot->status, "the request has been refused");
+		if (state == RP_SLOT_TAKEN)
 			return CLAIM_FRESH;
 	}
 	return cause_set(cause, -ESTALE, "the request has been answered before; ask again");
@@ -34,7 +43,9 @@ static int check_claim(struct client *client, const struct rp_request *request, 
 /* Freeing the slot first keeps a successor from granting what has been refused. */
 static int conclude(struct client *client, const struct rp_request *request, int err)
 {
-	if (err)
+	if (err && request->flags & RP_REQUEST_QUEUED)
+		atomic_store(&client->control->slots[request->slot].status, -err);
+	else if (err)
 		atomic_store(&client->control->slots[request->slot].state, RP_SLOT_FREE);
 	return err;
 }

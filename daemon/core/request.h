@@ -7,6 +7,9 @@
 
 #include "core/channel.h"
 
+/* A flag of requests that came through the queue, whose server frees a refused slot itself. */
+#define RP_REQUEST_QUEUED (1U << 31)
+
 /* On -EADDRINUSE, see request_port_holder(). */
 int request_listen(struct client *client, const struct rp_request *request, struct cause *cause);
 

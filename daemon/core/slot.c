@@ -139,6 +139,7 @@ void slot_publish_status(struct channel *channel)
 	if (channel_is(channel, CHANNEL_OPEN)) {
 		show(&slot->peer_max_message, channel->saved.peer_max_message_bytes);
 		show(&slot->peer_window, channel->saved.peer_window_bytes);
+		atomic_store(&slot->formats, RP_FORMATS_FIRST_RELEASE);
 		atomic_store(&slot->open, 1);
 	}
 	/* A flush that sees the error must also see how far the data came. */

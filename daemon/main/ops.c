@@ -1,6 +1,7 @@
 #include "main/ops.h"
 
 #include "control/app.h"
+#include "control/serve.h"
 #include "engine/bell.h"
 #include "main/daemon.h"
 #include "main/recovery.h"
@@ -35,6 +36,14 @@ static int op_client_restore(void *context, struct client *client)
 static int op_client_provide(void *context, struct client *client)
 {
 	return app_provide(daemon_of(context)->control, client);
+}
+
+static bool op_client_submit(void *context, struct client *client,
+			     const struct rp_submission *submission,
+			     struct rp_completion *completion)
+{
+	(void)context;
+	return serve_submission(client->host, submission, completion);
 }
 
 static void op_client_wake(void *context, struct client *client)
@@ -126,6 +135,7 @@ const struct core_ops daemon_core_ops = {
 	.tenant_limits = op_tenant_limits,
 	.client_restore = op_client_restore,
 	.client_provide = op_client_provide,
+	.client_submit = op_client_submit,
 	.client_wake = op_client_wake,
 	.client_release = op_client_release,
 	.futex_wake = op_futex_wake,

@@ -16,7 +16,7 @@
  *
  * Slots. LISTEN, OPEN and ACCEPT bind a slot, and run only while it is claimed under their number;
  * otherwise the result is -ESTALE. A refusal also shows in the slot, as its two errors and
- * RP_PROGRESS_QUIET, before the slot is freed.
+ * RP_PROGRESS_QUIET: after its completion has been pushed, and before the slot is freed.
  *
  * Growth. An entry starts with its size and with that of its fixed part, which grows at its end.
  * Missing fields read as zero. The daemon answers -EOPNOTSUPP to a type, a flag or a field that is
