@@ -35,12 +35,14 @@ struct job {
 };
 
 struct host {
-	struct event_base *events;
+	struct event_base *events; /* make its events with base/host_event.h */
 	struct log *log;
 	struct list pollers;
 	uint64_t now_ns; /* monotonic, as of this turn of the loop */
 	/* Cannot fail, and never calls back before it returns. */
 	void (*submit)(struct host *host, enum job_lane lane, struct job *job);
+	/* Optional. An event's callback is about to run, for a descriptor or else for a timer. */
+	void (*before_callback)(struct host *host, bool descriptor_ready);
 };
 
 #endif

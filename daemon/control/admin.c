@@ -5,10 +5,10 @@
 #include "control/admin.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/host_event.h"
 #include "control/admin_call.h"
 #include "control/admin_json.h"
 #include "control/exporter.h"
@@ -65,7 +65,7 @@ static void caller_free(struct caller *caller)
 	list_remove(&caller->node);
 	list_remove(&caller->wait_node);
 	if (caller->readable)
-		event_free(caller->readable);
+		host_event_free(caller->readable);
 	descriptor_close(caller->fd);
 	free(caller);
 }
@@ -354,7 +354,7 @@ void admin_adopt(struct admin *admin, int fd, const struct credentials *credenti
 	list_append(&admin->callers, &caller->node);
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes, sizeof(buffer_bytes));
 
-	caller->readable = event_new(admin->setup.host->events, fd, EV_READ, on_readable, caller);
+	caller->readable = host_event_new(admin->setup.host, fd, EV_READ, on_readable, caller);
 	if (caller->readable)
 		caller_listen(caller);
 	else
@@ -384,7 +384,7 @@ int admin_new(const struct admin_setup *setup, struct admin **admin)
 
 	if (!fresh)
 		return -ENOMEM;
-	fresh->turn = evtimer_new(setup->host->events, on_turn, fresh);
+	fresh->turn = host_timer_new(setup->host, on_turn, fresh);
 	if (!fresh->turn) {
 		free(fresh);
 		return -ENOMEM;
@@ -395,7 +395,7 @@ int admin_new(const struct admin_setup *setup, struct admin **admin)
 	list_init(&fresh->queue);
 	list_init(&fresh->pings);
 	if (exporter_new(&fresh->setup, fresh->started_ns, &fresh->setup.exporter)) {
-		event_free(fresh->turn);
+		host_event_free(fresh->turn);
 		free(fresh);
 		return -ENOMEM;
 	}
@@ -410,6 +410,6 @@ void admin_free(struct admin *admin)
 	list_for_each(node, &admin->callers)
 		caller_free(container_of(node, struct caller, node));
 	exporter_free(admin->setup.exporter);
-	event_free(admin->turn);
+	host_event_free(admin->turn);
 	free(admin);
 }

@@ -1,12 +1,12 @@
 #include "control/app.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/host_event.h"
 #include "control/serve.h"
 #include "control/socket.h"
 #include "store/descriptor.h"
@@ -60,14 +60,14 @@ static int watch_start(struct app *app, enum watch which, int fd, short what,
 	struct event **watch = &app->watches[which];
 
 	if (!*watch)
-		*watch = event_new(app->control->setup.host->events, fd, what, callback, app);
+		*watch = host_event_new(app->control->setup.host, fd, what, callback, app);
 	return *watch && !event_add(*watch, fd < 0 ? &deadline : NULL) ? 0 : -ENOMEM;
 }
 
 static void watch_stop(struct app *app, enum watch which)
 {
 	if (app->watches[which])
-		event_free(app->watches[which]);
+		host_event_free(app->watches[which]);
 	app->watches[which] = NULL;
 }
 

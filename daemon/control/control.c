@@ -1,10 +1,10 @@
 #include "control/control.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#include "base/host_event.h"
 #include "control/app.h"
 #include "control/serve.h"
 #include "control/socket.h"
@@ -99,9 +99,9 @@ int control_new(const struct control_setup *setup, struct control **result)
 	control->setup = *setup;
 	list_init(&control->silent);
 	list_init(&control->known);
-	control->accepting = event_new(setup->host->events, setup->listener, EV_READ | EV_PERSIST,
-				       on_listener, control);
-	control->pause = evtimer_new(setup->host->events, on_pause_end, control);
+	control->accepting = host_event_new(setup->host, setup->listener, EV_READ | EV_PERSIST,
+					    on_listener, control);
+	control->pause = host_timer_new(setup->host, on_pause_end, control);
 	if (remnants_init(&control->remnants, setup->host) || !control->accepting ||
 	    !control->pause) {
 		control_free(control);
@@ -146,8 +146,8 @@ void control_free(struct control *control)
 	for_each_app(control, app_free);
 	remnants_fini(&control->remnants);
 	if (control->accepting)
-		event_free(control->accepting);
+		host_event_free(control->accepting);
 	if (control->pause)
-		event_free(control->pause);
+		host_event_free(control->pause);
 	free(control);
 }

@@ -8,12 +8,12 @@
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
-#include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/host_event.h"
 #include "control/metrics.h"
 #include "engine/dialler.h"
 
@@ -55,7 +55,7 @@ static void visitor_destroy(struct visitor *visitor)
 	if (visitor->http)
 		evhttp_free(visitor->http);
 	if (visitor->end)
-		event_free(visitor->end);
+		host_event_free(visitor->end);
 	free(visitor);
 }
 
@@ -233,7 +233,7 @@ static void open_door(struct exporter *exporter)
 	door->exporter = exporter;
 	list_init(&door->node);
 	door->http = evhttp_new(events);
-	door->end = evtimer_new(events, on_end, door);
+	door->end = host_timer_new(exporter->setup->host, on_end, door);
 	if (!door->http || !door->end || !door_listen(door, events)) {
 		visitor_destroy(door);
 		return;
@@ -315,8 +315,8 @@ int exporter_new(const struct admin_setup *setup, uint64_t started_ns, struct ex
 	fresh->started_ns = started_ns;
 	fresh->fd = -1;
 	list_init(&fresh->visitors);
-	fresh->tick = event_new(setup->host->events, -1, EV_PERSIST, on_tick, fresh);
-	fresh->turn = evtimer_new(setup->host->events, on_turn, fresh);
+	fresh->tick = host_event_new(setup->host, -1, EV_PERSIST, on_tick, fresh);
+	fresh->turn = host_timer_new(setup->host, on_turn, fresh);
 	if (!fresh->tick || !fresh->turn) {
 		exporter_free(fresh);
 		return -ENOMEM;
@@ -329,8 +329,8 @@ void exporter_free(struct exporter *exporter)
 {
 	stop_listening(exporter);
 	if (exporter->tick)
-		event_free(exporter->tick);
+		host_event_free(exporter->tick);
 	if (exporter->turn)
-		event_free(exporter->turn);
+		host_event_free(exporter->turn);
 	free(exporter);
 }

@@ -1,11 +1,12 @@
 #include "control/fabric_run.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <inttypes.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#include "base/host_event.h"
 
 #define BEGIN_PATIENCE_S 30
 /* Beyond the longest run that ringpostctl plans, for setting up and for slow rounds. */
@@ -189,7 +190,7 @@ int fabric_new(const struct fabric_setup *setup, struct fabric **fabric)
 
 	if (!fresh)
 		return -ENOMEM;
-	fresh->timer = evtimer_new(setup->host->events, on_timer, fresh);
+	fresh->timer = host_timer_new(setup->host, on_timer, fresh);
 	if (!fresh->timer) {
 		free(fresh);
 		return -ENOMEM;
@@ -213,7 +214,7 @@ bool fabric_is_busy(const struct fabric *fabric)
 
 void fabric_free(struct fabric *fabric)
 {
-	event_free(fabric->timer);
+	host_event_free(fabric->timer);
 	if (!fabric_is_busy(fabric))
 		free(fabric);
 }

@@ -1,9 +1,9 @@
 #include "control/remnants.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <stdlib.h>
 
+#include "base/host_event.h"
 #include "control/socket.h"
 #include "store/descriptor.h"
 
@@ -77,7 +77,7 @@ int remnants_init(struct remnants *remnants, struct host *host)
 {
 	remnants->host = host;
 	list_init(&remnants->kept);
-	remnants->sweep = evtimer_new(host->events, on_sweep, remnants);
+	remnants->sweep = host_timer_new(host, on_sweep, remnants);
 	return remnants->sweep ? 0 : -ENOMEM;
 }
 
@@ -86,7 +86,7 @@ void remnants_fini(struct remnants *remnants)
 	list_for_each(node, &remnants->kept)
 		remnant_close(container_of(node, struct remnant, node), true);
 	if (remnants->sweep)
-		event_free(remnants->sweep);
+		host_event_free(remnants->sweep);
 }
 
 void remnants_add(struct remnants *remnants, uint32_t uid, int socket, int wake)

@@ -42,14 +42,14 @@ struct attempt *attempt_new(struct dialler *dialler, enum handshake_role role)
 	attempt->role = role;
 	attempt->fd = -1;
 	list_init(&attempt->stranger_node);
-	evtimer_assign(&attempt->ready, dialler->host->events, NULL, NULL);
-	evtimer_assign(&attempt->deadline, dialler->host->events, on_deadline, attempt);
+	host_timer_init(&attempt->ready, dialler->host, NULL, NULL);
+	host_timer_init(&attempt->deadline, dialler->host, on_deadline, attempt);
 	return attempt;
 }
 
 void attempt_disconnect(struct attempt *attempt)
 {
-	event_del(&attempt->ready);
+	event_del(&attempt->ready.event);
 	if (attempt->fd >= 0)
 		close(attempt->fd);
 	attempt->fd = -1;
@@ -69,14 +69,14 @@ void attempt_free(struct attempt *attempt)
 		rdma_attempt_cancel(attempt->rdma);
 	dial_hold_fini(&attempt->hold);
 	attempt_disconnect(attempt);
-	event_del(&attempt->deadline);
+	event_del(&attempt->deadline.event);
 	free(attempt);
 }
 
 void attempt_enter(struct attempt *attempt, enum attempt_stage stage, uint64_t limit_ns)
 {
 	attempt->stage = stage;
-	dial_timer_set(&attempt->deadline, limit_ns);
+	dial_timer_set(&attempt->deadline.event, limit_ns);
 }
 
 /* A whole handshake is smaller than the least socket buffer, so a send is never short. */
@@ -189,10 +189,10 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 
 bool attempt_watch(struct attempt *attempt, short what)
 {
-	event_del(&attempt->ready);
-	event_assign(&attempt->ready, attempt->dialler->host->events, attempt->fd,
-		     (short)(what | EV_PERSIST), on_ready, attempt);
-	return survives(attempt, event_add(&attempt->ready, NULL) < 0 ? -ENOMEM : 0);
+	event_del(&attempt->ready.event);
+	host_event_init(&attempt->ready, attempt->dialler->host, attempt->fd,
+			(short)(what | EV_PERSIST), on_ready, attempt);
+	return survives(attempt, event_add(&attempt->ready.event, NULL) < 0 ? -ENOMEM : 0);
 }
 
 static void describe_transport(const struct dialler *dialler, struct handshake_hello *hello)

@@ -98,7 +98,7 @@ static void finish_with_tcp(struct attempt *attempt)
 	struct path *path;
 	int err;
 
-	event_del(&attempt->ready);
+	event_del(&attempt->ready.event);
 	err = tcp_path_new(attempt->dialler->host, attempt->fd, &path);
 	if (err) {
 		dial_failed(attempt, FAILURE_PASSING, "cannot set up the TCP path: %s",

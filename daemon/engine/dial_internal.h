@@ -13,9 +13,7 @@
 #ifndef ENGINE_DIAL_INTERNAL_H
 #define ENGINE_DIAL_INTERNAL_H
 
-#include <event2/event.h>
-#include <event2/event_struct.h>
-
+#include "base/host_event.h"
 #include "engine/dial_address.h"
 #include "engine/dial_hold.h"
 #include "engine/dialler.h"
@@ -32,10 +30,10 @@ struct dialler {
 
 	struct list peers;
 	struct table peers_by_link;
-	struct event orphans; /* ends the dials for which there was no memory */
+	struct host_event orphans; /* ends the dials for which there was no memory */
 
 	int listener;
-	struct event incoming, resume;
+	struct host_event incoming, resume;
 	struct list strangers; /* accepted and not authenticated, the oldest first */
 	size_t stranger_count;
 	struct table sources;
@@ -52,11 +50,11 @@ struct dial_peer {
 	struct attempt *parked; /* the peer's own, which lost the tie-break to @current */
 	struct dial_lookup *lookup;
 	bool owed; /* the core waits for the end of a dial */
-	struct event advance;
+	struct host_event advance;
 
 	bool had_rdma; /* the latest path was RDMA */
 	uint64_t attached_ns;
-	struct event upgrade;
+	struct host_event upgrade;
 	uint64_t upgrade_delay_ns;
 };
 
@@ -86,7 +84,7 @@ struct attempt {
 	bool upgrade;
 
 	int fd;
-	struct event ready, deadline;
+	struct host_event ready, deadline;
 	struct sockaddr_storage local;
 	struct dial_address_text remote;
 	struct handshake handshake;

@@ -171,8 +171,8 @@ static void pause_listening(struct dialler *dialler, int err)
 {
 	log_error(dialler->host->log, "accept-failed", "cannot accept a peer's connection: %s%s",
 		  strerror(err), err == EMFILE ? "; raise this daemon's limit on open files" : "");
-	event_del(&dialler->incoming);
-	dial_timer_set(&dialler->resume, PAUSE_NS);
+	event_del(&dialler->incoming.event);
+	dial_timer_set(&dialler->resume.event, PAUSE_NS);
 }
 
 static void on_incoming(evutil_socket_t listener, short what, void *context)
@@ -207,26 +207,27 @@ static void on_resume(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	if (event_add(&dialler->incoming, NULL) < 0)
-		dial_timer_set(&dialler->resume, PAUSE_NS);
+	if (event_add(&dialler->incoming.event, NULL) < 0)
+		dial_timer_set(&dialler->resume.event, PAUSE_NS);
 }
 
 int dial_listen_start(struct dialler *dialler)
 {
-	struct event_base *events = dialler->host->events;
+	struct host *host = dialler->host;
 
 	list_init(&dialler->strangers);
 	randombytes_buf(&dialler->sources.seed, sizeof(dialler->sources.seed));
-	evtimer_assign(&dialler->resume, events, on_resume, dialler);
-	event_assign(&dialler->incoming, events, dialler->listener, EV_READ | EV_PERSIST,
-		     on_incoming, dialler);
-	return dialler->listener >= 0 && event_add(&dialler->incoming, NULL) < 0 ? -ENOMEM : 0;
+	host_timer_init(&dialler->resume, host, on_resume, dialler);
+	host_event_init(&dialler->incoming, host, dialler->listener, EV_READ | EV_PERSIST,
+			on_incoming, dialler);
+	return dialler->listener >= 0 && event_add(&dialler->incoming.event, NULL) < 0 ? -ENOMEM
+										       : 0;
 }
 
 void dial_listen_stop(struct dialler *dialler)
 {
-	event_del(&dialler->incoming);
-	event_del(&dialler->resume);
+	event_del(&dialler->incoming.event);
+	event_del(&dialler->resume.event);
 	list_for_each(node, &dialler->strangers)
 		attempt_free(container_of(node, struct attempt, stranger_node));
 }

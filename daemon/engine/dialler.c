@@ -48,7 +48,7 @@ static void start_attempt(struct dial_peer *peer, bool upgrade)
 
 static void advance_soon(struct dial_peer *peer)
 {
-	event_active(&peer->advance, EV_TIMEOUT, 0);
+	event_active(&peer->advance.event, EV_TIMEOUT, 0);
 }
 
 static void on_advance(evutil_socket_t fd, short what, void *context)
@@ -79,7 +79,7 @@ static void on_advance(evutil_socket_t fd, short what, void *context)
 static void postpone_upgrade(struct dial_peer *peer)
 {
 	peer->upgrade_delay_ns = min_u64(2 * peer->upgrade_delay_ns, UPGRADE_LONGEST_NS);
-	dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+	dial_timer_set(&peer->upgrade.event, peer->upgrade_delay_ns);
 }
 
 static void on_upgrade(evutil_socket_t fd, short what, void *context)
@@ -92,7 +92,7 @@ static void on_upgrade(evutil_socket_t fd, short what, void *context)
 	if (!is_on_tcp(link) || !settings_find_peer(peer->dialler->settings, link->saved.node))
 		return;
 	if (peer->current || peer->parked || !link->channel_count) {
-		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+		dial_timer_set(&peer->upgrade.event, peer->upgrade_delay_ns);
 		return;
 	}
 	postpone_upgrade(peer);
@@ -119,8 +119,8 @@ static struct dial_peer *peer_get(struct dialler *dialler, struct link *link)
 	peer->dialler = dialler;
 	peer->link = link;
 	peer->upgrade_delay_ns = UPGRADE_FIRST_NS;
-	evtimer_assign(&peer->advance, dialler->host->events, on_advance, peer);
-	evtimer_assign(&peer->upgrade, dialler->host->events, on_upgrade, peer);
+	host_timer_init(&peer->advance, dialler->host, on_advance, peer);
+	host_timer_init(&peer->upgrade, dialler->host, on_upgrade, peer);
 	list_init(&peer->node);
 	list_append(&dialler->peers, &peer->node);
 	table_insert(&dialler->peers_by_link, &peer->by_link, (uintptr_t)link, 0);
@@ -149,8 +149,8 @@ static void peer_free(struct dial_peer *peer)
 	if (peer->parked)
 		attempt_free(peer->parked);
 	dial_connect_abandon_lookup(peer);
-	event_del(&peer->advance);
-	event_del(&peer->upgrade);
+	event_del(&peer->advance.event);
+	event_del(&peer->upgrade.event);
 	table_remove(&peer->dialler->peers_by_link, &peer->by_link);
 	free(peer);
 }
@@ -221,9 +221,9 @@ static void plan_upgrade(struct dial_peer *peer, const struct attempt *attempt, 
 	peer->had_rdma = on_rdma;
 	peer->attached_ns = now_ns;
 	if (!on_rdma && upgrade_may_work(attempt))
-		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+		dial_timer_set(&peer->upgrade.event, peer->upgrade_delay_ns);
 	else
-		event_del(&peer->upgrade);
+		event_del(&peer->upgrade.event);
 }
 
 void dial_succeeded(struct attempt *attempt, struct path *path)
@@ -269,7 +269,7 @@ static void current_failed(struct attempt *attempt, bool refused, const char *ca
 	bool upgrade = attempt->upgrade;
 
 	if (upgrade && attempt->handshake.stage == HANDSHAKE_SEALED && !upgrade_may_work(attempt))
-		event_del(&peer->upgrade);
+		event_del(&peer->upgrade.event);
 	attempt_free(attempt);
 	if (upgrade)
 		log_info(peer->dialler->host->log, "rdma-retry-failed", "node %s stays on TCP: %s",
@@ -333,7 +333,7 @@ void dialler_dial(struct dialler *dialler, struct link *link)
 	struct dial_peer *peer = peer_get(dialler, link);
 
 	if (!peer) {
-		event_active(&dialler->orphans, EV_TIMEOUT, 0);
+		event_active(&dialler->orphans.event, EV_TIMEOUT, 0);
 		return;
 	}
 	peer->owed = true;
@@ -347,7 +347,7 @@ void dialler_gain_rdma(struct dialler *dialler, struct rdma *rdma)
 		struct dial_peer *peer = container_of(node, struct dial_peer, node);
 
 		peer->upgrade_delay_ns = UPGRADE_FIRST_NS;
-		dial_timer_set(&peer->upgrade, peer->upgrade_delay_ns);
+		dial_timer_set(&peer->upgrade.event, peer->upgrade_delay_ns);
 	}
 }
 
@@ -369,7 +369,7 @@ int dialler_new(struct host *host, struct core *core, const struct settings *set
 	fresh->rdma = rdma;
 	fresh->no_rdma = no_rdma;
 	list_init(&fresh->peers);
-	evtimer_assign(&fresh->orphans, host->events, on_orphans, fresh);
+	host_timer_init(&fresh->orphans, host, on_orphans, fresh);
 	err = dial_listen_start(fresh);
 	if (err) {
 		free(fresh);
@@ -386,6 +386,6 @@ void dialler_free(struct dialler *dialler)
 	dial_listen_stop(dialler);
 	list_for_each(node, &dialler->peers)
 		peer_free(container_of(node, struct dial_peer, node));
-	event_del(&dialler->orphans);
+	event_del(&dialler->orphans.event);
 	free(dialler);
 }

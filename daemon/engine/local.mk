@@ -5,5 +5,4 @@ libdaemon_a_SOURCES += daemon/engine/dial_address.c daemon/engine/dial_address.h
 	daemon/engine/dial_listen.c daemon/engine/dialler.c daemon/engine/dialler.h
 libdaemon_a_SOURCES += daemon/engine/bell.c daemon/engine/bell.h daemon/engine/locals.c \
 	daemon/engine/locals.h daemon/engine/loop.c daemon/engine/loop.h daemon/engine/regions.c \
-	daemon/engine/regions.h daemon/engine/waiter.c daemon/engine/waiter.h \
-	daemon/engine/workers.c daemon/engine/workers.h
+	daemon/engine/regions.h daemon/engine/workers.c daemon/engine/workers.h

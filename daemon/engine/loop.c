@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <time.h>
 
+#define US_PER_S (NS_PER_S / NS_PER_US)
+
 /* Longer than this, and a process that shares the core waits for nothing. */
 #define SPIN_NS NS_PER_US
 /* A yield that takes longer has run somebody else. Then there is no spinning for a few more. */
 #define YIELD_ALONE_NS 1500
-#define SHARED_YIELDS 8
+#define YIELDS_BEFORE_SPINNING 8
 
 #define LINGER_MIN_NS (60 * NS_PER_US)
 #define LINGER_MAX_NS (480 * NS_PER_US)
@@ -15,32 +17,60 @@
 /* Beside a process that never yields, each yield costs a time slice, and a sleep is quicker. */
 #define SLOW_YIELD_NS NS_PER_MS
 #define SLOW_YIELDS_MAX 4
-#define CROWDED_NS (50 * NS_PER_MS)
+#define YIELD_BAR_NS (50 * NS_PER_MS)
 
 /* How long it works without a break before it lets apps on its core fill and empty their rings. */
-#define STINT_NS (100 * NS_PER_US)
-/* After a slow yield, the next stint is this many times as long as that. */
-#define SLOW_STINT_FACTOR 4
+#define YIELD_GAP_NS (100 * NS_PER_US)
+/* After a slow yield, it works for this many times as long as that took. */
+#define SLOW_YIELD_GAP_FACTOR 4
 
-struct pace {
-	uint64_t dispatch_ns;	   /* between looks at the descriptors, while there is work */
-	uint64_t idle_ns;	   /* there has been none for this long: */
-	uint64_t idle_dispatch_ns; /* then this holds instead */
-	uint64_t quiet_ns;	   /* a poller without work for this long is armed */
-};
+/* A look at the descriptors is a system call, so a loop that is awake spaces its looks out. */
+#define LOOK_GAP_NS (20 * NS_PER_US)
+/* The gap grows to this while no more than LOOK_GAP_NS passes without work. */
+#define WORKING_LOOK_GAP_NS (100 * NS_PER_US)
+#define BUSY_POLL_WORKING_LOOK_GAP_NS NS_PER_MS
+/* With busy_poll, it is also at most this fraction of the time since a descriptor was ready. */
+#define BUSY_POLL_BACKOFF_DIVISOR 8
+#define BUSY_POLL_LOOK_GAP_MIN_NS (4 * NS_PER_US)
 
-static const struct pace *loop_pace(const struct loop *loop)
-{
-	static const struct pace shared = { 100 * NS_PER_US, 20 * NS_PER_US, 20 * NS_PER_US,
-					    NS_PER_MS };
-	static const struct pace dedicated = { NS_PER_MS, NS_PER_MS, 20 * NS_PER_US, 5 * NS_PER_S };
-
-	return loop->busy_poll ? &dedicated : &shared;
-}
+/* A poller without work for this long is armed. */
+#define POLLER_QUIET_NS NS_PER_MS
+#define BUSY_POLL_POLLER_QUIET_NS (5 * NS_PER_S)
 
 static void submit(struct host *host, enum job_lane lane, struct job *job)
 {
 	workers_submit(container_of(host, struct loop, host)->workers, lane, job);
+}
+
+static void before_callback(struct host *host, bool descriptor_ready)
+{
+	struct loop *loop = container_of(host, struct loop, host);
+
+	loop_update_time(loop);
+	if (descriptor_ready)
+		loop->ready_ns = host->now_ns;
+}
+
+/* Ending the sleep was all that it had to do. */
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	(void)fd;
+	(void)what;
+	(void)context;
+}
+
+static struct event_base *events_new(void)
+{
+	struct event_config *config = event_config_new();
+	struct event_base *events;
+
+	if (!config)
+		return NULL;
+	event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV |
+					      EVENT_BASE_FLAG_PRECISE_TIMER);
+	events = event_base_new_with_config(config);
+	event_config_free(config);
+	return events;
 }
 
 int loop_init(struct loop *loop, struct log *log, const struct loop_ops *ops, void *context,
@@ -48,25 +78,26 @@ int loop_init(struct loop *loop, struct log *log, const struct loop_ops *ops, vo
 {
 	int err;
 
-	*loop = (struct loop){ .host = { .log = log, .submit = submit },
+	*loop = (struct loop){ .host = { .events = events_new(),
+					 .log = log,
+					 .submit = submit,
+					 .before_callback = before_callback },
 			       .ops = ops,
 			       .context = context,
 			       .linger_ns = LINGER_MIN_NS };
 	list_init(&loop->host.pollers);
 	sched_getaffinity(0, sizeof(loop->cpus), &loop->cpus);
 
-	err = waiter_init(&loop->waiter);
-	if (!err) {
-		err = workers_new(loop->waiter.events, &loop->workers);
-		if (err)
-			waiter_fini(&loop->waiter);
-	}
-	if (err)
+	err = loop->host.events ? workers_new(&loop->host, &loop->workers) : -ENOMEM;
+	if (err) {
+		if (loop->host.events)
+			event_base_free(loop->host.events);
 		return cause_set(
 			cause, err,
 			"cannot start the event loop: %s; check the limits on open files, threads and memory",
 			strerror(-err));
-	loop->host.events = loop->waiter.events;
+	}
+	host_timer_init(&loop->deadline, &loop->host, on_deadline, NULL);
 	loop_update_time(loop);
 	return 0;
 }
@@ -77,7 +108,7 @@ void loop_fini(struct loop *loop)
 		return;
 	workers_settle(loop->workers);
 	workers_free(loop->workers);
-	waiter_fini(&loop->waiter);
+	event_base_free(loop->host.events);
 	loop->workers = NULL;
 }
 
@@ -106,19 +137,30 @@ void loop_update_time(struct loop *loop)
 	loop->ops->set_time(loop->context, loop->host.now_ns);
 }
 
-static void loop_dispatch_if_due(struct loop *loop)
+static uint64_t loop_look_gap_ns(const struct loop *loop)
 {
-	const struct pace *pace = loop_pace(loop);
-	uint64_t now_ns = loop->host.now_ns;
-	bool idle = now_ns - loop->worked_ns >= pace->idle_ns;
+	uint64_t now_ns = loop->host.now_ns, backoff_ns;
+	bool working = now_ns - loop->worked_ns < LOOK_GAP_NS;
 
-	if (now_ns - loop->dispatched_ns < (idle ? pace->idle_dispatch_ns : pace->dispatch_ns))
-		return;
-	loop->dispatched_ns = now_ns;
-	waiter_dispatch(&loop->waiter);
+	if (!loop->busy_poll)
+		return working ? WORKING_LOOK_GAP_NS : LOOK_GAP_NS;
+
+	/* Requests, accepts and handshakes come in runs, so one descriptor foretells the next. */
+	backoff_ns = max_u64((now_ns - loop->ready_ns) / BUSY_POLL_BACKOFF_DIVISOR,
+			     BUSY_POLL_LOOK_GAP_MIN_NS);
+	return min_u64(backoff_ns, working ? BUSY_POLL_WORKING_LOOK_GAP_NS : LOOK_GAP_NS);
 }
 
-static bool poller_retire(struct poller *poller)
+/* Runs the callbacks that are due, once each, and does not sleep. */
+static void loop_look_if_due(struct loop *loop)
+{
+	if (loop->host.now_ns - loop->looked_ns < loop_look_gap_ns(loop))
+		return;
+	event_base_loop(loop->host.events, EVLOOP_ONCE | EVLOOP_NONBLOCK);
+	loop->looked_ns = loop->host.now_ns;
+}
+
+static bool poller_arm_and_remove(struct poller *poller)
 {
 	if (!poller->arm(poller))
 		return false;
@@ -128,6 +170,7 @@ static bool poller_retire(struct poller *poller)
 
 static bool loop_poll(struct loop *loop)
 {
+	uint64_t quiet_ns = loop->busy_poll ? BUSY_POLL_POLLER_QUIET_NS : POLLER_QUIET_NS;
 	uint64_t now_ns = loop->host.now_ns;
 	bool worked = false;
 
@@ -136,8 +179,7 @@ static bool loop_poll(struct loop *loop)
 
 		/* One that refuses to be armed has found work. */
 		if (poller->poll(poller) ||
-		    (now_ns - poller->active_ns >= loop_pace(loop)->quiet_ns &&
-		     !poller_retire(poller))) {
+		    (now_ns - poller->active_ns >= quiet_ns && !poller_arm_and_remove(poller))) {
 			poller->active_ns = now_ns;
 			worked = true;
 		}
@@ -149,7 +191,7 @@ static bool loop_poll(struct loop *loop)
 static bool loop_arm(struct loop *loop)
 {
 	list_for_each(node, &loop->host.pollers)
-		if (!poller_retire(container_of(node, struct poller, node)))
+		if (!poller_arm_and_remove(container_of(node, struct poller, node)))
 			return false;
 	return loop->ops->arm(loop->context) && list_empty(&loop->host.pollers);
 }
@@ -161,29 +203,44 @@ static void loop_yield(struct loop *loop)
 	sched_yield();
 	loop_update_time(loop);
 	away_ns = loop->host.now_ns - before_ns;
-	loop->stint_end_ns = loop->host.now_ns +
-			     (away_ns < SLOW_YIELD_NS ? STINT_NS : SLOW_STINT_FACTOR * away_ns);
+	loop->yield_due_ns =
+		loop->host.now_ns +
+		(away_ns < SLOW_YIELD_NS ? YIELD_GAP_NS : SLOW_YIELD_GAP_FACTOR * away_ns);
 	if (away_ns >= YIELD_ALONE_NS)
-		loop->shared_yields = SHARED_YIELDS;
-	else if (loop->shared_yields)
-		loop->shared_yields--;
+		loop->yields_before_spinning = YIELDS_BEFORE_SPINNING;
+	else if (loop->yields_before_spinning)
+		loop->yields_before_spinning--;
 	if (away_ns < SLOW_YIELD_NS)
 		loop->slow_yields = 0;
 	else if (++loop->slow_yields >= SLOW_YIELDS_MAX)
-		loop->crowded_ns = loop->host.now_ns + CROWDED_NS;
+		loop->yield_barred_until_ns = loop->host.now_ns + YIELD_BAR_NS;
 }
 
+static void loop_set_deadline(struct loop *loop, uint64_t deadline_ns)
+{
+	uint64_t left_ns = deadline_ns - min_u64(deadline_ns, loop->host.now_ns);
+	uint64_t left_us = (left_ns + NS_PER_US - 1) / NS_PER_US;
+	const struct timeval left = { .tv_sec = (time_t)(left_us / US_PER_S),
+				      .tv_usec = (suseconds_t)(left_us % US_PER_S) };
+
+	/* Without the timer it must not sleep at all. */
+	if (event_add(&loop->deadline.event, &left))
+		event_active(&loop->deadline.event, EV_TIMEOUT, 0);
+}
+
+/* Sleeps until callbacks are due or the deadline comes, and runs them. */
 static void loop_sleep(struct loop *loop)
 {
 	uint64_t deadline_ns = loop->ops->deadline_ns(loop->context);
-	uint64_t now_ns = loop->host.now_ns;
 
-	if (deadline_ns > now_ns)
-		waiter_sleep(&loop->waiter,
-			     deadline_ns == UINT64_MAX ? UINT64_MAX : deadline_ns - now_ns);
+	if (deadline_ns != UINT64_MAX)
+		loop_set_deadline(loop, deadline_ns);
+	event_base_loop(loop->host.events, EVLOOP_ONCE);
+	event_del(&loop->deadline.event);
+
 	loop_update_time(loop);
-	loop->dispatched_ns = 0;
-	loop->stint_end_ns = max_u64(loop->stint_end_ns, loop->host.now_ns + STINT_NS);
+	loop->looked_ns = loop->host.now_ns;
+	loop->yield_due_ns = max_u64(loop->yield_due_ns, loop->host.now_ns + YIELD_GAP_NS);
 
 	/* Linger for longer if that would have saved this sleep. */
 	if (loop->host.now_ns - loop->worked_ns < LINGER_MAX_NS)
@@ -195,36 +252,44 @@ static void loop_sleep(struct loop *loop)
 static void loop_note_work(struct loop *loop)
 {
 	loop_update_time(loop);
-	if (!loop->busy_poll && loop->host.now_ns >= max_u64(loop->stint_end_ns, loop->crowded_ns))
+	if (!loop->busy_poll &&
+	    loop->host.now_ns >= max_u64(loop->yield_due_ns, loop->yield_barred_until_ns))
 		loop_yield(loop);
 	loop->worked_ns = loop->host.now_ns;
 }
 
-/* Lets time pass after a turn without work. */
-static void loop_rest(struct loop *loop)
+/* Lets time pass after a turn without work. Returns true once all is armed for a sleep. */
+static bool loop_rest(struct loop *loop)
 {
 	uint64_t idle_ns = loop->host.now_ns - loop->worked_ns;
 
-	if (loop->busy_poll || (idle_ns < SPIN_NS && !loop->shared_yields))
+	if (loop->busy_poll || (idle_ns < SPIN_NS && !loop->yields_before_spinning))
 		loop_update_time(loop);
-	else if (idle_ns < loop->linger_ns && loop->host.now_ns >= loop->crowded_ns)
+	else if (idle_ns < loop->linger_ns && loop->host.now_ns >= loop->yield_barred_until_ns)
 		loop_yield(loop);
 	else if (loop_arm(loop))
-		loop_sleep(loop);
+		return true;
 	else
 		loop_note_work(loop);
+	return false;
 }
 
 void loop_run(struct loop *loop)
 {
+	bool armed = false;
+
 	loop->leaving = false;
 	loop_update_time(loop);
 	while (!loop->leaving) {
-		loop_dispatch_if_due(loop);
+		if (armed)
+			loop_sleep(loop);
+		else
+			loop_look_if_due(loop);
+		armed = false;
 		if (loop_poll(loop) || loop->leaving)
 			loop_note_work(loop);
 		else
-			loop_rest(loop);
+			armed = loop_rest(loop);
 	}
 }
 

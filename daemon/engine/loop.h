@@ -3,7 +3,7 @@
 #define ENGINE_LOOP_H
 
 #include "base/cause.h"
-#include "engine/waiter.h"
+#include "base/host_event.h"
 #include "engine/workers.h"
 
 /* The work that the loop drives, besides pollers and events. */
@@ -19,7 +19,7 @@ struct loop_ops {
 
 struct loop {
 	struct host host;
-	struct waiter waiter;
+	struct host_event deadline; /* ends a sleep when poll() is due */
 	struct workers *workers;
 	const struct loop_ops *ops;
 	void *context;
@@ -28,14 +28,17 @@ struct loop {
 	bool leaving;
 	cpu_set_t cpus; /* those that it started with */
 
-	uint64_t worked_ns, dispatched_ns;
-	uint64_t linger_ns;			 /* how long it yields before it sleeps */
-	unsigned int slow_yields, shared_yields; /* in a row */
-	uint64_t crowded_ns;			 /* it does not yield before this */
-	uint64_t stint_end_ns;			 /* from then on it yields even with work to do */
+	uint64_t worked_ns; /* when a turn last found work */
+	uint64_t looked_ns; /* when it last looked at its descriptors and timers */
+	uint64_t ready_ns;  /* when a descriptor was last ready */
+
+	uint64_t linger_ns;    /* how long it yields before it sleeps */
+	uint64_t yield_due_ns; /* from then on it yields even with work to do */
+	uint64_t yield_barred_until_ns;
+	unsigned int slow_yields; /* in a row */
+	unsigned int yields_before_spinning;
 };
 
-/* Call it while no other thread opens descriptors. */
 int loop_init(struct loop *loop, struct log *log, const struct loop_ops *ops, void *context,
 	      struct cause *cause);
 void loop_fini(struct loop *loop);

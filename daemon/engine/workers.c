@@ -1,12 +1,13 @@
 #include "engine/workers.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <time.h>
 #include <unistd.h>
+
+#include "base/host_event.h"
 
 #define LOOKUP_THREADS_MAX 64
 #define LOOKUP_PATIENCE_NS (50 * NS_PER_MS)
@@ -195,7 +196,7 @@ static int lane_init(struct workers *workers, enum job_lane which, unsigned int 
 	return err;
 }
 
-int workers_new(struct event_base *events, struct workers **result)
+int workers_new(struct host *host, struct workers **result)
 {
 	struct workers *workers = malloc(sizeof(*workers));
 	int err;
@@ -215,7 +216,7 @@ int workers_new(struct event_base *events, struct workers **result)
 	sched_getaffinity(0, sizeof(workers->cpus), &workers->cpus);
 
 	workers->signal =
-		event_new(events, workers->signal_fd, EV_READ | EV_PERSIST, on_signal, workers);
+		host_event_new(host, workers->signal_fd, EV_READ | EV_PERSIST, on_signal, workers);
 	if (!err && (!workers->signal || event_add(workers->signal, NULL)))
 		err = -ENOMEM;
 	if (!err)
@@ -233,7 +234,7 @@ int workers_new(struct event_base *events, struct workers **result)
 void workers_free(struct workers *workers)
 {
 	if (workers->signal)
-		event_free(workers->signal);
+		host_event_free(workers->signal);
 	pthread_mutex_lock(&workers->lock);
 	workers->closing = true;
 	if (workers->signal_fd >= 0)

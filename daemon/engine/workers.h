@@ -9,7 +9,7 @@
 
 struct workers;
 
-int workers_new(struct event_base *events, struct workers **result);
+int workers_new(struct host *host, struct workers **result);
 void workers_submit(struct workers *workers, enum job_lane which, struct job *job);
 
 /* Waits for every JOB_MEMORY job, and briefly for look-ups, and calls their done(). */

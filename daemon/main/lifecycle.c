@@ -1,10 +1,10 @@
 #include "main/lifecycle.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "base/host_event.h"
 #include "control/socket.h"
 #include "main/daemon.h"
 #include "main/reload.h"
@@ -108,7 +108,7 @@ static void on_watchdog(evutil_socket_t fd, short what, void *context)
 int lifecycle_init(struct daemon *daemon)
 {
 	struct lifecycle *lifecycle = &daemon->lifecycle;
-	struct event_base *events = daemon->loop.host.events;
+	struct host *host = &daemon->loop.host;
 	uint64_t watchdog_ns = systemd_watchdog_ns();
 	sigset_t signals;
 
@@ -117,9 +117,9 @@ int lifecycle_init(struct daemon *daemon)
 	if (lifecycle->signal_fd < 0)
 		return -errno;
 	lifecycle->signals =
-		event_new(events, lifecycle->signal_fd, EV_READ | EV_PERSIST, on_signal, daemon);
-	lifecycle->step = event_new(events, -1, EV_PERSIST, on_step, daemon);
-	lifecycle->watchdog = event_new(events, -1, EV_PERSIST, on_watchdog, NULL);
+		host_event_new(host, lifecycle->signal_fd, EV_READ | EV_PERSIST, on_signal, daemon);
+	lifecycle->step = host_event_new(host, -1, EV_PERSIST, on_step, daemon);
+	lifecycle->watchdog = host_event_new(host, -1, EV_PERSIST, on_watchdog, NULL);
 	if (!lifecycle->signals || !lifecycle->step || !lifecycle->watchdog ||
 	    event_add(lifecycle->signals, NULL) ||
 	    (watchdog_ns && timer_start(lifecycle->watchdog, watchdog_ns / 2)))
@@ -133,7 +133,7 @@ void lifecycle_fini(struct lifecycle *lifecycle)
 
 	for (size_t i = 0; i < array_length(events); i++)
 		if (events[i])
-			event_free(events[i]);
+			host_event_free(events[i]);
 	if (lifecycle->signal_fd >= 0)
 		close(lifecycle->signal_fd);
 }

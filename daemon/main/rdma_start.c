@@ -1,8 +1,8 @@
 #include "main/rdma_start.h"
 
 #include <errno.h>
-#include <event2/event.h>
 
+#include "base/host_event.h"
 #include "main/daemon.h"
 
 #define PAUSE_FIRST_S 1
@@ -71,7 +71,7 @@ int rdma_start_init(struct daemon *daemon, struct cause *cause)
 	if (err != -ENODEV)
 		return 0;
 	/* At boot, a driver or the modes of its device files may come after the daemon. */
-	start->retry = evtimer_new(daemon->loop.host.events, on_retry, daemon);
+	start->retry = host_timer_new(&daemon->loop.host, on_retry, daemon);
 	if (!start->retry)
 		return cause_set(cause, -ENOMEM, "out of memory while starting RDMA");
 	start->pause_s = PAUSE_FIRST_S;
@@ -82,5 +82,5 @@ int rdma_start_init(struct daemon *daemon, struct cause *cause)
 void rdma_start_fini(struct rdma_start *start)
 {
 	if (start->retry)
-		event_free(start->retry);
+		host_event_free(start->retry);
 }

@@ -7,12 +7,12 @@
 #include "rdma/attempt.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_event.h"
 #include "rdma/transfer.h"
 
 /* Long enough for the CM of InfiniBand to repeat a lost message once. */
@@ -92,7 +92,7 @@ static struct rdma_attempt *attempt_new(struct rdma *rdma, const char *peer,
 
 	if (!attempt)
 		return NULL;
-	attempt->timer = evtimer_new(rdma->host->events, timed_out, attempt);
+	attempt->timer = host_timer_new(rdma->host, timed_out, attempt);
 	if (!attempt->timer) {
 		free(attempt);
 		return NULL;

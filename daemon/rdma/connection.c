@@ -1,12 +1,12 @@
 #include "rdma/connection.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_event.h"
 #include "rdma/qp.h"
 
 /* 7 would mean for ever on some providers. */
@@ -143,7 +143,7 @@ struct connection *connection_new(struct rdma *rdma, struct rdma_cm_id *id,
 	}
 	connection = calloc(1, sizeof(*connection));
 	if (connection)
-		connection->alarm = event_new(rdma->host->events, -1, 0, alarm_rang, connection);
+		connection->alarm = host_timer_new(rdma->host, alarm_rang, connection);
 	if (!connection || !connection->alarm) {
 		cause_set(cause, 0, "out of memory for an RDMA link");
 		rdma_destroy_id(id);

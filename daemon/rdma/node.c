@@ -1,12 +1,12 @@
 #include "rdma/node.h"
 
 #include <errno.h>
-#include <event2/event.h>
 #include <sodium.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/host_event.h"
 #include "rdma/connection.h"
 #include "rdma/device.h"
 #include "rdma/domain.h"
@@ -22,7 +22,7 @@ struct event *node_watch(struct rdma *rdma, int fd, void (*ready)(int, short, vo
 
 	if (evutil_make_socket_nonblocking(fd))
 		return NULL;
-	event = event_new(rdma->host->events, fd, EV_READ | EV_PERSIST, ready, context);
+	event = host_event_new(rdma->host, fd, EV_READ | EV_PERSIST, ready, context);
 	if (event && event_add(event, NULL))
 		node_unwatch(&event);
 	return event;
@@ -31,7 +31,7 @@ struct event *node_watch(struct rdma *rdma, int fd, void (*ready)(int, short, vo
 void node_unwatch(struct event **event)
 {
 	if (*event)
-		event_free(*event);
+		host_event_free(*event);
 	*event = NULL;
 }
 
@@ -122,7 +122,7 @@ static int open_channel(struct rdma *rdma, struct cause *cause)
 				 "module and let this user open that file",
 				 strerror(errno));
 	rdma->channel_event = node_watch(rdma, rdma->channel->fd, channel_ready, rdma);
-	rdma->reaper = event_new(rdma->host->events, -1, 0, reap, rdma);
+	rdma->reaper = host_timer_new(rdma->host, reap, rdma);
 	if (!rdma->channel_event || !rdma->reaper)
 		return cause_set(cause, -ENOMEM, "out of memory while starting RDMA");
 	return 0;

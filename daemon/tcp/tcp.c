@@ -1,8 +1,6 @@
 #include "tcp/tcp.h"
 
 #include <errno.h>
-#include <event2/event.h>
-#include <event2/event_struct.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
@@ -10,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/cause.h"
+#include "base/host_event.h"
 #include "tcp/inbox.h"
 #include "tcp/outbox.h"
 
@@ -20,7 +19,7 @@ struct tcp_path {
 	struct path path;
 	struct host *host;
 	int fd;
-	struct event readable, writable;
+	struct host_event readable, writable;
 	struct poller poller;
 
 	/* A quiet path holds neither. */
@@ -61,8 +60,8 @@ static void fail(struct tcp_path *tcp, int err)
 	else
 		cause_set(&cause, err, "the TCP connection failed: %s", strerror(-err));
 	tcp->failed = true;
-	event_del(&tcp->readable);
-	event_del(&tcp->writable);
+	event_del(&tcp->readable.event);
+	event_del(&tcp->writable.event);
 	tcp->path.events->failed(tcp->path.owner, cause.text);
 }
 
@@ -135,7 +134,7 @@ static bool transmit(struct tcp_path *tcp)
 
 	tcp->path.counters.doorbells++;
 	err = outbox_send(tcp->outbox, tcp->fd);
-	if (err == -EAGAIN && event_add(&tcp->writable, NULL) == 0)
+	if (err == -EAGAIN && event_add(&tcp->writable.event, NULL) == 0)
 		tcp->blocked = true;
 	else if (err)
 		stop_sending(tcp, err);
@@ -150,7 +149,7 @@ static void tcp_flush(struct path *path)
 		return;
 	/* The next poll tells a starved owner. */
 	if (tcp->starved)
-		event_active(&tcp->readable, EV_READ, 0);
+		event_active(&tcp->readable.event, EV_READ, 0);
 	else if (!list_linked(&tcp->poller.node))
 		shed_buffers(tcp);
 }
@@ -245,8 +244,8 @@ static void tcp_close(struct path *path)
 	struct tcp_path *tcp = tcp_of(path);
 
 	list_remove(&tcp->poller.node);
-	event_del(&tcp->readable);
-	event_del(&tcp->writable);
+	event_del(&tcp->readable.event);
+	event_del(&tcp->writable.event);
 	close(tcp->fd);
 	free(tcp->inbox);
 	free(tcp->outbox);
@@ -283,9 +282,9 @@ int tcp_path_new(struct host *host, int fd, struct path **path)
 	tcp->fd = fd;
 	tcp->poller = (struct poller){ .poll = tcp_poll, .arm = tcp_arm };
 	list_init(&tcp->poller.node);
-	event_assign(&tcp->readable, host->events, fd, EV_READ | EV_PERSIST, on_readable, tcp);
-	event_assign(&tcp->writable, host->events, fd, EV_WRITE, on_writable, tcp);
-	if (event_add(&tcp->readable, NULL) < 0) {
+	host_event_init(&tcp->readable, host, fd, EV_READ | EV_PERSIST, on_readable, tcp);
+	host_event_init(&tcp->writable, host, fd, EV_WRITE, on_writable, tcp);
+	if (event_add(&tcp->readable.event, NULL) < 0) {
 		free(tcp);
 		return -ENOMEM;
 	}

@@ -13,3 +13,12 @@ TESTS += tests/unit/host/daemon_test
 tests_unit_host_daemon_test_SOURCES = tests/unit/host/daemon_test.c tests/unit/host/keeper.c \
 	tests/unit/host/keeper.h
 tests_unit_host_daemon_test_LDADD = $(UNIT_LIBS)
+
+# The loop runs on a clock that the test steps, and its looks are counted.
+check_PROGRAMS += tests/unit/host/pace_test
+TESTS += tests/unit/host/pace_test
+tests_unit_host_pace_test_LDADD = $(UNIT_LIBS)
+tests_unit_host_pace_test_LDFLAGS = -Wl,--wrap=clock_gettime,--wrap=event_base_loop
+
+TESTS += tests/unit/host/events-go-through-host
+EXTRA_DIST += tests/unit/host/events-go-through-host

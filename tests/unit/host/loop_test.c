@@ -1,9 +1,9 @@
 /* The loop, its workers, and the memory that they handle. */
 #include <errno.h>
-#include <event2/event.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "engine/loop.h"
@@ -37,6 +37,12 @@ static bool rig_arm(void *context)
 {
 	((struct rig *)context)->arms++;
 	return true;
+}
+
+static bool rig_arm_too_late(void *context)
+{
+	((struct rig *)context)->deadline_ns = 1;
+	return rig_arm(context);
 }
 
 static uint64_t rig_deadline_ns(void *context)
@@ -81,7 +87,7 @@ START_TEST(busy_polling_never_arms)
 }
 END_TEST
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
+static void on_event(evutil_socket_t fd, short what, void *context)
 {
 	struct rig *rig = context;
 
@@ -91,17 +97,40 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	loop_leave(&rig->loop);
 }
 
+/* The first is woken by a timer, and the second by a descriptor. */
 START_TEST(a_callback_after_a_sleep_sees_the_new_time)
 {
+	const struct itimerspec alarm = { .it_value.tv_nsec = PAUSE_NS };
 	const struct timeval pause = { .tv_usec = PAUSE_NS / NS_PER_US };
+	int fd = timerfd_create(CLOCK_MONOTONIC, 0);
+	struct host_event event;
 	uint64_t start_ns;
 	struct rig rig;
 
 	rig_init(&rig);
 	start_ns = rig.loop.host.now_ns;
-	event_base_once(rig.loop.host.events, -1, EV_TIMEOUT, on_timer, &rig, &pause);
+	host_event_init(&event, &rig.loop.host, fd, EV_READ, on_event, &rig);
+	if (_i)
+		ck_assert_int_eq(timerfd_settime(fd, 0, &alarm, NULL), 0);
+	ck_assert_int_eq(event_add(&event.event, _i ? NULL : &pause), 0);
 	loop_run(&rig.loop);
-	ck_assert_uint_ge(rig.fired_ns - start_ns, PAUSE_NS / 2);
+	ck_assert_uint_ge(rig.fired_ns - start_ns, PAUSE_NS - NS_PER_US);
+	ck_assert_uint_le(rig.arms, 1);
+	loop_fini(&rig.loop);
+	close(fd);
+}
+END_TEST
+
+START_TEST(a_deadline_that_has_passed_prevents_the_sleep)
+{
+	static const struct loop_ops ops = { rig_set_time, rig_poll, rig_arm_too_late,
+					     rig_deadline_ns };
+	struct rig rig;
+
+	rig_init(&rig);
+	rig.loop.ops = &ops;
+	loop_run(&rig.loop);
+	ck_assert_uint_eq(rig.arms, 1);
 	loop_fini(&rig.loop);
 }
 END_TEST
@@ -149,47 +178,47 @@ START_TEST(a_poller_stays_until_it_agrees_to_be_armed)
 }
 END_TEST
 
-struct errand {
+struct counted_job {
 	struct job job;
 	struct rig *rig;
 	unsigned int *counter, rank;
 };
 
-static void errand_run(struct job *job)
+static void counted_job_run(struct job *job)
 {
-	struct errand *errand = container_of(job, struct errand, job);
+	struct counted_job *counted = container_of(job, struct counted_job, job);
 
-	errand->rank = (*errand->counter)++;
+	counted->rank = (*counted->counter)++;
 }
 
-static void errand_hang(struct job *job)
+static void job_hang(struct job *job)
 {
 	(void)job;
 	for (;;)
 		pause();
 }
 
-static void errand_done(struct job *job)
+static void counted_job_done(struct job *job)
 {
-	loop_leave(&container_of(job, struct errand, job)->rig->loop);
+	loop_leave(&container_of(job, struct counted_job, job)->rig->loop);
 }
 
 START_TEST(memory_jobs_run_in_order)
 {
-	struct errand errands[500];
+	struct counted_job jobs[500];
 	unsigned int counter = 0;
 	struct rig rig;
 
 	rig_init(&rig);
-	for (size_t i = 0; i < array_length(errands); i++) {
-		errands[i] = (struct errand){
-			{ .run = errand_run, .done = errand_done }, &rig, &counter, 0
+	for (size_t i = 0; i < array_length(jobs); i++) {
+		jobs[i] = (struct counted_job){
+			{ .run = counted_job_run, .done = counted_job_done }, &rig, &counter, 0
 		};
-		rig.loop.host.submit(&rig.loop.host, JOB_MEMORY, &errands[i].job);
+		rig.loop.host.submit(&rig.loop.host, JOB_MEMORY, &jobs[i].job);
 	}
 	loop_fini(&rig.loop);
-	for (size_t i = 0; i < array_length(errands); i++)
-		ck_assert_uint_eq(errands[i].rank, i);
+	for (size_t i = 0; i < array_length(jobs); i++)
+		ck_assert_uint_eq(jobs[i].rank, i);
 }
 END_TEST
 
@@ -198,14 +227,16 @@ START_TEST(hung_lookups_hold_up_neither_others_nor_the_end)
 	static struct job hung[8];
 	unsigned int counter = 0;
 	struct rig rig;
-	struct errand errand = { { .run = errand_run, .done = errand_done }, &rig, &counter, 0 };
+	struct counted_job counted = {
+		{ .run = counted_job_run, .done = counted_job_done }, &rig, &counter, 0
+	};
 
 	rig_init(&rig);
 	for (size_t i = 0; i < array_length(hung); i++) {
-		hung[i].run = errand_hang;
+		hung[i].run = job_hang;
 		rig.loop.host.submit(&rig.loop.host, JOB_LOOKUP, &hung[i]);
 	}
-	rig.loop.host.submit(&rig.loop.host, JOB_LOOKUP, &errand.job);
+	rig.loop.host.submit(&rig.loop.host, JOB_LOOKUP, &counted.job);
 	loop_run(&rig.loop);
 	ck_assert_uint_eq(counter, 1);
 	loop_fini(&rig.loop);
@@ -281,7 +312,8 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, an_idle_loop_sleeps_until_its_deadline);
 	tcase_add_test(tests, busy_polling_never_arms);
-	tcase_add_test(tests, a_callback_after_a_sleep_sees_the_new_time);
+	tcase_add_loop_test(tests, a_callback_after_a_sleep_sees_the_new_time, 0, 2);
+	tcase_add_test(tests, a_deadline_that_has_passed_prevents_the_sleep);
 	tcase_add_loop_test(tests, a_poller_stays_until_it_agrees_to_be_armed, 0, 2);
 	tcase_add_test(tests, memory_jobs_run_in_order);
 	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);

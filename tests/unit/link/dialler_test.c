@@ -586,9 +586,9 @@ static void upgrade_now(struct node *node)
 {
 	struct dial_peer *peer = peer_of(node);
 
-	ck_assert(evtimer_pending(&peer->upgrade, NULL));
+	ck_assert(evtimer_pending(&peer->upgrade.event, NULL));
 	peer->link->channel_count = 1;
-	event_active(&peer->upgrade, EV_TIMEOUT, 0);
+	event_active(&peer->upgrade.event, EV_TIMEOUT, 0);
 	while (!peer->current)
 		rig_turn(&node->cluster->rig);
 	peer->link->channel_count = 0;
@@ -630,8 +630,8 @@ START_TEST(a_link_moves_to_rdma_when_the_second_node_gains_it)
 	dialler_gain_rdma(first->dialler, &cluster.rdma);
 	upgrade_now(first);
 	assert_linked(&cluster, PATH_TCP, 1);
-	ck_assert(!evtimer_pending(&peer_of(first)->upgrade, NULL));
-	ck_assert(!evtimer_pending(&peer_of(second)->upgrade, NULL));
+	ck_assert(!evtimer_pending(&peer_of(first)->upgrade.event, NULL));
+	ck_assert(!evtimer_pending(&peer_of(second)->upgrade.event, NULL));
 
 	dialler_gain_rdma(second->dialler, &cluster.rdma);
 	upgrade_now(second);
