@@ -10,9 +10,13 @@
 
 #include "base/host_event.h"
 #include "control/admin_call.h"
+#include "control/admin_clients.h"
 #include "control/admin_json.h"
+#include "control/admin_peers.h"
+#include "control/admin_status.h"
 #include "control/exporter.h"
-#include "control/fabric.h"
+#include "control/fabric_lead.h"
+#include "control/metrics.h"
 #include "control/socket.h"
 #include "core/link.h"
 #include "store/descriptor.h"
@@ -44,6 +48,7 @@ struct caller {
 
 struct admin {
 	struct admin_setup setup;
+	struct exporter *exporter;
 	struct list callers, queue, pings;
 	struct event *turn;
 	uint64_t started_ns, rested_ns;
@@ -368,8 +373,8 @@ void admin_gain_rdma(struct admin *admin, struct rdma *rdma)
 
 const char *admin_configure(struct admin *admin)
 {
-	exporter_configure(admin->setup.exporter);
-	return exporter_error(admin->setup.exporter);
+	exporter_configure(admin->exporter);
+	return exporter_error(admin->exporter);
 }
 
 void admin_poll(struct admin *admin)
@@ -394,11 +399,12 @@ int admin_new(const struct admin_setup *setup, struct admin **admin)
 	list_init(&fresh->callers);
 	list_init(&fresh->queue);
 	list_init(&fresh->pings);
-	if (exporter_new(&fresh->setup, fresh->started_ns, &fresh->setup.exporter)) {
+	if (exporter_new(&fresh->setup, fresh->started_ns, &fresh->exporter)) {
 		host_event_free(fresh->turn);
 		free(fresh);
 		return -ENOMEM;
 	}
+	fresh->setup.metrics_error = exporter_error(fresh->exporter);
 	*admin = fresh;
 	return 0;
 }
@@ -409,7 +415,7 @@ void admin_free(struct admin *admin)
 		return;
 	list_for_each(node, &admin->callers)
 		caller_free(container_of(node, struct caller, node));
-	exporter_free(admin->setup.exporter);
+	exporter_free(admin->exporter);
 	host_event_free(admin->turn);
 	free(admin);
 }

@@ -6,14 +6,12 @@
 #include <sys/time.h>
 #include <time.h>
 
-#include "control/admin.h"
+#include "control/admin_setup.h"
 #include "internal/admin.h"
 
 #define ADMIN_REST_PER_WORK 3
 
-struct admin_item;
-struct admin_page;
-
+/* A command returns 0 and sets @answer, or a negative errno and sets @cause. */
 struct admin_call {
 	const struct admin_setup *setup;
 	uint64_t started_ns; /* of this daemon */
@@ -25,26 +23,6 @@ struct admin_call {
 	uint64_t next;
 	struct cause cause;
 };
-
-/* Each returns 0 and sets @answer, or a negative errno and sets @cause. */
-int admin_status(struct admin_call *call);
-int admin_memory(struct admin_call *call);
-int admin_peers(struct admin_call *call);
-int admin_clients(struct admin_call *call);
-int admin_channels(struct admin_call *call);
-int admin_tenants(struct admin_call *call);
-int admin_metrics(struct admin_call *call);
-int admin_close(struct admin_call *call);
-int admin_drop(struct admin_call *call);
-
-/* The link that the request's node stands for, made if need be; or NULL, and @cause. */
-struct link *admin_link_named(struct admin_call *call);
-json_t *admin_describe_ping(const struct link *link);
-
-/* Parts of the listings, which the metrics repeat. A queue costs a look at each channel. */
-json_t *admin_describe_link(const struct link *link, bool with_queue);
-void admin_offer_tenants(struct admin_page *page);
-json_t *admin_describe_tenant(const struct admin_item *item);
 
 /* Finer than host->now_ns, which stands still within a turn of the loop. */
 static inline uint64_t admin_clock_ns(clockid_t clock)

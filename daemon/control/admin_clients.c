@@ -1,4 +1,5 @@
-/* Clients and their channels: who holds what, and taking it from them. */
+#include "control/admin_clients.h"
+
 #include <errno.h>
 #include <inttypes.h>
 

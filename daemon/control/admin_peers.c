@@ -1,4 +1,5 @@
-/* Peers and their links. */
+#include "control/admin_peers.h"
+
 #include <errno.h>
 
 #include "control/admin_json.h"

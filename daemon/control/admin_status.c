@@ -1,9 +1,8 @@
-/* The node as a whole: its status, its memory and its tenants. */
+#include "control/admin_status.h"
+
 #include <unistd.h>
 
 #include "control/admin_json.h"
-#include "control/admin_page.h"
-#include "control/exporter.h"
 #include "core/link.h"
 
 static uint64_t count_nodes(const struct list *list)
@@ -72,7 +71,7 @@ int admin_status(struct admin_call *call)
 		{ "metrics",
 		  admin_endpoint(settings->metrics_listen.port ? &settings->metrics_listen
 							       : NULL) },
-		{ "metrics_error", admin_text(exporter_error(setup->exporter)) },
+		{ "metrics_error", admin_text(setup->metrics_error) },
 		{ "admin", json_boolean(call->privileged) },
 		{ "peers", admin_number(settings_count_other_nodes(settings)) },
 		{ "links", admin_number(count_nodes(&core->links)) },

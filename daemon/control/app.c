@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/host_event.h"
-#include "control/serve.h"
 #include "control/socket.h"
 #include "store/descriptor.h"
 
@@ -17,9 +16,11 @@
 
 static void on_request(evutil_socket_t fd, short what, void *context)
 {
+	struct app *app = context;
+
 	(void)fd;
 	(void)what;
-	serve_next(context);
+	app->control->serve_next(app);
 }
 
 static void on_room(evutil_socket_t fd, short what, void *context)

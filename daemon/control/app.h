@@ -5,7 +5,7 @@
 #ifndef CONTROL_APP_H
 #define CONTROL_APP_H
 
-#include "control/control.h"
+#include "control/context.h"
 #include "control/decode.h"
 #include "shm/arena.h"
 

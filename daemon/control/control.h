@@ -2,33 +2,7 @@
 #ifndef CONTROL_CONTROL_H
 #define CONTROL_CONTROL_H
 
-#include "control/remnants.h"
-#include "core/client.h"
-#include "engine/settings.h"
-#include "store/store.h"
-
-/* Everything here is borrowed. */
-struct control_setup {
-	struct host *host;
-	struct core *core;
-	const struct settings *settings;
-	struct store *store;
-	int listener;
-	bool fenced; /* the daemon's barrier does not reach the apps */
-
-	/* Takes over a connection whose first request, still unread, is RP_REQUEST_ADMIN. */
-	void (*adopt_admin)(void *context, int fd, const struct credentials *credentials);
-	void *context;
-};
-
-struct control {
-	struct control_setup setup;
-	struct event *accepting, *pause;
-	struct list silent; /* connections that have not said who they are, oldest first */
-	struct list known;  /* those that have a client */
-	struct remnants remnants;
-	uint64_t requester_holds; /* during a request: about how many descriptors its tenant has */
-};
+#include "control/context.h"
 
 /* Call it before core_restore(). */
 int control_new(const struct control_setup *setup, struct control **result);

@@ -15,7 +15,7 @@
 
 #include "base/host_event.h"
 #include "control/metrics.h"
-#include "engine/dialler.h"
+#include "engine/tcp_listener.h"
 
 #define VISITORS_MAX 16
 #define REQUEST_MAX_BYTES (8 * KIB)
@@ -264,7 +264,7 @@ static void keep_listening(struct exporter *exporter)
 	struct cause cause = { 0 };
 
 	if (exporter->fd < 0) {
-		exporter->fd = dialler_listen_at(&exporter->endpoint, "metrics.listen", &cause);
+		exporter->fd = tcp_listener_open(&exporter->endpoint, "metrics.listen", &cause);
 		if (exporter->fd >= 0)
 			cause = (struct cause){ 0 };
 		else if (!*exporter->error.text)

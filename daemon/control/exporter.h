@@ -5,7 +5,7 @@
 #ifndef CONTROL_EXPORTER_H
 #define CONTROL_EXPORTER_H
 
-#include "control/admin.h"
+#include "control/admin_setup.h"
 
 struct exporter;
 
@@ -16,7 +16,7 @@ void exporter_free(struct exporter *exporter);
 /* Follows the settings. An address that cannot be had is logged, and tried again each second. */
 void exporter_configure(struct exporter *exporter);
 
-/* Why it does not listen although it should, or "". */
+/* Why it does not listen although it should, or "". The text is updated in place. */
 const char *exporter_error(const struct exporter *exporter);
 
 #endif

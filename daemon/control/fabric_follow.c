@@ -1,7 +1,6 @@
-/* The peer's side of a fabric benchmark: it listens, grants, and answers verbs and messages. */
-#include <unistd.h>
+#include "control/fabric_follow.h"
 
-#include "control/fabric_run.h"
+#include <unistd.h>
 
 static void echo_run(struct job *job)
 {

@@ -1,9 +1,10 @@
-/* The admin's side of a fabric benchmark: it dials, asks the peer, connects, and takes steps. */
+#include "control/fabric_lead.h"
+
 #include <errno.h>
 #include <sodium.h>
 
 #include "control/admin_json.h"
-#include "control/fabric_run.h"
+#include "control/admin_peers.h"
 
 #define GRANT_PATIENCE_S 30
 /* Less than the follower's, so that the admin learns the real cause. */

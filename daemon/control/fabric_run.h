@@ -2,11 +2,15 @@
 #ifndef CONTROL_FABRIC_RUN_H
 #define CONTROL_FABRIC_RUN_H
 
-#include "control/fabric.h"
+#include "control/admin_call.h"
+#include "control/fabric_setup.h"
 #include "core/link.h"
 #include "rdma/probe/probe.h"
 
 struct run;
+
+/* Ends a request that fabric_serve() left in progress. It may call fabric_leave(). */
+typedef void fabric_reply(void *caller, int result, struct admin_call *call);
 
 struct run_role {
 	/* The run before has let go of everything. False: not yet, or it has ended the run. */
@@ -58,6 +62,8 @@ struct fabric {
 /* Makes it the present run, or says why there can be none. */
 int run_new(struct fabric *fabric, const struct run_role *role, struct link *link, struct run **run,
 	    struct cause *cause);
+/* For fabric->timer: begins the run once it can, and ends it if it is overdue. */
+void run_tick(struct run *run);
 /* Gives the run its probe, or ends it and returns false. */
 bool run_equip(struct run *run);
 /* Tells the peer and the admin. The run may be freed on return. */
@@ -68,9 +74,5 @@ void run_settle(struct run *run);
 void run_expect(struct run *run, unsigned int seconds, const char *cause);
 void run_tell_end(struct link *link, uint64_t id, const char *cause);
 void run_name_port(const struct run *run, char port[RP_PORT_NAME_BYTES]);
-
-/* What the peer's entries mean to each role. */
-void lead_take_grant(struct run *run, const struct wire_entry *entry);
-void follow_take_ask(struct fabric *fabric, struct link *link, const struct wire_entry *entry);
 
 #endif

@@ -8,6 +8,8 @@
 
 #include "control/admin_json.h"
 #include "control/admin_page.h"
+#include "control/admin_peers.h"
+#include "control/admin_status.h"
 #include "core/link.h"
 
 /* Even if JSON doubles it, a page and one more line fit in a reply. */

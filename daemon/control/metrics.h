@@ -12,4 +12,7 @@ struct evbuffer;
  */
 int metrics_page(struct admin_call *call, struct evbuffer *text);
 
+/* RP_ADMIN_METRICS */
+int admin_metrics(struct admin_call *call);
+
 #endif

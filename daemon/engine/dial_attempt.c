@@ -1,15 +1,28 @@
+#include "engine/dial_attempt.h"
+
 #include <errno.h>
 #include <netinet/tcp.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/dial_internal.h"
 #include "wire/frame.h"
 
 _Static_assert(sizeof(struct cluster_key) == HANDSHAKE_KEY_BYTES, "keys lie end to end");
 _Static_assert(RP_NODE_NAME_BYTES == HANDSHAKE_TEXT_BYTES, "a greeting holds any name");
+
+void attempt_fail(struct attempt *attempt, enum attempt_failure failure, const char *format, ...)
+{
+	struct cause cause;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(cause.text, sizeof(cause.text), format, arguments);
+	va_end(arguments);
+	attempt->dialler->events->failed(attempt, failure, cause.text);
+}
 
 static void on_deadline(evutil_socket_t fd, short what, void *context)
 {
@@ -18,15 +31,15 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	if (attempt->stage == ATTEMPT_RDMA_TRYING)
-		dial_choose_give_up_rdma(
+		attempt->dialler->events->rdma_timed_out(
 			attempt,
 			"the RDMA connection was not made in time; check the RDMA network between the nodes");
 	else if (attempt->stage == ATTEMPT_RESOLVING)
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_PASSING,
 			"looking up its address took too long; check DNS, or give the address under peers");
 	else
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_PASSING,
 			"%s did not answer in time; check that its node is up and that no firewall is in the way",
 			attempt->remote.text);
@@ -47,6 +60,45 @@ struct attempt *attempt_new(struct dialler *dialler, enum handshake_role role)
 	return attempt;
 }
 
+bool attempt_add_stranger(struct attempt *attempt, const struct handshake_endpoint *remote)
+{
+	struct dialler *dialler = attempt->dialler;
+	struct table_entry *entry;
+	uint64_t key[2];
+
+	memcpy(key, remote->address, sizeof(key));
+	entry = table_find(&dialler->sources, key[0], key[1]);
+	if (entry) {
+		attempt->source = container_of(entry, struct dial_source, entry);
+	} else {
+		attempt->source = calloc(1, sizeof(*attempt->source));
+		if (!attempt->source)
+			return false;
+		table_insert(&dialler->sources, &attempt->source->entry, key[0], key[1]);
+	}
+	attempt->source->strangers++;
+	dialler->stranger_count++;
+	list_append(&dialler->strangers, &attempt->stranger_node);
+	return true;
+}
+
+/* Harmless if @attempt is no stranger. */
+static void remove_stranger(struct attempt *attempt)
+{
+	struct dialler *dialler = attempt->dialler;
+	struct dial_source *source = attempt->source;
+
+	if (!source)
+		return;
+	attempt->source = NULL;
+	list_remove(&attempt->stranger_node);
+	dialler->stranger_count--;
+	if (--source->strangers)
+		return;
+	table_remove(&dialler->sources, &source->entry);
+	free(source);
+}
+
 void attempt_disconnect(struct attempt *attempt)
 {
 	event_del(&attempt->ready.event);
@@ -64,7 +116,7 @@ void attempt_free(struct attempt *attempt)
 		peer->current = NULL;
 	if (peer && peer->parked == attempt)
 		peer->parked = NULL;
-	dial_listen_forget(attempt);
+	remove_stranger(attempt);
 	if (attempt->rdma)
 		rdma_attempt_cancel(attempt->rdma);
 	dial_hold_fini(&attempt->hold);
@@ -98,7 +150,7 @@ static int transmit(struct attempt *attempt)
 static bool survives(struct attempt *attempt, int err)
 {
 	if (err)
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_PASSING,
 			"the connection with %s ended during the handshake (%s); see the log of the daemon there",
 			attempt->remote.text, strerror(-err));
@@ -116,19 +168,19 @@ static void reject(struct attempt *attempt, int err)
 	const struct handshake *handshake = &attempt->handshake;
 
 	if (err == -EKEYREJECTED)
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"node %s (%s) and node %s do not hold the same cluster key; give every node the same key_file",
 			handshake->peer.node, attempt->remote.text, handshake->self.node);
 	else if (err == -EADDRNOTAVAIL)
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"node %s sees a connection between %s and %s, but node %s one between %s and %s; link them without address translation or a proxy",
 			handshake->peer.node, dial_address_text(&handshake->peer.local).text,
 			dial_address_text(&handshake->peer.remote).text, handshake->self.node,
 			attempt->remote.text, dial_address_text(&handshake->self.local).text);
 	else
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_PASSING,
 			"%s does not speak Ringpost's handshake; check the addresses and ports under peers",
 			attempt->remote.text);
@@ -136,13 +188,8 @@ static void reject(struct attempt *attempt, int err)
 
 static void authenticated(struct attempt *attempt)
 {
-	dial_listen_forget(attempt);
-	if (!dial_choose_vet(attempt))
-		return;
-	if (attempt->role == HANDSHAKE_CONNECTOR)
-		attempt_enter(attempt, ATTEMPT_AWAIT_CHOICE, DIAL_STAGE_NS);
-	else if (dial_admit(attempt))
-		dial_choose_offer(attempt);
+	remove_stranger(attempt);
+	attempt->dialler->events->authenticated(attempt);
 }
 
 /* Reads no further than the message in hand: what follows the last one belongs to the path. */
@@ -168,7 +215,7 @@ static bool receive(struct attempt *attempt)
 	else if (event == HANDSHAKE_AUTHENTICATED)
 		authenticated(attempt);
 	else if (event == HANDSHAKE_NOTE)
-		dial_choose_hear(attempt, &note);
+		attempt->dialler->events->note_received(attempt, &note);
 	return event == HANDSHAKE_MORE;
 }
 
@@ -179,7 +226,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	if (attempt->stage == ATTEMPT_CONNECTING) {
-		dial_connect_finish(attempt);
+		attempt->dialler->events->connect_ended(attempt);
 		return;
 	}
 	/* Two messages at most pass without an event. */

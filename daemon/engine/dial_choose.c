@@ -1,7 +1,8 @@
+#include "engine/dial_choose.h"
+
 #include <stdio.h>
 #include <string.h>
 
-#include "engine/dial_internal.h"
 #include "tcp/tcp.h"
 
 /* How long RDMA may take to connect: while TCP waits its turn, and while nothing does. */
@@ -52,24 +53,24 @@ bool dial_choose_vet(struct attempt *attempt)
 	struct cause why;
 
 	if (!settings_same_node(connector->dialled, acceptor->node))
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_MISTAKEN,
 			"node %s dialled the name %s at %s, but node %s answered; correct peers on the first, or the node setting of the second",
 			connector->node, connector->dialled,
 			dial_address_text(&connector->remote).text, acceptor->node);
 	else if (settings_same_node(connector->node, acceptor->node))
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"the daemon at %s has this node's own name, %s; give each daemon its own node setting",
 			attempt->remote.text, attempt->handshake.self.node);
 	else if (!handshake_version(&attempt->handshake))
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"node %s speaks wire versions %u to %u, and node %s versions %u to %u; upgrade the older daemon",
 			connector->node, connector->version_min, connector->version_max,
 			acceptor->node, acceptor->version_min, acceptor->version_max);
 	else if (insists_on_rdma(attempt) && lacks_rdma(attempt, &why))
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"node %s has transport: rdma, but %s; set transport: auto on the first, or enable RDMA on both",
 			(connector->wish == HANDSHAKE_WISH_RDMA ? connector : acceptor)->node,
@@ -101,15 +102,15 @@ static void finish_with_tcp(struct attempt *attempt)
 	event_del(&attempt->ready.event);
 	err = tcp_path_new(attempt->dialler->host, attempt->fd, &path);
 	if (err) {
-		dial_failed(attempt, FAILURE_PASSING, "cannot set up the TCP path: %s",
-			    strerror(-err));
+		attempt_fail(attempt, FAILURE_PASSING, "cannot set up the TCP path: %s",
+			     strerror(-err));
 		return;
 	}
 	attempt->fd = -1;
 	cause_set(&description, 0, "TCP with %s, because %s", attempt->remote.text,
 		  attempt->why_tcp.text);
 	describe(path, &description);
-	dial_succeeded(attempt, path);
+	attempt->dialler->events->succeeded(attempt, path);
 }
 
 static void finish_with_rdma(struct attempt *attempt)
@@ -122,7 +123,7 @@ static void finish_with_rdma(struct attempt *attempt)
 		  : attempt->upgrade	   ? "RDMA works again"
 					   : "both nodes have RDMA");
 	describe(path, &description);
-	dial_succeeded(attempt, path);
+	attempt->dialler->events->succeeded(attempt, path);
 }
 
 /* Each side has sent one result and heard one, so both come to the same end. */
@@ -136,7 +137,7 @@ static void conclude(struct attempt *attempt)
 	if (tcp_will_do(attempt))
 		finish_with_tcp(attempt);
 	else
-		dial_failed(attempt, FAILURE_PASSING, "%s", attempt->why_tcp.text);
+		attempt_fail(attempt, FAILURE_PASSING, "%s", attempt->why_tcp.text);
 }
 
 static void tell_result(struct attempt *attempt, enum handshake_note_type result, const char *cause)
@@ -226,7 +227,7 @@ static bool prepare_rdma(struct attempt *attempt, struct handshake_note *offer)
 void dial_choose_decline(struct attempt *attempt, const char *reason)
 {
 	if (send_text(attempt, HANDSHAKE_DECLINE, reason))
-		dial_failed(attempt, FAILURE_PASSING, "%s", reason);
+		attempt_fail(attempt, FAILURE_PASSING, "%s", reason);
 }
 
 void dial_choose_offer(struct attempt *attempt)
@@ -245,9 +246,9 @@ void dial_choose_offer(struct attempt *attempt)
 
 static void out_of_turn(struct attempt *attempt)
 {
-	dial_failed(attempt, FAILURE_PASSING,
-		    "node %s broke the rules of the handshake; run the same release on both nodes",
-		    attempt->handshake.peer.node);
+	attempt_fail(attempt, FAILURE_PASSING,
+		     "node %s broke the rules of the handshake; run the same release on both nodes",
+		     attempt->handshake.peer.node);
 }
 
 static void hear_choice(struct attempt *attempt, const struct handshake_note *note)
@@ -255,7 +256,7 @@ static void hear_choice(struct attempt *attempt, const struct handshake_note *no
 	struct cause cause = { 0 };
 
 	if (note->type == HANDSHAKE_DECLINE) {
-		dial_failed(attempt, FAILURE_PASSING, "%s", note->text);
+		attempt_fail(attempt, FAILURE_PASSING, "%s", note->text);
 	} else if (note->type == HANDSHAKE_USE_TCP && tcp_will_do(attempt)) {
 		cause_set(&attempt->why_tcp, 0, "%s", note->text);
 		if (send_text(attempt, HANDSHAKE_USE_TCP, ""))

@@ -1,9 +1,11 @@
+#include "engine/dial_connect.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/dial_internal.h"
+#include "engine/dial_listen.h"
 
 #define LOOKUP_NS (20 * NS_PER_S)
 #define CONNECT_NS (4 * NS_PER_S) /* while there is another address to try */
@@ -39,8 +41,8 @@ static void connect_failed(struct attempt *attempt, int err)
 			"start ringpostd there, with a key_file, or correct the address under peers";
 	else if (err == EMFILE)
 		remedy = "raise this daemon's limit on open files";
-	dial_failed(attempt, FAILURE_PASSING, "cannot connect to %s: %s; %s", attempt->remote.text,
-		    strerror(err), remedy);
+	attempt_fail(attempt, FAILURE_PASSING, "cannot connect to %s: %s; %s", attempt->remote.text,
+		     strerror(err), remedy);
 }
 
 void dial_connect_next(struct attempt *attempt)
@@ -99,7 +101,7 @@ static void lookup_done(struct job *job)
 	if (attempt && attempt->stage == ATTEMPT_RESOLVING) {
 		attempt->addresses = lookup->addresses;
 		if (lookup->result)
-			dial_failed(
+			attempt_fail(
 				attempt, FAILURE_PASSING,
 				"cannot resolve %s: %s; correct the name, or give the address under peers",
 				lookup->endpoint.host, gai_strerror(lookup->result));
@@ -130,7 +132,7 @@ static void look_up(struct attempt *attempt, const struct endpoint *endpoint)
 
 	lookup = malloc(sizeof(*lookup));
 	if (!lookup) {
-		dial_failed(attempt, FAILURE_PASSING, "there is no memory to look up its address");
+		attempt_fail(attempt, FAILURE_PASSING, "there is no memory to look up its address");
 		return;
 	}
 	*lookup = (struct dial_lookup){
@@ -151,13 +153,13 @@ void dial_connect_start(struct attempt *attempt)
 	struct endpoint endpoint;
 
 	if (!settings->key_count) {
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"this daemon has no cluster key, so it serves its own node only; set key_file");
 		return;
 	}
 	if (!setting) {
-		dial_failed(
+		attempt_fail(
 			attempt, FAILURE_PASSING,
 			"node %s is not under peers, so it can dial this node but cannot be dialled; add it there",
 			node);

@@ -1,12 +1,13 @@
 #include "engine/dialler.h"
 
 #include <errno.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/dial_internal.h"
+#include "engine/dial_choose.h"
+#include "engine/dial_connect.h"
+#include "engine/dial_listen.h"
+#include "engine/tcp_listener.h"
 
 #define UPGRADE_FIRST_NS (2 * NS_PER_S)
 #define UPGRADE_LONGEST_NS (60 * NS_PER_S)
@@ -170,7 +171,8 @@ static bool prevails(const struct attempt *own, const struct attempt *incoming)
 	return strcmp(handshake->self.node, incoming->handshake.peer.node) < 0;
 }
 
-bool dial_admit(struct attempt *attempt)
+/* An accepted connection has proved the key, and nothing speaks against it. */
+static bool admit(struct attempt *attempt)
 {
 	struct dial_peer *peer = peer_named_by(attempt);
 
@@ -201,6 +203,16 @@ bool dial_admit(struct attempt *attempt)
 	return true;
 }
 
+static void on_authenticated(struct attempt *attempt)
+{
+	if (!dial_choose_vet(attempt))
+		return;
+	if (attempt->role == HANDSHAKE_CONNECTOR)
+		attempt_enter(attempt, ATTEMPT_AWAIT_CHOICE, DIAL_STAGE_NS);
+	else if (admit(attempt))
+		dial_choose_offer(attempt);
+}
+
 /*
  * A peer that lacks RDMA tries an upgrade itself when it gains it. If this node has gained it since
  * its greeting, so may the peer have, and only an upgrade can tell.
@@ -226,7 +238,7 @@ static void plan_upgrade(struct dial_peer *peer, const struct attempt *attempt, 
 		event_del(&peer->upgrade.event);
 }
 
-void dial_succeeded(struct attempt *attempt, struct path *path)
+static void on_succeeded(struct attempt *attempt, struct path *path)
 {
 	struct dial_peer *peer = attempt->peer;
 
@@ -280,15 +292,11 @@ static void current_failed(struct attempt *attempt, bool refused, const char *ca
 		tell_core(peer, refused, cause);
 }
 
-void dial_failed(struct attempt *attempt, enum attempt_failure failure, const char *format, ...)
+static void on_failed(struct attempt *attempt, enum attempt_failure failure, const char *text)
 {
 	struct cause cause;
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(cause.text, sizeof(cause.text), format, arguments);
-	va_end(arguments);
-
+	cause_set(&cause, 0, "%s", text);
 	if (!attempt->peer) {
 		unadmitted_failed(attempt, failure, cause.text);
 		return;
@@ -312,6 +320,15 @@ void dial_failed(struct attempt *attempt, enum attempt_failure failure, const ch
 	}
 	current_failed(attempt, failure != FAILURE_PASSING, cause.text);
 }
+
+static const struct attempt_events attempt_events = {
+	.connect_ended = dial_connect_finish,
+	.authenticated = on_authenticated,
+	.note_received = dial_choose_hear,
+	.rdma_timed_out = dial_choose_give_up_rdma,
+	.succeeded = on_succeeded,
+	.failed = on_failed,
+};
 
 static void on_orphans(evutil_socket_t fd, short what, void *context)
 {
@@ -351,6 +368,11 @@ void dialler_gain_rdma(struct dialler *dialler, struct rdma *rdma)
 	}
 }
 
+int dialler_listen(const struct settings *settings, struct cause *cause)
+{
+	return tcp_listener_open(&settings->listen, "listen", cause);
+}
+
 int dialler_new(struct host *host, struct core *core, const struct settings *settings, int listener,
 		struct rdma *rdma, const char *no_rdma, struct dialler **dialler)
 {
@@ -362,6 +384,7 @@ int dialler_new(struct host *host, struct core *core, const struct settings *set
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
 		return -ENOMEM;
+	fresh->events = &attempt_events;
 	fresh->host = host;
 	fresh->core = core;
 	fresh->settings = settings;

@@ -14,8 +14,6 @@ struct dialler;
 
 /* Returns a listening, non-blocking TCP socket for settings->listen, or a negative errno. */
 int dialler_listen(const struct settings *settings, struct cause *cause);
-/* The same for @endpoint, which the setting @key gives. A host name may block. */
-int dialler_listen_at(const struct endpoint *endpoint, const char *key, struct cause *cause);
 
 /*
  * @settings and @no_rdma are borrowed, and may change between turns of the loop. @listener is

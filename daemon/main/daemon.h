@@ -10,9 +10,29 @@
 #include "engine/loop.h"
 #include "engine/regions.h"
 #include "main/invocation.h"
-#include "main/lifecycle.h"
-#include "main/rdma_start.h"
 #include "shm/state_file.h"
+
+enum phase {
+	PHASE_SERVING,
+	PHASE_DRAINING,
+	PHASE_FAREWELL, /* the core has stopped, and its last words are on their way */
+	PHASE_LEAVING,	/* for a successor, once the admin has had the answer */
+};
+
+struct lifecycle {
+	enum phase phase;
+	bool real_stop;
+	int status;	       /* the exit status */
+	uint64_t phase_end_ns; /* at the latest */
+	uint64_t signals_seen; /* a bit for each number */
+	int signal_fd;
+	struct event *signals, *step, *watchdog;
+};
+
+struct rdma_start {
+	struct event *retry; /* NULL unless the first try found no device */
+	unsigned int pause_s;
+};
 
 struct daemon {
 	const struct invocation *invocation;
@@ -42,8 +62,5 @@ struct daemon {
 
 	uint64_t reloads_begun, reload_applied; /* serial numbers */
 };
-
-/* Returns the exit status. invocation_signals() must be blocked. */
-int daemon_run(const struct invocation *invocation, struct store *store, struct log *log);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef MAIN_ECHO_H
 #define MAIN_ECHO_H
 
-#include "control/fabric.h"
+#include "control/fabric_setup.h"
 
 /* fabric_setup.echo. It fails only before it has a channel; the admin sees the rest there. */
 int echo_serve(int listener, const struct echo_order *order, struct cause *cause);

@@ -6,7 +6,6 @@
 
 #include "base/host_event.h"
 #include "control/socket.h"
-#include "main/daemon.h"
 #include "main/reload.h"
 #include "store/systemd.h"
 

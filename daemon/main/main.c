@@ -9,8 +9,8 @@
 
 #include "main/config_describe.h"
 #include "main/config_file.h"
-#include "main/daemon.h"
 #include "main/journal.h"
+#include "main/run.h"
 #include "main/supervisor.h"
 #include "store/descriptor.h"
 #include "store/handover.h"

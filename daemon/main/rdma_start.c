@@ -3,7 +3,6 @@
 #include <errno.h>
 
 #include "base/host_event.h"
-#include "main/daemon.h"
 
 #define PAUSE_FIRST_S 1
 #define PAUSE_LONGEST_S 60

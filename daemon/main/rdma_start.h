@@ -2,14 +2,7 @@
 #ifndef MAIN_RDMA_START_H
 #define MAIN_RDMA_START_H
 
-#include "base/cause.h"
-
-struct daemon;
-
-struct rdma_start {
-	struct event *retry; /* NULL unless the first try found no device */
-	unsigned int pause_s;
-};
+#include "main/daemon.h"
 
 /* Sets daemon->rdma, or daemon->no_rdma. Without RDMA, it fails only if the settings insist. */
 int rdma_start_init(struct daemon *daemon, struct cause *cause);

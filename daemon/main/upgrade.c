@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "main/daemon.h"
+#include "main/lifecycle.h"
 
 #define TRIAL_PATIENCE_MS 20000
 

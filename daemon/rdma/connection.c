@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/host_event.h"
-#include "rdma/qp.h"
 
 /* 7 would mean for ever on some providers. */
 #define RETRY_COUNT 6
@@ -65,9 +64,9 @@ static void alarm_rang(int fd, short what, void *context)
 static void destroy(struct connection *connection)
 {
 	list_remove(&connection->node);
-	if (connection->qp)
+	if (connection->qp.verbs)
 		rdma_disconnect(connection->id);
-	qp_destroy(connection);
+	qp_destroy(&connection->qp);
 	rdma_destroy_id(connection->id);
 	node_reap_soon(connection->rdma);
 	free(connection);
@@ -109,8 +108,8 @@ static void handle_event(struct cm_handler *handler, const struct cm_event *even
 			destroy(connection);
 	} else if (failure) {
 		/* The peer's last frames may say why it left. */
-		if (event->type == RDMA_CM_EVENT_DISCONNECTED && connection->seat.cq)
-			cq_drain(connection->seat.cq);
+		if (event->type == RDMA_CM_EVENT_DISCONNECTED && connection->qp.seat.cq)
+			cq_drain(connection->qp.seat.cq);
 		if (event->status < 0)
 			connection_fail(connection, "%s (%s)", failure, strerror(-event->status));
 		else
@@ -125,7 +124,7 @@ static void handle_event(struct cm_handler *handler, const struct cm_event *even
 
 static void seat_broken(struct seat *seat)
 {
-	struct connection *connection = container_of(seat, struct connection, seat);
+	struct connection *connection = container_of(seat, struct connection, qp.seat);
 
 	connection_fail(connection, "a completion queue of RDMA device %s failed",
 			connection->device->name);
@@ -151,9 +150,11 @@ struct connection *connection_new(struct rdma *rdma, struct rdma_cm_id *id,
 		return NULL;
 	}
 	connection->handler.handle = handle_event;
-	connection->seat.broken = seat_broken;
+	connection->qp.seat.broken = seat_broken;
 	connection->rdma = rdma;
 	connection->id = id;
+	connection->qp.id = id;
+	connection->qp.context = connection;
 	connection->ops = ops;
 	connection->owner = owner;
 	id->context = &connection->handler;
@@ -165,10 +166,10 @@ struct connection *connection_new(struct rdma *rdma, struct rdma_cm_id *id,
 void connection_close(struct connection *connection)
 {
 	connection->ops = NULL;
-	connection->seat.ops = NULL;
+	connection->qp.seat.ops = NULL;
 	atomic_store(&connection->abandoned, true);
 	node_unwatch(&connection->alarm);
-	qp_stop(connection);
+	qp_stop(&connection->qp);
 	if (!connection->unsettled && !connection->job_running)
 		destroy(connection);
 }
@@ -181,11 +182,11 @@ void connections_destroy(struct rdma *rdma)
 
 int connection_equip(struct connection *connection, const char *peer, struct cause *cause)
 {
-	connection->domain = domain_join(connection->device, peer);
-	if (!connection->domain)
+	connection->qp.domain = domain_join(connection->device, peer);
+	if (!connection->qp.domain)
 		return cause_set(cause, -ENOMEM, "cannot create a protection domain on %s: %s",
 				 connection->device->name, strerror(errno));
-	return qp_create(connection, peer != NULL, cause);
+	return qp_create(&connection->qp, peer != NULL, cause);
 }
 
 static struct rdma_conn_param parameters(const struct connection *connection,
@@ -198,7 +199,7 @@ static struct rdma_conn_param parameters(const struct connection *connection,
 		.initiator_depth = READS_IN_FLIGHT,
 		.retry_count = RETRY_COUNT,
 		.rnr_retry_count = RNR_RETRY_COUNT,
-		.qp_num = connection->qp->qp_num,
+		.qp_num = connection->qp.verbs->qp_num,
 	};
 }
 
@@ -255,7 +256,7 @@ void connection_accept(struct connection *connection, const struct cm_event *req
 		       const unsigned char offer[OFFER_BYTES])
 {
 	struct rdma_conn_param answer = parameters(connection, offer);
-	int err = qp_open(connection);
+	int err = qp_open(&connection->qp);
 
 	if (!connection->device->iwarp) {
 		answer.responder_resources = request->responder_resources ? READS_IN_FLIGHT : 0;
@@ -271,7 +272,7 @@ void connection_accept(struct connection *connection, const struct cm_event *req
 
 void connection_confirm(struct connection *connection)
 {
-	int err = qp_open(connection);
+	int err = qp_open(&connection->qp);
 
 	if (!err && !connection->device->iwarp && rdma_establish(connection->id))
 		err = -errno;

@@ -9,8 +9,7 @@
 
 #include <stdatomic.h>
 
-#include "rdma/cq.h"
-#include "rdma/domain.h"
+#include "rdma/qp.h"
 
 /* These are called straight from the loop, and may close the connection. */
 struct connection_ops {
@@ -22,11 +21,6 @@ struct connection_ops {
 	void (*failed)(void *owner, const char *cause);
 };
 
-struct slots {
-	unsigned char *memory;
-	struct ibv_mr *mr;
-};
-
 struct connection {
 	struct list node;
 	struct cm_handler handler;
@@ -36,12 +30,7 @@ struct connection {
 	void *owner;
 
 	struct device *device;
-	struct domain *domain;
-	struct seat seat;
-	struct ibv_qp *qp;
-	struct slots sends, receives;
-	uint32_t slot_count, send_depth, inline_bytes, write_max_bytes;
-	uint64_t charged_bytes;
+	struct qp qp;
 
 	struct event *alarm;
 	bool failed;

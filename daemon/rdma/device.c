@@ -5,116 +5,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "rdma/connection.h"
-#include "rdma/cq.h"
-#include "rdma/domain.h"
-#include "rdma/listener.h"
 #include "rdma/sizes.h"
 
-#define EVENTS_PER_TURN 32
-#define ANY_PORT 0
-
-static void fail_connections(struct device *device, int port, const char *what)
-{
-	list_for_each(node, &device->rdma->connections) {
-		struct connection *connection = container_of(node, struct connection, node);
-
-		if (connection->device == device &&
-		    (port == ANY_PORT || connection->id->port_num == port))
-			connection_fail(connection, "RDMA device %s %s", device->name, what);
-	}
-}
-
-static void unwatch(struct device *device)
+void device_unwatch(struct device *device)
 {
 	node_unwatch(&device->async_event);
 	node_unwatch(&device->channel_event);
 }
 
-static void lose(struct device *device, const char *what)
+void device_free(struct device *device)
 {
-	log_warning(device->rdma->host->log, "rdma-device-lost",
-		    "RDMA device %s %s; links will use it again when it is back", device->name,
-		    what);
-	device->lost = true;
-	unwatch(device);
-	fail_connections(device, ANY_PORT, what);
-	node_reap_soon(device->rdma);
-}
-
-static void handle_async(struct device *device, const struct ibv_async_event *event)
-{
-	switch (event->event_type) {
-	case IBV_EVENT_COMM_EST:
-		/* Data overtook the last message of the set-up. EISCONN means that it has come. */
-		rdma_notify(((struct connection *)event->element.qp->qp_context)->id,
-			    IBV_EVENT_COMM_EST);
-		break;
-	case IBV_EVENT_QP_FATAL:
-	case IBV_EVENT_QP_REQ_ERR:
-	case IBV_EVENT_QP_ACCESS_ERR:
-		connection_fail(event->element.qp->qp_context, "RDMA device %s reported: %s",
-				device->name, ibv_event_type_str(event->event_type));
-		break;
-	case IBV_EVENT_CQ_ERR:
-		cq_break(event->element.cq->cq_context);
-		break;
-	case IBV_EVENT_PORT_ERR:
-		fail_connections(device, event->element.port_num,
-				 "lost its port; check the cable and the switch");
-		break;
-	case IBV_EVENT_PORT_ACTIVE:
-	case IBV_EVENT_GID_CHANGE:
-		listeners_forget_refusals(device->rdma);
-		break;
-	case IBV_EVENT_DEVICE_FATAL:
-		lose(device, "failed");
-		break;
-	default:
-		break;
-	}
-}
-
-static void async_ready(int fd, short what, void *context)
-{
-	struct device *device = context;
-
-	(void)fd;
-	(void)what;
-	for (int i = 0; i < EVENTS_PER_TURN && !device->lost; i++) {
-		struct ibv_async_event event, copy;
-
-		if (ibv_get_async_event(device->context, &event)) {
-			if (errno != EAGAIN && errno != EINTR)
-				lose(device, "was removed");
-			return;
-		}
-		copy = event;
-		ibv_ack_async_event(&event);
-		handle_async(device, &copy);
-	}
-}
-
-static void channel_ready(int fd, short what, void *context)
-{
-	struct device *device = context;
-	struct ibv_cq *queue;
-	void *cq;
-
-	(void)fd;
-	(void)what;
-	/* One event for each call saves the read that would find nothing. */
-	if (ibv_get_cq_event(device->channel, &queue, &cq) == 0) {
-		ibv_ack_cq_events(queue, 1);
-		cq_wake(cq);
-	} else if (errno != EAGAIN && errno != EINTR) {
-		lose(device, "was removed");
-	}
-}
-
-static void device_free(struct device *device)
-{
-	unwatch(device);
+	device_unwatch(device);
 	list_remove(&device->node);
 	if (device->channel)
 		ibv_destroy_comp_channel(device->channel);
@@ -162,8 +63,10 @@ static int prepare(struct device *device, struct ibv_device *found)
 	device->channel = device->context ? ibv_create_comp_channel(device->context) : NULL;
 	if (!device->channel)
 		return errno ? -errno : -ENODEV;
-	device->async_event = node_watch(rdma, device->context->async_fd, async_ready, device);
-	device->channel_event = node_watch(rdma, device->channel->fd, channel_ready, device);
+	device->async_event = node_watch(rdma, device->context->async_fd,
+					 rdma->events->async_event_ready, device);
+	device->channel_event =
+		node_watch(rdma, device->channel->fd, rdma->events->completion_event_ready, device);
 	return device->async_event && device->channel_event ? fit_limits(device) : -ENOMEM;
 }
 
@@ -204,7 +107,7 @@ static struct device *device_open(struct rdma *rdma, struct ibv_device *found, s
 }
 
 /* libibverbs keeps one ibv_device for as long as a device exists and is open. */
-static struct device *find(const struct rdma *rdma, const struct ibv_device *wanted)
+struct device *device_find(const struct rdma *rdma, const struct ibv_device *wanted)
 {
 	list_for_each(node, &rdma->devices) {
 		struct device *device = container_of(node, struct device, node);
@@ -234,11 +137,11 @@ int devices_scan(struct rdma *rdma, struct cause *cause)
 			  "there is no RDMA device; load its driver and install ibverbs-providers, "
 			  "or use transport: tcp");
 	for (size_t i = 0; found && found[i]; i++)
-		if (is_allowed(rdma, found[i]) && !find(rdma, found[i]))
+		if (is_allowed(rdma, found[i]) && !device_find(rdma, found[i]))
 			opened += device_open(rdma, found[i], &why) != NULL;
 	if (found)
 		ibv_free_device_list(found);
-	return find(rdma, NULL) ? opened : cause_set(cause, -ENODEV, "%s", why.text);
+	return device_find(rdma, NULL) ? opened : cause_set(cause, -ENODEV, "%s", why.text);
 }
 
 struct device *device_of_id(struct rdma *rdma, const struct rdma_cm_id *id, struct cause *cause)
@@ -249,7 +152,7 @@ struct device *device_of_id(struct rdma *rdma, const struct rdma_cm_id *id, stru
 		cause_set(cause, 0, "no RDMA device has that address");
 		return NULL;
 	}
-	device = find(rdma, id->verbs->device);
+	device = device_find(rdma, id->verbs->device);
 	if (device)
 		return device;
 	if (is_allowed(rdma, id->verbs->device))
@@ -270,58 +173,9 @@ bool devices_ignore_memlock(const struct rdma *rdma)
 	return true;
 }
 
-void devices_note_removal(struct rdma *rdma, const struct ibv_device *removed)
-{
-	struct device *device = find(rdma, removed);
-
-	if (device)
-		lose(device, "was removed");
-}
-
-static bool has_connections(const struct device *device)
-{
-	list_for_each(node, &device->rdma->connections)
-		if (container_of(node, struct connection, node)->device == device)
-			return true;
-	return false;
-}
-
-void devices_reap(struct rdma *rdma)
-{
-	list_for_each(node, &rdma->devices) {
-		struct device *device = container_of(node, struct device, node);
-
-		cqs_reap(device);
-		domains_reap(device);
-		if (device->lost && list_empty(&device->domains) && !has_connections(device))
-			device_free(device);
-	}
-}
-
-void devices_unwatch(struct rdma *rdma)
-{
-	list_for_each(node, &rdma->devices) {
-		struct device *device = container_of(node, struct device, node);
-
-		unwatch(device);
-		cqs_stop_polling(device);
-	}
-}
-
-void devices_destroy(struct rdma *rdma)
-{
-	list_for_each(node, &rdma->devices) {
-		struct device *device = container_of(node, struct device, node);
-
-		cqs_reap(device);
-		domains_destroy(device);
-		device_free(device);
-	}
-}
-
 int rdma_numa_node(const struct rdma *rdma)
 {
-	const struct device *device = find(rdma, NULL);
+	const struct device *device = device_find(rdma, NULL);
 
 	return device ? device->numa_node : -1;
 }

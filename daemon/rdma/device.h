@@ -1,5 +1,5 @@
 /*
- * The devices in use, and their asynchronous events. Each is opened here and not borrowed from
+ * The devices in use. Each is opened here and not borrowed from
  * librdmacm, so that it stays open for its registrations after the last id has gone.
  */
 #ifndef RDMA_DEVICE_H
@@ -27,12 +27,11 @@ int devices_scan(struct rdma *rdma, struct cause *cause);
 struct device *device_of_id(struct rdma *rdma, const struct rdma_cm_id *id, struct cause *cause);
 
 bool devices_ignore_memlock(const struct rdma *rdma);
-/* Fails the device's connections. Destroys nothing before it returns. */
-void devices_note_removal(struct rdma *rdma, const struct ibv_device *removed);
-void devices_reap(struct rdma *rdma);
 
-/* The two steps of shutting down: leaving the loop, then freeing everything at once. */
-void devices_unwatch(struct rdma *rdma);
-void devices_destroy(struct rdma *rdma);
+/* The device in use for @wanted, or for NULL the first; NULL if there is none. */
+struct device *device_find(const struct rdma *rdma, const struct ibv_device *wanted);
+void device_unwatch(struct device *device);
+/* Its queues and domains must be gone. */
+void device_free(struct device *device);
 
 #endif

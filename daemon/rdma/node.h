@@ -11,7 +11,17 @@
 
 struct event;
 
+/* How the lower files reach the upper ones. lifecycle.c supplies these. */
+struct node_events {
+	/* A descriptor of the struct device @context is readable. */
+	void (*async_event_ready)(int fd, short what, void *context);
+	void (*completion_event_ready)(int fd, short what, void *context);
+	/* After rdma_free(). Frees @rdma. */
+	void (*last_job_done)(struct rdma *rdma);
+};
+
 struct rdma {
+	const struct node_events *events;
 	struct host *host;
 	char device_name[IBV_SYSFS_NAME_MAX];
 	uint8_t tos;

@@ -81,12 +81,12 @@ static int post_receives(struct transfer *transfer)
 		return 0;
 	for (uint32_t i = 0; i < count; i++) {
 		buffers[i] = (struct ibv_sge){
-			.addr = (uintptr_t)slot_at(&connection->receives, transfer->spent[i]),
+			.addr = (uintptr_t)slot_at(&connection->qp.receives, transfer->spent[i]),
 			.length = SLOT_BYTES,
-			.lkey = connection->receives.mr->lkey,
+			.lkey = connection->qp.receives.mr->lkey,
 		};
 		requests[i] = (struct ibv_recv_wr){
-			.wr_id = connection->seat.wr_id | TAG_RECEIVE | transfer->spent[i],
+			.wr_id = connection->qp.seat.wr_id | TAG_RECEIVE | transfer->spent[i],
 			.next = i + 1 < count ? &requests[i + 1] : NULL,
 			.sg_list = &buffers[i],
 			.num_sge = 1,
@@ -94,12 +94,12 @@ static int post_receives(struct transfer *transfer)
 	}
 	transfer->spent_count = 0;
 	transfer->owed += count;
-	return ibv_post_recv(connection->qp, requests, &bad);
+	return ibv_post_recv(connection->qp.verbs, requests, &bad);
 }
 
 static uint32_t free_requests(const struct transfer *transfer)
 {
-	return transfer->connection->send_depth -
+	return transfer->connection->qp.send_depth -
 	       (uint16_t)(transfer->requests_queued - transfer->requests_done);
 }
 
@@ -108,7 +108,7 @@ static bool can_send(const struct transfer *transfer, uint32_t credits)
 	const struct connection *connection = transfer->connection;
 
 	return !connection->failed && transfer->credits >= credits && free_requests(transfer) &&
-	       (uint8_t)(transfer->slots_queued - transfer->slots_done) < connection->slot_count;
+	       (uint8_t)(transfer->slots_queued - transfer->slots_done) < connection->qp.slot_count;
 }
 
 /*
@@ -120,9 +120,9 @@ static bool wants_signal(const struct transfer *transfer)
 	const struct connection *connection = transfer->connection;
 
 	return (uint16_t)(transfer->requests_queued - transfer->requests_signalled) >=
-		       connection->send_depth / 4 ||
+		       connection->qp.send_depth / 4 ||
 	       (uint8_t)(transfer->slots_queued - transfer->slots_signalled) >=
-		       connection->slot_count / 4;
+		       connection->qp.slot_count / 4;
 }
 
 static struct ibv_send_wr *enqueue(struct transfer *transfer, enum ibv_wr_opcode opcode,
@@ -137,13 +137,13 @@ static struct ibv_send_wr *enqueue(struct transfer *transfer, enum ibv_wr_opcode
 	transfer->requests_queued++;
 	request->sge =
 		(struct ibv_sge){ .addr = (uintptr_t)bytes, .length = length, .lkey = mr->lkey };
-	wr->wr_id = connection->seat.wr_id | (uint32_t)transfer->slots_queued << TAG_SLOTS_SHIFT |
-		    transfer->requests_queued;
+	wr->wr_id = connection->qp.seat.wr_id |
+		    (uint32_t)transfer->slots_queued << TAG_SLOTS_SHIFT | transfer->requests_queued;
 	wr->next = NULL;
 	wr->sg_list = &request->sge;
 	wr->num_sge = 1;
 	wr->opcode = opcode;
-	wr->send_flags = length <= connection->inline_bytes ? IBV_SEND_INLINE : 0;
+	wr->send_flags = length <= connection->qp.inline_bytes ? IBV_SEND_INLINE : 0;
 	if (wants_signal(transfer)) {
 		wr->send_flags |= IBV_SEND_SIGNALED;
 		transfer->requests_signalled = transfer->requests_queued;
@@ -155,8 +155,8 @@ static struct ibv_send_wr *enqueue(struct transfer *transfer, enum ibv_wr_opcode
 static void enqueue_send(struct transfer *transfer, const void *frame, size_t length)
 {
 	struct connection *connection = transfer->connection;
-	unsigned char *slot = slot_at(&connection->sends,
-				      transfer->slots_queued++ & (connection->slot_count - 1));
+	unsigned char *slot = slot_at(&connection->qp.sends,
+				      transfer->slots_queued++ & (connection->qp.slot_count - 1));
 
 	slot[0] = HEADER_VERSION;
 	slot[1] = frame != NULL;
@@ -167,7 +167,7 @@ static void enqueue_send(struct transfer *transfer, const void *frame, size_t le
 	transfer->owed = 0;
 	transfer->credits--;
 	enqueue(transfer, IBV_WR_SEND, slot, (uint32_t)(SLOT_HEADER_BYTES + length),
-		connection->sends.mr);
+		connection->qp.sends.mr);
 }
 
 static void transfer_flush(struct path *path)
@@ -177,13 +177,13 @@ static void transfer_flush(struct path *path)
 	struct ibv_send_wr *bad;
 	int err;
 
-	if (transfer->owed >= connection->slot_count / 2 && can_send(transfer, 1))
+	if (transfer->owed >= connection->qp.slot_count / 2 && can_send(transfer, 1))
 		enqueue_send(transfer, NULL, 0);
 	if (transfer->chain_length && !connection->failed) {
 		path->counters.work_requests += transfer->chain_length;
 		path->counters.doorbells++;
 		/* The requests before @bad may still run: their buffers last as long as the QP. */
-		err = ibv_post_send(connection->qp, &transfer->chain[0].wr, &bad);
+		err = ibv_post_send(connection->qp.verbs, &transfer->chain[0].wr, &bad);
 		if (err)
 			connection_fail(connection, "RDMA device %s refused to send: %s",
 					connection->device->name, strerror(abs(err)));
@@ -202,7 +202,7 @@ static void transfer_write(struct path *path, const struct path_write *write)
 {
 	struct transfer *transfer = transfer_of(path);
 	struct connection *connection = transfer->connection;
-	const struct ibv_mr *mr = domain_find(connection->domain, write->source);
+	const struct ibv_mr *mr = domain_find(connection->qp.domain, write->source);
 	struct ibv_send_wr *wr;
 
 	if (!mr || !free_requests(transfer)) {
@@ -227,7 +227,7 @@ static void transfer_send(struct path *path, const void *frame, size_t length)
 
 static int transfer_pin(struct path *path, struct region *region, struct region_key *key)
 {
-	return domain_pin(transfer_of(path)->connection->domain, region, key);
+	return domain_pin(transfer_of(path)->connection->qp.domain, region, key);
 }
 
 static void transfer_pin_budget(struct path *path, uint64_t *used_bytes, uint64_t *limit_bytes)
@@ -250,7 +250,7 @@ static void transfer_close(struct path *path)
 static void receive(struct transfer *transfer, uint8_t index, uint32_t length)
 {
 	struct connection *connection = transfer->connection;
-	const unsigned char *slot = slot_at(&connection->receives, index);
+	const unsigned char *slot = slot_at(&connection->qp.receives, index);
 	uint32_t credits = slot[2] | (uint32_t)slot[3] << 8;
 	bool has_frame = slot[1];
 	/* Before the start, only a connector's greeting is in order. */
@@ -348,12 +348,12 @@ struct transfer *transfer_new(struct connection *connection, bool connector, str
 {
 	static const struct seat_ops seat_ops = { .completed = completed, .settle = settle };
 	struct transfer *transfer =
-		calloc(1, sizeof(*transfer) + connection->send_depth * sizeof(struct request));
+		calloc(1, sizeof(*transfer) + connection->qp.send_depth * sizeof(struct request));
 	int err = ENOMEM;
 
 	if (transfer) {
 		transfer->connection = connection;
-		for (; transfer->spent_count < connection->slot_count; transfer->spent_count++)
+		for (; transfer->spent_count < connection->qp.slot_count; transfer->spent_count++)
 			transfer->spent[transfer->spent_count] = (uint8_t)transfer->spent_count;
 		err = post_receives(transfer);
 	}
@@ -367,12 +367,12 @@ struct transfer *transfer_new(struct connection *connection, bool connector, str
 		transfer->greetings = GREETINGS_MAX;
 	else
 		transfer->owed -= GREETINGS_MAX;
-	connection->seat.ops = &seat_ops;
-	connection->seat.owner = transfer;
+	connection->qp.seat.ops = &seat_ops;
+	connection->qp.seat.owner = transfer;
 	*offer = (struct offer){
-		.slots = (uint16_t)connection->slot_count,
+		.slots = (uint16_t)connection->qp.slot_count,
 		.slot_bytes = SLOT_BYTES,
-		.write_max_bytes = connection->write_max_bytes,
+		.write_max_bytes = connection->qp.write_max_bytes,
 	};
 	return transfer;
 }
@@ -388,7 +388,7 @@ void transfer_agree(struct transfer *transfer, const struct offer *peer)
 	transfer->path.frame_bytes =
 		(uint32_t)min_u64(peer->slot_bytes, SLOT_BYTES) - SLOT_HEADER_BYTES;
 	transfer->path.write_max_bytes =
-		(uint32_t)min_u64(peer->write_max_bytes, transfer->connection->write_max_bytes);
+		(uint32_t)min_u64(peer->write_max_bytes, transfer->connection->qp.write_max_bytes);
 }
 
 struct path *transfer_start(struct transfer *transfer, const struct address *peer)

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/util.h"
-#include "wire/handshake_codec.h"
 
 /* A header: the magic, the stage that expects the message, the sender's role, the body's length. */
 #define MAGIC_BYTES 4

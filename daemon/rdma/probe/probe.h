@@ -6,11 +6,8 @@
 #ifndef RDMA_PROBE_PROBE_H
 #define RDMA_PROBE_PROBE_H
 
-#include "internal/fabric.h"
+#include "rdma/probe/findings.h"
 #include "rdma/rdma.h"
-
-/* A follower leaves after this long without a step. */
-#define PROBE_IDLE_S 40U
 
 struct probe;
 
@@ -19,22 +16,6 @@ struct probe_events {
 	void (*done)(void *context, const char *cause);
 	/* The probe is gone, with all that it held. */
 	void (*closed)(void *context);
-};
-
-/* What the tasks have found so far. */
-struct probe_findings {
-	uint16_t port; /* probe_listen() */
-
-	/* probe_connect() */
-	char device[64];
-	const char *transport;
-	uint32_t mtu_bytes, inline_bytes;
-
-	/* probe_measure() */
-	struct cause lack; /* why the step could not be taken; or empty, and the rest holds */
-	struct rp_round_trips trips;
-	uint64_t late;	/* payloads that were not whole when their last byte or flag was seen */
-	uint64_t wrong; /* payloads that differed after a completion */
 };
 
 /* It will use the same two addresses as @path, an RDMA path, which it does not need afterwards. */

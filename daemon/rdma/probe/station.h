@@ -8,7 +8,8 @@
 #include <rdma/rdma_cma.h>
 
 #include "rdma/address.h"
-#include "rdma/probe/probe.h"
+#include "rdma/probe/findings.h"
+#include "rdma/rdma.h"
 #include "rdma/sizes.h"
 
 #define STATION_SEND_DEPTH 32U

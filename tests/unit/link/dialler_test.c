@@ -5,7 +5,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "engine/dial_internal.h"
+#include "engine/dial_attempt.h"
+#include "engine/dialler.h"
 #include "unit/link/cluster.h"
 #include "unit/unit.h"
 #include "wire/frame.h"

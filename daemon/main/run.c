@@ -1,4 +1,4 @@
-#include "main/daemon.h"
+#include "main/run.h"
 
 #include <errno.h>
 #include <sodium.h>
@@ -8,9 +8,12 @@
 #include "control/app.h"
 #include "engine/bell.h"
 #include "main/crash_guard.h"
+#include "main/daemon.h"
 #include "main/echo.h"
+#include "main/lifecycle.h"
 #include "main/listeners.h"
 #include "main/ops.h"
+#include "main/rdma_start.h"
 #include "main/recovery.h"
 #include "main/reload.h"
 #include "main/upgrade.h"

@@ -1,27 +1,49 @@
 /*
- * What the dialler's files share. docs/handshake.md explains the protocol and the tie-break.
+ * One try at a path, which runs the handshake on a connection, and the state that the dialler's
+ * files share. docs/handshake.md explains the protocol and the tie-break. From the top down:
  *
  *   dialler.c       for each peer: which attempt goes on, what the core is told, when to retry RDMA
- *   dial_listen.c   accepts connections, and bounds those of strangers
- *   dial_connect.c  finds a peer's addresses, and connects to them in turn
- *   dial_attempt.c  runs the handshake on one connection
  *   dial_choose.c   agrees on RDMA or TCP, and makes the path
+ *   dial_connect.c  finds a peer's addresses, and connects to them in turn
+ *   dial_listen.c   accepts connections, and bounds those of strangers
+ *   dial_attempt.c  this file, which reports upward through struct attempt_events
  *
  * A function that takes an attempt and returns nothing may have freed it. One that returns a bool
  * says whether the attempt is still there.
  */
-#ifndef ENGINE_DIAL_INTERNAL_H
-#define ENGINE_DIAL_INTERNAL_H
+#ifndef ENGINE_DIAL_ATTEMPT_H
+#define ENGINE_DIAL_ATTEMPT_H
 
 #include "base/host_event.h"
+#include "core/link.h"
 #include "engine/dial_address.h"
 #include "engine/dial_hold.h"
-#include "engine/dialler.h"
+#include "rdma/rdma.h"
 
 /* How long the other side may take over its part of any one stage. */
 #define DIAL_STAGE_NS (10 * NS_PER_S)
 
+struct attempt;
+
+enum attempt_failure {
+	FAILURE_PASSING,  /* trying again may help */
+	FAILURE_REFUSED,  /* it will not */
+	FAILURE_MISTAKEN, /* the connector wanted another node */
+};
+
+/* What happens to an attempt. dialler.c supplies these, and each may free the attempt. */
+struct attempt_events {
+	/* connect() has ended, well or not. */
+	void (*connect_ended)(struct attempt *attempt);
+	void (*authenticated)(struct attempt *attempt);
+	void (*note_received)(struct attempt *attempt, const struct handshake_note *note);
+	void (*rdma_timed_out)(struct attempt *attempt, const char *cause);
+	void (*succeeded)(struct attempt *attempt, struct path *path);
+	void (*failed)(struct attempt *attempt, enum attempt_failure failure, const char *cause);
+};
+
 struct dialler {
+	const struct attempt_events *events;
 	struct host *host;
 	struct core *core;
 	const struct settings *settings;
@@ -58,6 +80,12 @@ struct dial_peer {
 	uint64_t upgrade_delay_ns;
 };
 
+/* An address that strangers have come from. */
+struct dial_source {
+	struct table_entry entry;
+	size_t strangers;
+};
+
 enum attempt_stage {
 	ATTEMPT_RESOLVING,
 	ATTEMPT_CONNECTING,
@@ -67,12 +95,6 @@ enum attempt_stage {
 	ATTEMPT_AWAIT_ECHO,   /* acceptor, of USE_TCP */
 	ATTEMPT_RDMA_TRYING,
 	ATTEMPT_RDMA_TOLD, /* this side has sent its result */
-};
-
-enum attempt_failure {
-	FAILURE_PASSING,  /* trying again may help */
-	FAILURE_REFUSED,  /* it will not */
-	FAILURE_MISTAKEN, /* the connector wanted another node */
 };
 
 /* One try at a path: one TCP connection, or for the connector one after another. */
@@ -110,35 +132,6 @@ static inline void dial_timer_set(struct event *timer, uint64_t delay_ns)
 	event_add(timer, &delay);
 }
 
-/* dialler.c */
-
-/* An accepted connection has proved the key, and nothing speaks against it. */
-bool dial_admit(struct attempt *attempt);
-/* Both free @attempt. */
-void dial_succeeded(struct attempt *attempt, struct path *path);
-__attribute__((format(printf, 3, 4))) void
-dial_failed(struct attempt *attempt, enum attempt_failure failure, const char *format, ...);
-
-/* dial_listen.c */
-
-int dial_listen_start(struct dialler *dialler);
-void dial_listen_stop(struct dialler *dialler);
-/* Harmless if @attempt is no stranger. */
-void dial_listen_forget(struct attempt *attempt);
-/* Drops one stranger, to free its descriptor; false if there is none. */
-bool dial_listen_evict(struct dialler *dialler);
-
-/* dial_connect.c */
-
-void dial_connect_start(struct attempt *attempt);
-/* Goes on to the next address; there must be one. */
-void dial_connect_next(struct attempt *attempt);
-/* The socket has become writable. */
-void dial_connect_finish(struct attempt *attempt);
-void dial_connect_abandon_lookup(struct dial_peer *peer);
-
-/* dial_attempt.c */
-
 struct attempt *attempt_new(struct dialler *dialler, enum handshake_role role);
 void attempt_free(struct attempt *attempt);
 void attempt_disconnect(struct attempt *attempt);
@@ -147,15 +140,12 @@ bool attempt_watch(struct attempt *attempt, short what);
 /* Begins the handshake on the connected socket. */
 void attempt_greet(struct attempt *attempt);
 bool attempt_send(struct attempt *attempt, const struct handshake_note *note);
+/* Reports failed(). */
+__attribute__((format(printf, 3, 4))) void
+attempt_fail(struct attempt *attempt, enum attempt_failure failure, const char *format, ...);
 
-/* dial_choose.c */
-
-/* Applies the rules that both sides know to the two authenticated greetings. */
-bool dial_choose_vet(struct attempt *attempt);
-/* The acceptor makes its choice. */
-void dial_choose_offer(struct attempt *attempt);
-void dial_choose_decline(struct attempt *attempt, const char *reason);
-void dial_choose_hear(struct attempt *attempt, const struct handshake_note *note);
-void dial_choose_give_up_rdma(struct attempt *attempt, const char *cause);
+/* Counts @attempt among the strangers from @remote, until it authenticates; false without memory.
+ */
+bool attempt_add_stranger(struct attempt *attempt, const struct handshake_endpoint *remote);
 
 #endif
