@@ -1,6 +1,6 @@
 /*
  * Admin connections. Callers with a request wait in one queue, which is served a request at a time
- * with a rest after each, so that reports take a bounded share of the loop however many are asked.
+ * with a pause after each, so that reports take a bounded share of the loop however many are asked.
  */
 #include "control/admin.h"
 
@@ -25,8 +25,8 @@
 #define CALLERS_PER_ADMIN 128
 #define USER_CALLERS 256 /* all users together; admins do not count */
 
-/* Outlives its caller, since an errand cannot be called off. */
-struct errand_wait {
+/* Outlives its caller, since a task cannot be called off. */
+struct task_wait {
 	struct caller *caller; /* NULL once that has gone */
 	struct admin_call call;
 };
@@ -42,7 +42,7 @@ struct caller {
 
 	struct link *ping_link;
 	uint64_t ping_serial;
-	struct errand_wait *errand;
+	struct task_wait *task;
 	bool used_fabric, awaits_fabric;
 };
 
@@ -51,7 +51,7 @@ struct admin {
 	struct exporter *exporter;
 	struct list callers, queue, pings;
 	struct event *turn;
-	uint64_t started_ns, rested_ns;
+	uint64_t started_ns, resume_ns;
 	char json[RP_ADMIN_JSON_MAX_BYTES];
 };
 
@@ -63,8 +63,8 @@ static bool is_privileged(const struct admin *admin, const struct credentials *c
 
 static void caller_free(struct caller *caller)
 {
-	if (caller->errand)
-		caller->errand->caller = NULL;
+	if (caller->task)
+		caller->task->caller = NULL;
 	if (caller->used_fabric)
 		fabric_leave(caller->admin->setup.fabric, caller);
 	list_remove(&caller->node);
@@ -146,16 +146,16 @@ static void ping_start(struct caller *caller, struct admin_call *call)
 	caller_listen(caller);
 }
 
-static void errand_done(void *context, int err, const char *cause)
+static void task_done(void *context, int err, const char *cause)
 {
-	struct errand_wait *wait = context;
+	struct task_wait *wait = context;
 	struct caller *caller = wait->caller;
 	struct admin_call call = wait->call;
 
 	free(wait);
 	if (!caller)
 		return;
-	caller->errand = NULL;
+	caller->task = NULL;
 	if (err)
 		cause_set(&call.cause, err, "%s", cause);
 	else if (call.request.command == RP_ADMIN_UPGRADE)
@@ -165,21 +165,21 @@ static void errand_done(void *context, int err, const char *cause)
 	caller_reply(caller, err, &call);
 }
 
-/* The caller is not watched meanwhile, and so counts against its user until the errand ends. */
-static void errand_start(struct caller *caller, struct admin_call *call)
+/* The caller is not watched meanwhile, and so counts against its user until the task ends. */
+static void task_start(struct caller *caller, struct admin_call *call)
 {
 	const struct admin_setup *setup = call->setup;
-	admin_errand *errand =
+	admin_task *task =
 		call->request.command == RP_ADMIN_UPGRADE ? setup->upgrade : setup->reload;
 
-	caller->errand = malloc(sizeof(*caller->errand));
-	if (!caller->errand) {
+	caller->task = malloc(sizeof(*caller->task));
+	if (!caller->task) {
 		caller_reply(caller,
 			     cause_set(&call->cause, -ENOMEM, "the daemon is out of memory"), call);
 		return;
 	}
-	*caller->errand = (struct errand_wait){ .caller = caller, .call = *call };
-	errand(setup->context, errand_done, caller->errand);
+	*caller->task = (struct task_wait){ .caller = caller, .call = *call };
+	task(setup->context, task_done, caller->task);
 }
 
 static void fabric_done(void *context, int result, struct admin_call *call)
@@ -218,8 +218,8 @@ static const struct command {
 	[RP_ADMIN_METRICS] = { .answer = admin_metrics },
 	[RP_ADMIN_CLOSE] = { .for_admins = true, .answer = admin_close },
 	[RP_ADMIN_DROP] = { .for_admins = true, .answer = admin_drop },
-	[RP_ADMIN_RELOAD] = { .for_admins = true, .start = errand_start },
-	[RP_ADMIN_UPGRADE] = { .for_admins = true, .start = errand_start },
+	[RP_ADMIN_RELOAD] = { .for_admins = true, .start = task_start },
+	[RP_ADMIN_UPGRADE] = { .for_admins = true, .start = task_start },
 	[RP_ADMIN_FABRIC] = { .for_admins = true, .start = fabric_start },
 	[RP_ADMIN_FABRIC_STEP] = { .for_admins = true, .start = fabric_start },
 };
@@ -276,10 +276,10 @@ static void caller_serve(struct caller *caller)
 
 static void schedule_turn(struct admin *admin)
 {
-	struct timeval rest = admin_time_until(admin->rested_ns);
+	struct timeval delay = admin_time_until(admin->resume_ns);
 
 	if (!list_empty(&admin->queue) && !evtimer_pending(admin->turn, NULL))
-		evtimer_add(admin->turn, &rest);
+		evtimer_add(admin->turn, &delay);
 }
 
 static void on_turn(evutil_socket_t fd, short what, void *context)
@@ -295,7 +295,7 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 	caller = list_first(&admin->queue, struct caller, wait_node);
 	list_remove(&caller->wait_node);
 	caller_serve(caller);
-	admin->rested_ns = admin_rested_ns(start_ns);
+	admin->resume_ns = admin_resume_ns(start_ns);
 	schedule_turn(admin);
 }
 
@@ -329,7 +329,7 @@ static bool has_room(const struct admin *admin, const struct credentials *creden
 	return own < CALLERS_PER_USER && users < USER_CALLERS;
 }
 
-static void turn_away(struct admin *admin, int fd, uint32_t uid)
+static void refuse_connection(struct admin *admin, int fd, uint32_t uid)
 {
 	struct admin_call call = { 0 };
 
@@ -348,7 +348,7 @@ void admin_adopt(struct admin *admin, int fd, const struct credentials *credenti
 	int buffer_bytes = RP_ADMIN_JSON_MAX_BYTES; /* which the kernel doubles */
 
 	if (!caller) {
-		turn_away(admin, fd, credentials->uid);
+		refuse_connection(admin, fd, credentials->uid);
 		return;
 	}
 	caller->admin = admin;

@@ -9,7 +9,7 @@
 #include "control/admin_setup.h"
 #include "internal/admin.h"
 
-#define ADMIN_REST_PER_WORK 3
+#define ADMIN_PAUSE_PER_WORK 3
 
 /* A command returns 0 and sets @answer, or a negative errno and sets @cause. */
 struct admin_call {
@@ -35,12 +35,12 @@ static inline uint64_t admin_clock_ns(clockid_t clock)
 
 /*
  * When reports may go on, after one that began at @start_ns of CLOCK_THREAD_CPUTIME_ID. That is
- * processor time, so that being stopped or preempted earns no rest.
+ * processor time, so that being stopped or preempted earns no pause.
  */
-static inline uint64_t admin_rested_ns(uint64_t start_ns)
+static inline uint64_t admin_resume_ns(uint64_t start_ns)
 {
 	return admin_clock_ns(CLOCK_MONOTONIC) +
-	       ADMIN_REST_PER_WORK * (admin_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	       ADMIN_PAUSE_PER_WORK * (admin_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
 }
 
 static inline struct timeval admin_time_until(uint64_t then_ns)

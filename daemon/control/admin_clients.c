@@ -72,7 +72,7 @@ int admin_clients(struct admin_call *call)
 		struct client *client = container_of(node, struct client, node);
 
 		if (admin_may_see(call, client->saved.credentials.uid))
-			admin_page_offer(&page, client->saved.id, client);
+			admin_page_add(&page, client->saved.id, client);
 	}
 	return admin_page_answer(&page, describe_client);
 }
@@ -172,12 +172,12 @@ static json_t *describe_channel(const struct admin_item *item)
 	return describe_reported(item->object, &report);
 }
 
-static void offer_channels(struct admin_page *page, const struct client *client)
+static void add_channels(struct admin_page *page, const struct client *client)
 {
 	list_for_each(node, &client->channels) {
 		struct channel *channel = container_of(node, struct channel, client_node);
 
-		admin_page_offer(page, channel->saved.id, channel);
+		admin_page_add(page, channel->saved.id, channel);
 	}
 }
 
@@ -190,14 +190,14 @@ int admin_channels(struct admin_call *call)
 		list_for_each(node, &core->channels) {
 			struct channel *channel = container_of(node, struct channel, node);
 
-			admin_page_offer(&page, channel->saved.id, channel);
+			admin_page_add(&page, channel->saved.id, channel);
 		}
 	} else {
 		list_for_each(node, &core->clients) {
 			const struct client *client = container_of(node, struct client, node);
 
 			if (client->saved.credentials.uid == call->uid)
-				offer_channels(&page, client);
+				add_channels(&page, client);
 		}
 	}
 	return admin_page_answer(&page, describe_channel);

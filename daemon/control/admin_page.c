@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-void admin_page_offer(struct admin_page *page, uint64_t key, void *object)
+void admin_page_add(struct admin_page *page, uint64_t key, void *object)
 {
 	size_t place;
 

@@ -1,5 +1,5 @@
 /*
- * One page of a listing: of the items on offer, those with the least keys beyond the request's id.
+ * One page of a listing: of the items added, those with the least keys beyond the request's id.
  * Keys are unique and not 0, and an item keeps its key for life.
  */
 #ifndef CONTROL_ADMIN_PAGE_H
@@ -19,7 +19,7 @@ struct admin_page {
 	} items[ADMIN_PAGE_ITEMS]; /* by key */
 };
 
-void admin_page_offer(struct admin_page *page, uint64_t key, void *object);
+void admin_page_add(struct admin_page *page, uint64_t key, void *object);
 
 /* Answers the call with as many items as fit in a reply. */
 int admin_page_answer(struct admin_page *page, json_t *(*describe)(const struct admin_item *item));

@@ -135,14 +135,14 @@ int admin_peers(struct admin_call *call)
 	for (size_t i = 0; i < settings->peer_count; i++)
 		if (&settings->peers[i] != self &&
 		    (!*wanted || settings_same_node(wanted, settings->peers[i].node)))
-			admin_page_offer(&page, i + 1, (void *)setup);
+			admin_page_add(&page, i + 1, (void *)setup);
 	list_for_each(node, &setup->core->links) {
 		struct link *link = container_of(node, struct link, node);
 		const struct peer_setting *peer = settings_find_peer(settings, link->saved.node);
 
 		if ((!peer || strcmp(peer->node, link->saved.node) != 0) &&
 		    (!*wanted || settings_same_node(wanted, link->saved.node)))
-			admin_page_offer(&page, UNLISTED_KEYS + link->saved.id, link);
+			admin_page_add(&page, UNLISTED_KEYS + link->saved.id, link);
 	}
 
 	if (page.count || !*wanted)

@@ -10,8 +10,8 @@
 struct fabric;
 
 /* Starts something off the loop, which ends in @done. That may come after admin_free(). */
-typedef void admin_errand(void *context, void (*done)(void *caller, int err, const char *cause),
-			  void *caller);
+typedef void admin_task(void *context, void (*done)(void *caller, int err, const char *cause),
+			void *caller);
 
 /* Everything here is borrowed. */
 struct admin_setup {
@@ -28,9 +28,9 @@ struct admin_setup {
 	/* Hangs up on a client. */
 	void (*drop_client)(void *context, struct client *client);
 	/* Reads the configuration again. */
-	admin_errand *reload;
+	admin_task *reload;
 	/* Arranges for the installed binary to take over shortly, or says why it cannot. */
-	admin_errand *upgrade;
+	admin_task *upgrade;
 };
 
 #endif

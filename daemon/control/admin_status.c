@@ -164,13 +164,13 @@ json_t *admin_describe_tenant(const struct admin_item *item)
 	return admin_object(fields, array_length(fields));
 }
 
-void admin_offer_tenants(struct admin_page *page)
+void admin_add_tenants(struct admin_page *page)
 {
 	list_for_each(node, &page->call->setup->core->tenants) {
 		struct tenant *tenant = container_of(node, struct tenant, node);
 
 		if (admin_may_see(page->call, tenant->uid))
-			admin_page_offer(page, (uint64_t)tenant->uid + 1, tenant);
+			admin_page_add(page, (uint64_t)tenant->uid + 1, tenant);
 	}
 }
 
@@ -178,6 +178,6 @@ int admin_tenants(struct admin_call *call)
 {
 	struct admin_page page = { .call = call };
 
-	admin_offer_tenants(&page);
+	admin_add_tenants(&page);
 	return admin_page_answer(&page, admin_describe_tenant);
 }

@@ -163,20 +163,20 @@ static void limit_sending(int fd)
 }
 
 /* Gives a new client its wake socket, and finds its process. */
-static int app_equip(struct app *app, int *far_wake)
+static int open_wake_socket(struct app *app, int *app_wake_fd)
 {
 	const struct quota *clients = &app->client->tenant->quotas[RESOURCE_CLIENTS];
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair))
 		return -errno;
-	if (!descriptor_affordable(pair[1], clients->used * DESCRIPTORS_PER_CLIENT)) {
+	if (!descriptor_within_budget(pair[1], clients->used * DESCRIPTORS_PER_CLIENT)) {
 		close(pair[0]);
 		close(pair[1]);
 		return -EMFILE;
 	}
 	app->wake = pair[0];
-	*far_wake = pair[1];
+	*app_wake_fd = pair[1];
 	limit_sending(app->socket);
 	limit_sending(app->wake);
 	socket_refuse_descriptors(app->wake);
@@ -187,7 +187,7 @@ static int app_equip(struct app *app, int *far_wake)
 	return app->process == -ESRCH ? -ESRCH : app_watch(app);
 }
 
-static int greeting_failed(struct app *app, int err, struct cause *cause)
+static int hello_failed(struct app *app, int err, struct cause *cause)
 {
 	if (err == -EMFILE)
 		err = cause_set(
@@ -201,13 +201,13 @@ static int greeting_failed(struct app *app, int err, struct cause *cause)
 	return err;
 }
 
-int app_greet(struct app *app, bool fenced, int *far_wake, struct cause *cause)
+int app_hello(struct app *app, bool fenced, int *app_wake_fd, struct cause *cause)
 {
 	struct control *control = app->control;
 	int err = arena_create(&app->arena);
 
 	if (err)
-		return greeting_failed(app, err, cause);
+		return hello_failed(app, err, cause);
 	err = client_new(control->setup.core, &app->credentials, app->arena.control, app,
 			 &app->client, cause);
 	if (err)
@@ -216,8 +216,8 @@ int app_greet(struct app *app, bool fenced, int *far_wake, struct cause *cause)
 	list_append(&control->known, &app->node);
 	atomic_store(&app->arena.control->fenced, fenced || control->setup.fenced);
 
-	err = app_equip(app, far_wake);
-	return err ? greeting_failed(app, err, cause) : 0;
+	err = open_wake_socket(app, app_wake_fd);
+	return err ? hello_failed(app, err, cause) : 0;
 }
 
 int app_confirm(struct app *app, struct cause *cause)
@@ -265,7 +265,7 @@ void app_hang_up(struct app *app)
 		store_remove(control->setup.store, STORED_SOCKET, app->client->saved.id);
 		store_remove(control->setup.store, STORED_WAKE, app->client->saved.id);
 	}
-	remnants_add(&control->remnants, app->credentials.uid, app->socket, app->wake);
+	closer_add(&control->closer, app->credentials.uid, app->socket, app->wake);
 	app->socket = app->wake = -1;
 }
 
@@ -285,14 +285,14 @@ void app_wake(struct app *app)
 		send(app->wake, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
-static void disposal_run(struct job *job)
+static void free_job_run(struct job *job)
 {
-	arena_fini(&container_of(job, struct app, disposal)->arena);
+	arena_fini(&container_of(job, struct app, free_job)->arena);
 }
 
-static void disposal_done(struct job *job)
+static void free_job_done(struct job *job)
 {
-	app_free(container_of(job, struct app, disposal));
+	app_free(container_of(job, struct app, free_job));
 }
 
 void app_release(struct app *app)
@@ -304,8 +304,8 @@ void app_release(struct app *app)
 		store_remove(setup->store, STORED_ARENA, app->client->saved.id);
 	app->client = NULL;
 	list_remove(&app->node);
-	app->disposal = (struct job){ .run = disposal_run, .done = disposal_done };
-	setup->host->submit(setup->host, JOB_MEMORY, &app->disposal);
+	app->free_job = (struct job){ .run = free_job_run, .done = free_job_done };
+	setup->host->submit(setup->host, JOB_MEMORY, &app->free_job);
 }
 
 int app_provide(struct control *control, struct client *client)
@@ -314,7 +314,8 @@ int app_provide(struct control *control, struct client *client)
 	const struct quota *clients = &client->tenant->quotas[RESOURCE_CLIENTS];
 	int err = app ? arena_create(&app->arena) : -ENOMEM;
 
-	if (!err && !descriptor_affordable(app->arena.fd, clients->used * DESCRIPTORS_PER_CLIENT))
+	if (!err &&
+	    !descriptor_within_budget(app->arena.fd, clients->used * DESCRIPTORS_PER_CLIENT))
 		err = -EMFILE;
 	if (!err)
 		err = store_add(control->setup.store, STORED_ARENA, client->saved.id, app->arena.fd,
@@ -338,8 +339,8 @@ static void app_claim_sockets(struct app *app)
 	struct store *store = app->control->setup.store;
 	const struct saved_client *saved = &app->client->saved;
 
-	if (saved->gone || !store_offers(store, STORED_SOCKET, saved->id) ||
-	    !store_offers(store, STORED_WAKE, saved->id))
+	if (saved->gone || !store_has_inherited(store, STORED_SOCKET, saved->id) ||
+	    !store_has_inherited(store, STORED_WAKE, saved->id))
 		return;
 	app->socket = store_claim(store, STORED_SOCKET, saved->id);
 	app->wake = store_claim(store, STORED_WAKE, saved->id);

@@ -30,14 +30,14 @@ struct app {
 	int socket, wake, process; /* negative if it has none */
 	bool sockets_stored, arena_stored;
 	struct event *watches[WATCHES];
-	struct job disposal;
+	struct job free_job;
 };
 
 /* Takes over @fd. */
 void app_accept(struct control *control, int fd, const struct credentials *credentials);
 
 /* HELLO. Gives the app's end of the wake socket, which the caller closes. */
-int app_greet(struct app *app, bool fenced, int *far_wake, struct cause *cause);
+int app_hello(struct app *app, bool fenced, int *app_wake_fd, struct cause *cause);
 /* CONFIRM. Harmless if repeated. */
 int app_confirm(struct app *app, struct cause *cause);
 /* ADMIN. Frees the connection. */

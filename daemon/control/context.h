@@ -2,7 +2,7 @@
 #ifndef CONTROL_CONTEXT_H
 #define CONTROL_CONTEXT_H
 
-#include "control/remnants.h"
+#include "control/closer.h"
 #include "core/client.h"
 #include "engine/settings.h"
 #include "store/store.h"
@@ -28,8 +28,8 @@ struct control {
 	struct event *accepting, *pause;
 	struct list silent; /* connections that have not said who they are, oldest first */
 	struct list known;  /* those that have a client */
-	struct remnants remnants;
-	uint64_t requester_holds; /* during a request: about how many descriptors its tenant has */
+	struct closer closer;
+	uint64_t requester_fds; /* during a request: about how many descriptors its tenant has */
 
 	/* How a connection reports that its socket is readable. It may free @app. */
 	int (*serve_next)(struct app *app);

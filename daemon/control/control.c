@@ -45,7 +45,7 @@ static void admit(struct control *control, int fd)
 
 	if (socket_credentials(fd, &credentials)) {
 		descriptor_close(fd);
-	} else if (remnants_excessive(&control->remnants, credentials.uid)) {
+	} else if (closer_has_too_many(&control->closer, credentials.uid)) {
 		log_warning(
 			control->setup.host->log, "connection-refused",
 			"uid %u has abandoned too many connections; it can connect again once its processes close them",
@@ -103,8 +103,7 @@ int control_new(const struct control_setup *setup, struct control **result)
 	control->accepting = host_event_new(setup->host, setup->listener, EV_READ | EV_PERSIST,
 					    on_listener, control);
 	control->pause = host_timer_new(setup->host, on_pause_end, control);
-	if (remnants_init(&control->remnants, setup->host) || !control->accepting ||
-	    !control->pause) {
+	if (closer_init(&control->closer, setup->host) || !control->accepting || !control->pause) {
 		control_free(control);
 		return -ENOMEM;
 	}
@@ -145,7 +144,7 @@ void control_hang_up_all(struct control *control)
 void control_free(struct control *control)
 {
 	for_each_app(control, app_free);
-	remnants_fini(&control->remnants);
+	closer_fini(&control->closer);
 	if (control->accepting)
 		host_event_free(control->accepting);
 	if (control->pause)

@@ -1,7 +1,7 @@
 /*
  * libevent 2.1 neither counts a server's connections nor tells when one ends, and its time-outs
  * start again with each byte. So each connection gets an evhttp of its own, and freeing that ends
- * it, whatever its state. One more, the door, waits for the next connection.
+ * it, whatever its state. One more, the acceptor, waits for the next connection.
  */
 #include "control/exporter.h"
 
@@ -17,14 +17,14 @@
 #include "control/metrics.h"
 #include "engine/tcp_listener.h"
 
-#define VISITORS_MAX 16
+#define SCRAPES_MAX 16
 #define REQUEST_MAX_BYTES (8 * KIB)
 #define INPUT_MAX_BYTES (2 * REQUEST_MAX_BYTES)
 #define REQUEST_MAX_S 3
 #define REPLY_MAX_S 30
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-struct visitor {
+struct scrape {
 	struct exporter *exporter;
 	struct list node;
 	struct evhttp *http;
@@ -40,83 +40,83 @@ struct visitor {
 
 struct exporter {
 	const struct admin_setup *setup;
-	uint64_t started_ns, rested_ns;
+	uint64_t started_ns, resume_ns;
 	struct endpoint endpoint; /* of @fd */
 	int fd;
 	struct cause error;
-	struct visitor *door;
-	struct list visitors; /* oldest first */
-	size_t visitor_count;
+	struct scrape *acceptor;
+	struct list scrapes; /* oldest first */
+	size_t scrape_count;
 	struct event *tick, *turn;
 };
 
-static void visitor_destroy(struct visitor *visitor)
+static void scrape_destroy(struct scrape *scrape)
 {
-	if (visitor->http)
-		evhttp_free(visitor->http);
-	if (visitor->end)
-		host_event_free(visitor->end);
-	free(visitor);
+	if (scrape->http)
+		evhttp_free(scrape->http);
+	if (scrape->end)
+		host_event_free(scrape->end);
+	free(scrape);
 }
 
-static void visitor_free(struct visitor *visitor)
+static void scrape_free(struct scrape *scrape)
 {
-	list_remove(&visitor->node);
-	visitor->exporter->visitor_count--;
-	visitor_destroy(visitor);
+	list_remove(&scrape->node);
+	scrape->exporter->scrape_count--;
+	scrape_destroy(scrape);
 }
 
 static void on_end(evutil_socket_t fd, short what, void *context)
 {
 	(void)fd;
 	(void)what;
-	visitor_free(context);
+	scrape_free(context);
 }
 
 static void on_complete(struct evhttp_request *request, void *context)
 {
-	struct visitor *visitor = context;
+	struct scrape *scrape = context;
 
 	(void)request;
-	event_active(visitor->end, 0, 0);
+	event_active(scrape->end, 0, 0);
 }
 
 /* evhttp's own limits leave out the lines that give the sizes of chunks. */
 static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change, void *context)
 {
-	struct visitor *visitor = context;
+	struct scrape *scrape = context;
 
 	(void)input;
-	visitor->input_bytes += change->n_added;
-	if (change->n_added && visitor->input_bytes > INPUT_MAX_BYTES)
-		event_active(visitor->end, 0, 0);
+	scrape->input_bytes += change->n_added;
+	if (change->n_added && scrape->input_bytes > INPUT_MAX_BYTES)
+		event_active(scrape->end, 0, 0);
 }
 
 static void schedule_turn(struct exporter *exporter)
 {
-	struct timeval rest = admin_time_until(exporter->rested_ns);
+	struct timeval delay = admin_time_until(exporter->resume_ns);
 
 	if (!evtimer_pending(exporter->turn, NULL))
-		evtimer_add(exporter->turn, &rest);
+		evtimer_add(exporter->turn, &delay);
 }
 
-static void write_page(struct visitor *visitor)
+static void write_page(struct scrape *scrape)
 {
-	struct exporter *exporter = visitor->exporter;
-	struct evhttp_request *request = visitor->request;
+	struct exporter *exporter = scrape->exporter;
+	struct evhttp_request *request = scrape->request;
 	struct admin_call call = { .setup = exporter->setup,
 				   .started_ns = exporter->started_ns,
 				   .uid = RP_OWN_UID, /* which no user has */
 				   .privileged = exporter->setup->settings->metrics_per_user,
-				   .request.id = visitor->cursor };
+				   .request.id = scrape->cursor };
 	int err = metrics_page(&call, evhttp_request_get_output_buffer(request));
 
-	visitor->cursor = call.next;
+	scrape->cursor = call.next;
 	if (!err && call.next)
 		return;
-	visitor->request = NULL;
+	scrape->request = NULL;
 	if (err) {
-		visitor_free(visitor);
+		scrape_free(scrape);
 		return;
 	}
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", CONTENT_TYPE);
@@ -130,13 +130,13 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 
 	(void)fd;
 	(void)what;
-	list_for_each(node, &exporter->visitors) {
-		struct visitor *visitor = container_of(node, struct visitor, node);
+	list_for_each(node, &exporter->scrapes) {
+		struct scrape *scrape = container_of(node, struct scrape, node);
 
-		if (!visitor->request)
+		if (!scrape->request)
 			continue;
-		write_page(visitor);
-		exporter->rested_ns = admin_rested_ns(start_ns);
+		write_page(scrape);
+		exporter->resume_ns = admin_resume_ns(start_ns);
 		schedule_turn(exporter);
 		return;
 	}
@@ -145,61 +145,61 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 static void on_request(struct evhttp_request *request, void *context)
 {
 	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
-	struct visitor *visitor = context;
+	struct scrape *scrape = context;
 
 	/* Without I/O, nothing can take the request away before it is answered. */
-	bufferevent_disable(visitor->connection, EV_READ);
-	if (visitor->input_bytes > INPUT_MAX_BYTES)
+	bufferevent_disable(scrape->connection, EV_READ);
+	if (scrape->input_bytes > INPUT_MAX_BYTES)
 		return;
-	evhttp_request_set_on_complete_cb(request, on_complete, visitor);
+	evhttp_request_set_on_complete_cb(request, on_complete, scrape);
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Connection", "close");
-	if (visitor->asked || !path || strcmp(path, "/metrics") != 0) {
+	if (scrape->asked || !path || strcmp(path, "/metrics") != 0) {
 		evhttp_send_error(request, HTTP_NOTFOUND, "Not Found; see /metrics");
 		return;
 	}
-	evtimer_add(visitor->end, &(struct timeval){ .tv_sec = REPLY_MAX_S });
-	visitor->asked = true;
-	visitor->request = request;
-	schedule_turn(visitor->exporter);
+	evtimer_add(scrape->end, &(struct timeval){ .tv_sec = REPLY_MAX_S });
+	scrape->asked = true;
+	scrape->request = request;
+	schedule_turn(scrape->exporter);
 }
 
 /* The oldest that has not asked for the metrics, so that silent ones cannot spoil a scrape. */
 static void evict(struct exporter *exporter)
 {
-	struct visitor *victim = list_first(&exporter->visitors, struct visitor, node);
+	struct scrape *victim = list_first(&exporter->scrapes, struct scrape, node);
 
-	list_for_each(node, &exporter->visitors) {
-		struct visitor *visitor = container_of(node, struct visitor, node);
+	list_for_each(node, &exporter->scrapes) {
+		struct scrape *scrape = container_of(node, struct scrape, node);
 
-		if (!visitor->asked) {
-			victim = visitor;
+		if (!scrape->asked) {
+			victim = scrape;
 			break;
 		}
 	}
-	visitor_free(victim);
+	scrape_free(victim);
 }
 
-static void open_door(struct exporter *exporter);
+static void acceptor_open(struct exporter *exporter);
 
 static struct bufferevent *on_connection(struct event_base *events, void *context)
 {
-	struct visitor *visitor = context;
-	struct exporter *exporter = visitor->exporter;
+	struct scrape *scrape = context;
+	struct exporter *exporter = scrape->exporter;
 
-	evconnlistener_disable(visitor->listener);
-	if (exporter->visitor_count == VISITORS_MAX)
+	evconnlistener_disable(scrape->listener);
+	if (exporter->scrape_count == SCRAPES_MAX)
 		evict(exporter);
-	list_append(&exporter->visitors, &visitor->node);
-	exporter->visitor_count++;
-	exporter->door = NULL;
-	open_door(exporter);
+	list_append(&exporter->scrapes, &scrape->node);
+	exporter->scrape_count++;
+	exporter->acceptor = NULL;
+	acceptor_open(exporter);
 
-	visitor->connection = bufferevent_socket_new(events, -1, 0);
-	if (!visitor->connection ||
-	    !evbuffer_add_cb(bufferevent_get_input(visitor->connection), on_input, visitor) ||
-	    evtimer_add(visitor->end, &(struct timeval){ .tv_sec = REQUEST_MAX_S }))
-		event_active(visitor->end, 0, 0);
-	return visitor->connection;
+	scrape->connection = bufferevent_socket_new(events, -1, 0);
+	if (!scrape->connection ||
+	    !evbuffer_add_cb(bufferevent_get_input(scrape->connection), on_input, scrape) ||
+	    evtimer_add(scrape->end, &(struct timeval){ .tv_sec = REQUEST_MAX_S }))
+		event_active(scrape->end, 0, 0);
+	return scrape->connection;
 }
 
 /* Out of descriptors, the listener stays readable. The next tick lets it try again. */
@@ -209,50 +209,50 @@ static void on_accept_error(struct evconnlistener *listener, void *context)
 	evconnlistener_disable(listener);
 }
 
-static bool door_listen(struct visitor *door, struct event_base *events)
+static bool acceptor_listen(struct scrape *acceptor, struct event_base *events)
 {
-	door->listener = evconnlistener_new(events, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0,
-					    door->exporter->fd);
-	if (!door->listener)
+	acceptor->listener = evconnlistener_new(events, NULL, NULL, LEV_OPT_CLOSE_ON_EXEC, 0,
+						acceptor->exporter->fd);
+	if (!acceptor->listener)
 		return false;
-	evconnlistener_set_error_cb(door->listener, on_accept_error);
-	if (evhttp_bind_listener(door->http, door->listener))
+	evconnlistener_set_error_cb(acceptor->listener, on_accept_error);
+	if (evhttp_bind_listener(acceptor->http, acceptor->listener))
 		return true;
-	evconnlistener_free(door->listener);
+	evconnlistener_free(acceptor->listener);
 	return false;
 }
 
 /* After a failure, the next tick tries again. */
-static void open_door(struct exporter *exporter)
+static void acceptor_open(struct exporter *exporter)
 {
 	struct event_base *events = exporter->setup->host->events;
-	struct visitor *door = calloc(1, sizeof(*door));
+	struct scrape *acceptor = calloc(1, sizeof(*acceptor));
 
-	if (!door)
+	if (!acceptor)
 		return;
-	door->exporter = exporter;
-	list_init(&door->node);
-	door->http = evhttp_new(events);
-	door->end = host_timer_new(exporter->setup->host, on_end, door);
-	if (!door->http || !door->end || !door_listen(door, events)) {
-		visitor_destroy(door);
+	acceptor->exporter = exporter;
+	list_init(&acceptor->node);
+	acceptor->http = evhttp_new(events);
+	acceptor->end = host_timer_new(exporter->setup->host, on_end, acceptor);
+	if (!acceptor->http || !acceptor->end || !acceptor_listen(acceptor, events)) {
+		scrape_destroy(acceptor);
 		return;
 	}
-	evhttp_set_allowed_methods(door->http, EVHTTP_REQ_GET);
-	evhttp_set_max_headers_size(door->http, REQUEST_MAX_BYTES);
-	evhttp_set_max_body_size(door->http, 0);
-	evhttp_set_bevcb(door->http, on_connection, door);
-	evhttp_set_gencb(door->http, on_request, door);
-	exporter->door = door;
+	evhttp_set_allowed_methods(acceptor->http, EVHTTP_REQ_GET);
+	evhttp_set_max_headers_size(acceptor->http, REQUEST_MAX_BYTES);
+	evhttp_set_max_body_size(acceptor->http, 0);
+	evhttp_set_bevcb(acceptor->http, on_connection, acceptor);
+	evhttp_set_gencb(acceptor->http, on_request, acceptor);
+	exporter->acceptor = acceptor;
 }
 
 static void stop_listening(struct exporter *exporter)
 {
-	list_for_each(node, &exporter->visitors)
-		visitor_free(container_of(node, struct visitor, node));
-	if (exporter->door)
-		visitor_destroy(exporter->door);
-	exporter->door = NULL;
+	list_for_each(node, &exporter->scrapes)
+		scrape_free(container_of(node, struct scrape, node));
+	if (exporter->acceptor)
+		scrape_destroy(exporter->acceptor);
+	exporter->acceptor = NULL;
 	if (exporter->fd >= 0)
 		close(exporter->fd);
 	exporter->fd = -1;
@@ -271,10 +271,10 @@ static void keep_listening(struct exporter *exporter)
 			log_error(exporter->setup->host->log, "metrics-failed", "%s", cause.text);
 		exporter->error = cause;
 	}
-	if (exporter->door)
-		evconnlistener_enable(exporter->door->listener);
+	if (exporter->acceptor)
+		evconnlistener_enable(exporter->acceptor->listener);
 	else if (exporter->fd >= 0)
-		open_door(exporter);
+		acceptor_open(exporter);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *context)
@@ -314,7 +314,7 @@ int exporter_new(const struct admin_setup *setup, uint64_t started_ns, struct ex
 	fresh->setup = setup;
 	fresh->started_ns = started_ns;
 	fresh->fd = -1;
-	list_init(&fresh->visitors);
+	list_init(&fresh->scrapes);
 	fresh->tick = host_event_new(setup->host, -1, EV_PERSIST, on_tick, fresh);
 	fresh->turn = host_timer_new(setup->host, on_turn, fresh);
 	if (!fresh->tick || !fresh->turn) {

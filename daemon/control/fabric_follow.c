@@ -18,16 +18,16 @@ static void echo_done(struct job *job)
 	if (run == run->fabric->run && *run->echo_failure.text)
 		run_end(run, run->echo_failure.text);
 	else
-		run_settle(run);
+		run_free_if_done(run);
 }
 
 static bool follow_begin(struct run *run)
 {
-	if (!run_equip(run))
+	if (!run_create_probe(run))
 		return false;
 	log_info(run->fabric->setup.host->log, "fabric-begun", "with node %s, for its uid %u",
 		 run->link->saved.node, run->admin_uid);
-	run_expect(run, 0, NULL);
+	run_set_timeout(run, 0, NULL);
 	probe_listen(run->probe);
 	return true;
 }
@@ -41,7 +41,7 @@ static void follow_advance(struct run *run)
 						   .flags = WIRE_FABRIC_GRANT,
 						   .subject = run->id,
 						   .uid = geteuid(),
-						   .address = probe_findings(run->probe)->port });
+						   .address = probe_results(run->probe)->port });
 	probe_follow(run->probe);
 
 	run_name_port(run, run->echo.port);
@@ -58,14 +58,14 @@ void follow_take_ask(struct fabric *fabric, struct link *link, const struct wire
 	struct cause cause;
 
 	if (entry->tail_length != sizeof(run->tickets)) {
-		run_tell_end(link, entry->subject, "the request makes no sense; compare versions");
+		run_send_end(link, entry->subject, "the request makes no sense; compare versions");
 		return;
 	}
 	/* The peer leads one run at a time, so it has left any earlier one. */
 	if (run && run->link == link && run->role == &role)
 		run_end(run, "the other daemon has begun anew");
 	if (run_new(fabric, &role, link, &run, &cause)) {
-		run_tell_end(link, entry->subject, cause.text);
+		run_send_end(link, entry->subject, cause.text);
 		return;
 	}
 	run->id = entry->subject;

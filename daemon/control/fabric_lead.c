@@ -6,7 +6,7 @@
 #include "control/admin_json.h"
 #include "control/admin_peers.h"
 
-#define GRANT_PATIENCE_S 30
+#define GRANT_TIMEOUT_S 30
 /* Less than the follower's, so that the admin learns the real cause. */
 #define IDLE_S (PROBE_IDLE_S - 10)
 
@@ -24,12 +24,12 @@ static bool lead_begin(struct run *run)
 		}
 		return false;
 	}
-	if (!run_equip(run))
+	if (!run_create_probe(run))
 		return false;
 	log_info(run->fabric->setup.host->log, "fabric-begun", "with node %s, for uid %u",
 		 link->saved.node, run->admin_uid);
 	run->peer_knows = true;
-	run_expect(run, GRANT_PATIENCE_S, "the other daemon did not answer; read its log");
+	run_set_timeout(run, GRANT_TIMEOUT_S, "the other daemon did not answer; read its log");
 	link_post(link, &(struct wire_entry){ .type = WIRE_FABRIC,
 					      .flags = WIRE_FABRIC_ASK,
 					      .subject = run->id,
@@ -45,21 +45,21 @@ void lead_take_grant(struct run *run, const struct wire_entry *entry)
 		return;
 	run->granted = true;
 	run->echo_uid = (uint32_t)entry->uid;
-	run_expect(run, 0, NULL);
+	run_set_timeout(run, 0, NULL);
 	probe_connect(run->probe, (uint16_t)entry->address);
 }
 
-static json_t *describe_run(const struct run *run, const struct probe_findings *findings)
+static json_t *describe_run(const struct run *run, const struct probe_results *results)
 {
 	char port[RP_PORT_NAME_BYTES];
 
 	run_name_port(run, port);
 	struct admin_field fields[] = {
 		{ "node", admin_text(run->link->saved.node) },
-		{ "device", admin_text(findings->device) },
-		{ "transport", admin_text(findings->transport) },
-		{ "mtu_bytes", admin_number(findings->mtu_bytes) },
-		{ "inline_bytes", admin_number(findings->inline_bytes) },
+		{ "device", admin_text(results->device) },
+		{ "transport", admin_text(results->transport) },
+		{ "mtu_bytes", admin_number(results->mtu_bytes) },
+		{ "inline_bytes", admin_number(results->inline_bytes) },
 		{ "echo_uid", admin_number(run->echo_uid) },
 		{ "echo_port", admin_text(port) },
 	};
@@ -67,19 +67,19 @@ static json_t *describe_run(const struct run *run, const struct probe_findings *
 	return admin_object(fields, array_length(fields));
 }
 
-static json_t *describe_step(const struct probe_findings *findings)
+static json_t *describe_step(const struct probe_results *results)
 {
-	if (*findings->lack.text)
-		return json_pack("{so}", "lack", admin_text(findings->lack.text));
+	if (*results->unsupported.text)
+		return json_pack("{so}", "lack", admin_text(results->unsupported.text));
 
 	struct admin_field fields[] = {
-		{ "rounds", admin_number(findings->trips.rounds) },
-		{ "min_ns", admin_number(findings->trips.min_ns) },
-		{ "p50_ns", admin_number(findings->trips.p50_ns) },
-		{ "p99_ns", admin_number(findings->trips.p99_ns) },
-		{ "mean_ns", admin_number(findings->trips.mean_ns) },
-		{ "late", admin_number(findings->late) },
-		{ "wrong", admin_number(findings->wrong) },
+		{ "rounds", admin_number(results->trips.rounds) },
+		{ "min_ns", admin_number(results->trips.min_ns) },
+		{ "p50_ns", admin_number(results->trips.p50_ns) },
+		{ "p99_ns", admin_number(results->trips.p99_ns) },
+		{ "mean_ns", admin_number(results->trips.mean_ns) },
+		{ "late", admin_number(results->late) },
+		{ "wrong", admin_number(results->wrong) },
 	};
 
 	return admin_object(fields, array_length(fields));
@@ -87,14 +87,14 @@ static json_t *describe_step(const struct probe_findings *findings)
 
 static void lead_advance(struct run *run)
 {
-	const struct probe_findings *findings = probe_findings(run->probe);
-	struct admin_call call = { .answer = run->connected ? describe_step(findings)
-							    : describe_run(run, findings) };
+	const struct probe_results *results = probe_results(run->probe);
+	struct admin_call call = { .answer = run->connected ? describe_step(results)
+							    : describe_run(run, results) };
 	fabric_reply *reply = run->reply;
 
 	run->connected = true;
 	run->reply = NULL;
-	run_expect(run, IDLE_S, "ringpostctl paused for too long, so the benchmark was ended");
+	run_set_timeout(run, IDLE_S, "ringpostctl paused for too long, so the benchmark was ended");
 	reply(run->caller, 0, &call);
 }
 
@@ -133,11 +133,12 @@ static int start_step(struct fabric *fabric, struct admin_call *call, const void
 
 	if (!run || run->caller != caller)
 		return cause_set(&call->cause, -ECONNABORTED, "%s",
-				 fabric->bereft == caller ? fabric->bereft_cause.text
-							  : "no fabric benchmark is running");
+				 fabric->aborted_caller == caller
+					 ? fabric->aborted_cause.text
+					 : "no fabric benchmark is running");
 	if (!rp_fabric_step_unpack(call->request.id, &step))
 		return cause_set(&call->cause, -EINVAL, "the step is out of bounds");
-	run_expect(run, 0, NULL);
+	run_set_timeout(run, 0, NULL);
 	probe_measure(run->probe, step);
 	return 0;
 }
@@ -157,8 +158,8 @@ void fabric_leave(struct fabric *fabric, const void *caller)
 {
 	struct run *run = fabric->run;
 
-	if (fabric->bereft == caller)
-		fabric->bereft = NULL;
+	if (fabric->aborted_caller == caller)
+		fabric->aborted_caller = NULL;
 	if (!run || run->caller != caller)
 		return;
 	run->caller = NULL;

@@ -8,7 +8,7 @@
 
 #include "base/host_event.h"
 
-#define BEGIN_PATIENCE_S 30
+#define BEGIN_TIMEOUT_S 30
 /* Beyond the longest run that ringpostctl plans, for setting up and for slow rounds. */
 #define OVERTIME_S 120
 
@@ -28,17 +28,17 @@ void run_tick(struct run *run)
 	set_timer(run);
 	if (now_ns >= run->end_ns)
 		run_end(run, "the benchmark has run for too long");
-	else if (now_ns >= run->answer_ns)
-		run_end(run, run->overdue);
+	else if (now_ns >= run->timeout_at_ns)
+		run_end(run, run->timeout_cause);
 	else if (!run->begun && !fabric->ended && run->role->begin(run))
 		run->begun = true;
 }
 
-void run_expect(struct run *run, unsigned int seconds, const char *cause)
+void run_set_timeout(struct run *run, unsigned int seconds, const char *cause)
 {
-	run->answer_ns =
+	run->timeout_at_ns =
 		seconds ? run->fabric->setup.host->now_ns + seconds * NS_PER_S : UINT64_MAX;
-	run->overdue = cause;
+	run->timeout_cause = cause;
 }
 
 int run_new(struct fabric *fabric, const struct run_role *role, struct link *link, struct run **run,
@@ -60,8 +60,9 @@ int run_new(struct fabric *fabric, const struct run_role *role, struct link *lin
 	fresh->role = role;
 	fresh->link = link;
 	fresh->end_ns = fabric->setup.host->now_ns + (RP_FABRIC_RUN_MAX_S + OVERTIME_S) * NS_PER_S;
-	run_expect(fresh, BEGIN_PATIENCE_S,
-		   "the benchmark could not begin in time; \"ringpostctl peers\" shows the link");
+	run_set_timeout(
+		fresh, BEGIN_TIMEOUT_S,
+		"the benchmark could not begin in time; \"ringpostctl peers\" shows the link");
 	set_timer(fresh);
 	*run = fabric->run = fresh;
 	return 0;
@@ -82,10 +83,10 @@ static void on_probe_closed(void *context)
 	struct run *run = context;
 
 	run->probe = NULL;
-	run_settle(run);
+	run_free_if_done(run);
 }
 
-bool run_equip(struct run *run)
+bool run_create_probe(struct run *run)
 {
 	static const struct probe_events events = { on_probe_done, on_probe_closed };
 	const struct link *link = run->link;
@@ -104,7 +105,7 @@ bool run_equip(struct run *run)
 	return false;
 }
 
-void run_tell_end(struct link *link, uint64_t id, const char *cause)
+void run_send_end(struct link *link, uint64_t id, const char *cause)
 {
 	link_post(link, &(struct wire_entry){ .type = WIRE_FABRIC,
 					      .flags = WIRE_FABRIC_END,
@@ -118,7 +119,7 @@ void run_name_port(const struct run *run, char port[RP_PORT_NAME_BYTES])
 	snprintf(port, RP_PORT_NAME_BYTES, "fabric-%016" PRIx64, run->id);
 }
 
-void run_settle(struct run *run)
+void run_free_if_done(struct run *run)
 {
 	if (run == run->fabric->run || run->probe || run->echoing)
 		return;
@@ -139,7 +140,7 @@ void run_end(struct run *run, const char *cause)
 	fabric->run = NULL;
 	evtimer_del(fabric->timer);
 	if (run->peer_knows)
-		run_tell_end(run->link, run->id, cause);
+		run_send_end(run->link, run->id, cause);
 	if (run->probe) {
 		log_info(fabric->setup.host->log, "fabric-ended", "with node %s: %s",
 			 run->link->saved.node, cause);
@@ -147,12 +148,12 @@ void run_end(struct run *run, const char *cause)
 		atomic_store(&run->echo.stopped, true);
 		probe_close(run->probe);
 	}
-	run_settle(run);
+	run_free_if_done(run);
 
 	if (reply) {
 		reply(caller, -ECONNABORTED, &call);
 	} else if (caller) {
-		fabric->bereft = caller;
-		fabric->bereft_cause = call.cause;
+		fabric->aborted_caller = caller;
+		fabric->aborted_cause = call.cause;
 	}
 }

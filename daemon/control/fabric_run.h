@@ -28,9 +28,9 @@ struct run {
 	uint32_t admin_uid;
 	struct probe *probe;
 	bool begun;
-	bool peer_knows;     /* of this run, and must hear of its end */
-	uint64_t answer_ns;  /* what it waits for is overdue then; UINT64_MAX for never */
-	const char *overdue; /* and this is the cause */
+	bool peer_knows;	   /* of this run, and must hear of its end */
+	uint64_t timeout_at_ns;	   /* what it waits for is overdue then; UINT64_MAX for never */
+	const char *timeout_cause; /* and this is the cause */
 	uint64_t end_ns;
 
 	/* The leader's. */
@@ -42,7 +42,7 @@ struct run {
 
 	/* The follower's. */
 	struct job echo_job;
-	struct echo_order echo;
+	struct echo_request echo;
 	bool echoing;
 	struct cause echo_failure;
 };
@@ -55,8 +55,8 @@ struct fabric {
 	bool stopped;
 
 	/* A caller whose run ended between two requests, and why. */
-	const void *bereft;
-	struct cause bereft_cause;
+	const void *aborted_caller;
+	struct cause aborted_cause;
 };
 
 /* Makes it the present run, or says why there can be none. */
@@ -65,14 +65,14 @@ int run_new(struct fabric *fabric, const struct run_role *role, struct link *lin
 /* For fabric->timer: begins the run once it can, and ends it if it is overdue. */
 void run_tick(struct run *run);
 /* Gives the run its probe, or ends it and returns false. */
-bool run_equip(struct run *run);
+bool run_create_probe(struct run *run);
 /* Tells the peer and the admin. The run may be freed on return. */
 void run_end(struct run *run, const char *cause);
 /* Frees a run that has ended, once it has no jobs. */
-void run_settle(struct run *run);
+void run_free_if_done(struct run *run);
 /* Ends the run with @cause unless this is called again within @seconds; 0 waits for ever. */
-void run_expect(struct run *run, unsigned int seconds, const char *cause);
-void run_tell_end(struct link *link, uint64_t id, const char *cause);
+void run_set_timeout(struct run *run, unsigned int seconds, const char *cause);
+void run_send_end(struct link *link, uint64_t id, const char *cause);
 void run_name_port(const struct run *run, char port[RP_PORT_NAME_BYTES]);
 
 #endif

@@ -7,7 +7,7 @@
 #include "core/core.h"
 
 /* Sends back all that one channel brings, as an ordinary client. */
-struct echo_order {
+struct echo_request {
 	char port[RP_PORT_NAME_BYTES];
 	uint32_t uid; /* who may open the port */
 	atomic_bool stopped;
@@ -16,8 +16,8 @@ struct echo_order {
 struct fabric_setup {
 	struct host *host;
 	struct core *core;
-	/* Runs on another thread, until the channel ends or @order is stopped. */
-	int (*echo)(int listener, const struct echo_order *order, struct cause *cause);
+	/* Runs on another thread, until the channel ends or @request is stopped. */
+	int (*echo)(int listener, const struct echo_request *request, struct cause *cause);
 	int listener; /* the daemon's socket for clients */
 };
 

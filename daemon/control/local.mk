@@ -9,6 +9,7 @@ libdaemon_a_SOURCES += \
 	daemon/control/admin_setup.h \
 	daemon/control/admin_status.c daemon/control/admin_status.h \
 	daemon/control/app.c daemon/control/app.h \
+	daemon/control/closer.c daemon/control/closer.h \
 	daemon/control/context.h \
 	daemon/control/control.c daemon/control/control.h \
 	daemon/control/decode.c daemon/control/decode.h \
@@ -19,6 +20,5 @@ libdaemon_a_SOURCES += \
 	daemon/control/fabric_run.c daemon/control/fabric_run.h \
 	daemon/control/fabric_setup.h \
 	daemon/control/metrics.c daemon/control/metrics.h \
-	daemon/control/remnants.c daemon/control/remnants.h \
 	daemon/control/serve.c daemon/control/serve.h \
 	daemon/control/socket.c daemon/control/socket.h

@@ -192,18 +192,18 @@ static void put_single(struct writer *writer, const struct family *family)
 	put_series(writer, family, *report, &introduced);
 }
 
-static void offer_subjects(struct admin_page *page, enum subject subject)
+static void add_subjects(struct admin_page *page, enum subject subject)
 {
 	const struct core *core = page->call->setup->core;
 
 	if (subject == OF_USER) {
-		admin_offer_tenants(page);
+		admin_add_tenants(page);
 		return;
 	}
 	list_for_each(node, &core->links) {
 		struct link *link = container_of(node, struct link, node);
 
-		admin_page_offer(page, link->saved.id, link);
+		admin_page_add(page, link->saved.id, link);
 	}
 }
 
@@ -221,7 +221,7 @@ static uint64_t put_several(struct writer *writer, const struct family *family, 
 		call.request.id = key;
 		page.count = 0;
 		page.more = false;
-		offer_subjects(&page, family->subject);
+		add_subjects(&page, family->subject);
 		for (size_t i = 0; i < page.count; i++) {
 			const struct admin_item *item = &page.items[i];
 			json_t *report = family->subject == OF_USER

@@ -14,7 +14,7 @@ struct answer {
 	struct cause cause;
 	int fds[DESCRIPTORS_PER_PACKET];
 	size_t fd_count;
-	int far_wake; /* the one among @fds that is not borrowed, or -1 */
+	int app_wake_fd; /* the one among @fds that is not borrowed, or -1 */
 };
 
 static void answer_who(struct answer *answer, uint32_t uid, const char *node)
@@ -25,13 +25,13 @@ static void answer_who(struct answer *answer, uint32_t uid, const char *node)
 
 static int serve_hello(struct app *app, const struct rp_request *request, struct answer *answer)
 {
-	int err = app_greet(app, request->flags & RP_REQUEST_FENCED, &answer->far_wake,
+	int err = app_hello(app, request->flags & RP_REQUEST_FENCED, &answer->app_wake_fd,
 			    &answer->cause);
 
 	if (err)
 		return err;
 	answer->fds[answer->fd_count++] = app->arena.fd;
-	answer->fds[answer->fd_count++] = answer->far_wake;
+	answer->fds[answer->fd_count++] = answer->app_wake_fd;
 	answer_who(answer, app->credentials.uid, app->client->core->settings.node);
 	return 0;
 }
@@ -85,10 +85,10 @@ static int serve_open(struct app *app, const struct rp_request *request, struct 
 	int err;
 
 	/* Each local channel has two ends, and one descriptor. */
-	control->requester_holds = quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
-				   quotas[RESOURCE_CHANNELS].used / 2;
+	control->requester_fds = quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
+				 quotas[RESOURCE_CHANNELS].used / 2;
 	err = request_open(app->client, request, node, &channel, &answer->cause);
-	control->requester_holds = 0;
+	control->requester_fds = 0;
 	if (err == -ENXIO && !node)
 		answer->cause = unknown;
 	if (!err)
@@ -161,14 +161,14 @@ static int answer_send(struct answer *answer, int socket, const struct rp_reques
 	snprintf(answer->reply.cause, sizeof(answer->reply.cause), "%s", answer->cause.text);
 	err = descriptor_send(socket, &answer->reply, sizeof(answer->reply), answer->fds,
 			      answer->fd_count, MSG_DONTWAIT);
-	descriptor_close(answer->far_wake);
+	descriptor_close(answer->app_wake_fd);
 	return err;
 }
 
 bool serve_submission(struct app *app, const struct rp_submission *submission,
 		      struct rp_completion *completion)
 {
-	struct answer answer = { .far_wake = -1 };
+	struct answer answer = { .app_wake_fd = -1 };
 	struct rp_request request = {
 		.header = { RP_CONTROL_VERSION, submission->type, submission->number },
 		.slot = submission->slot,
@@ -217,7 +217,7 @@ static void drop_for(struct app *app, const char *why)
 
 static void serve_packet(struct app *app, const void *packet, size_t length)
 {
-	struct answer answer = { .far_wake = -1 };
+	struct answer answer = { .app_wake_fd = -1 };
 	struct rp_request request;
 	int fault = request_decode(packet, length, app->stage, &request, &answer.cause);
 	int err;

@@ -36,11 +36,11 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 			"the RDMA connection was not made in time; check the RDMA network between the nodes");
 	else if (attempt->stage == ATTEMPT_RESOLVING)
 		attempt_fail(
-			attempt, FAILURE_PASSING,
+			attempt, FAILURE_TRANSIENT,
 			"looking up its address took too long; check DNS, or give the address under peers");
 	else
 		attempt_fail(
-			attempt, FAILURE_PASSING,
+			attempt, FAILURE_TRANSIENT,
 			"%s did not answer in time; check that its node is up and that no firewall is in the way",
 			attempt->remote.text);
 }
@@ -119,7 +119,7 @@ void attempt_free(struct attempt *attempt)
 	remove_stranger(attempt);
 	if (attempt->rdma)
 		rdma_attempt_cancel(attempt->rdma);
-	dial_hold_fini(&attempt->hold);
+	pending_path_fini(&attempt->pending);
 	attempt_disconnect(attempt);
 	event_del(&attempt->deadline.event);
 	free(attempt);
@@ -147,11 +147,11 @@ static int transmit(struct attempt *attempt)
 }
 
 /* Ends the attempt if @err is an error of its socket. */
-static bool survives(struct attempt *attempt, int err)
+static bool check_io(struct attempt *attempt, int err)
 {
 	if (err)
 		attempt_fail(
-			attempt, FAILURE_PASSING,
+			attempt, FAILURE_TRANSIENT,
 			"the connection with %s ended during the handshake (%s); see the log of the daemon there",
 			attempt->remote.text, strerror(-err));
 	return !err;
@@ -160,7 +160,7 @@ static bool survives(struct attempt *attempt, int err)
 bool attempt_send(struct attempt *attempt, const struct handshake_note *note)
 {
 	handshake_send(&attempt->handshake, note);
-	return survives(attempt, transmit(attempt));
+	return check_io(attempt, transmit(attempt));
 }
 
 static void reject(struct attempt *attempt, int err)
@@ -181,7 +181,7 @@ static void reject(struct attempt *attempt, int err)
 			attempt->remote.text, dial_address_text(&handshake->self.local).text);
 	else
 		attempt_fail(
-			attempt, FAILURE_PASSING,
+			attempt, FAILURE_TRANSIENT,
 			"%s does not speak Ringpost's handshake; check the addresses and ports under peers",
 			attempt->remote.text);
 }
@@ -204,13 +204,13 @@ static bool receive(struct attempt *attempt)
 	if (got < 0 && (errno == EAGAIN || errno == EINTR))
 		return false;
 	if (got <= 0)
-		return survives(attempt, got ? -errno : -ECONNRESET);
+		return check_io(attempt, got ? -errno : -ECONNRESET);
 
 	event = handshake_feed(&attempt->handshake, bytes, (size_t)got, &note);
 	err = transmit(attempt);
 	if (event < 0)
 		reject(attempt, event);
-	else if (!survives(attempt, err))
+	else if (!check_io(attempt, err))
 		return false;
 	else if (event == HANDSHAKE_AUTHENTICATED)
 		authenticated(attempt);
@@ -239,7 +239,7 @@ bool attempt_watch(struct attempt *attempt, short what)
 	event_del(&attempt->ready.event);
 	host_event_init(&attempt->ready, attempt->dialler->host, attempt->fd,
 			(short)(what | EV_PERSIST), on_ready, attempt);
-	return survives(attempt, event_add(&attempt->ready.event, NULL) < 0 ? -ENOMEM : 0);
+	return check_io(attempt, event_add(&attempt->ready.event, NULL) < 0 ? -ENOMEM : 0);
 }
 
 static void describe_transport(const struct dialler *dialler, struct handshake_hello *hello)
@@ -283,7 +283,7 @@ static int describe_connection(struct attempt *attempt, struct handshake_hello *
 	return 0;
 }
 
-void attempt_greet(struct attempt *attempt)
+void attempt_start_handshake(struct attempt *attempt)
 {
 	const struct dialler *dialler = attempt->dialler;
 	const struct settings *settings = dialler->settings;
@@ -293,8 +293,8 @@ void attempt_greet(struct attempt *attempt)
 		.incarnation = state_incarnation(dialler->core->state),
 	};
 
-	attempt_enter(attempt, ATTEMPT_GREETING, DIAL_STAGE_NS);
-	if (!survives(attempt,
+	attempt_enter(attempt, ATTEMPT_HANDSHAKING, DIAL_STAGE_NS);
+	if (!check_io(attempt,
 		      settings->key_count ? describe_connection(attempt, &hello) : -ENOKEY))
 		return;
 	randombytes_buf(hello.nonce, sizeof(hello.nonce));
@@ -306,5 +306,5 @@ void attempt_greet(struct attempt *attempt)
 	handshake_init(&attempt->handshake, attempt->role, &hello, settings->keys,
 		       settings->key_count);
 	if (attempt_watch(attempt, EV_READ))
-		survives(attempt, transmit(attempt));
+		check_io(attempt, transmit(attempt));
 }

@@ -2,11 +2,11 @@
  * One try at a path, which runs the handshake on a connection, and the state that the dialler's
  * files share. docs/handshake.md explains the protocol and the tie-break. From the top down:
  *
- *   dialler.c       for each peer: which attempt goes on, what the core is told, when to retry RDMA
- *   dial_choose.c   agrees on RDMA or TCP, and makes the path
- *   dial_connect.c  finds a peer's addresses, and connects to them in turn
- *   dial_listen.c   accepts connections, and bounds those of strangers
- *   dial_attempt.c  this file, which reports upward through struct attempt_events
+ *   dialler.c         for each peer: which attempt goes on, what the core hears, when to retry RDMA
+ *   dial_negotiate.c  agrees on RDMA or TCP, and makes the path
+ *   dial_connect.c    finds a peer's addresses, and connects to them in turn
+ *   dial_listen.c     accepts connections, and bounds those of strangers
+ *   dial_attempt.c    this file, which reports upward through struct attempt_events
  *
  * A function that takes an attempt and returns nothing may have freed it. One that returns a bool
  * says whether the attempt is still there.
@@ -17,7 +17,7 @@
 #include "base/host_event.h"
 #include "core/link.h"
 #include "engine/dial_address.h"
-#include "engine/dial_hold.h"
+#include "engine/pending_path.h"
 #include "rdma/rdma.h"
 
 /* How long the other side may take over its part of any one stage. */
@@ -26,9 +26,9 @@
 struct attempt;
 
 enum attempt_failure {
-	FAILURE_PASSING,  /* trying again may help */
-	FAILURE_REFUSED,  /* it will not */
-	FAILURE_MISTAKEN, /* the connector wanted another node */
+	FAILURE_TRANSIENT,  /* trying again may help */
+	FAILURE_REFUSED,    /* it will not */
+	FAILURE_WRONG_NODE, /* the connector wanted another node */
 };
 
 /* What happens to an attempt. dialler.c supplies these, and each may free the attempt. */
@@ -52,7 +52,7 @@ struct dialler {
 
 	struct list peers;
 	struct table peers_by_link;
-	struct host_event orphans; /* ends the dials for which there was no memory */
+	struct host_event no_memory; /* ends the dials for which there was no memory */
 
 	int listener;
 	struct host_event incoming, resume;
@@ -71,7 +71,7 @@ struct dial_peer {
 	struct attempt *current;
 	struct attempt *parked; /* the peer's own, which lost the tie-break to @current */
 	struct dial_lookup *lookup;
-	bool owed; /* the core waits for the end of a dial */
+	bool dial_requested; /* the core waits for the end of a dial */
 	struct host_event advance;
 
 	bool had_rdma; /* the latest path was RDMA */
@@ -89,12 +89,12 @@ struct dial_source {
 enum attempt_stage {
 	ATTEMPT_RESOLVING,
 	ATTEMPT_CONNECTING,
-	ATTEMPT_GREETING,
+	ATTEMPT_HANDSHAKING,
 	ATTEMPT_PARKED,
 	ATTEMPT_AWAIT_CHOICE, /* connector */
 	ATTEMPT_AWAIT_ECHO,   /* acceptor, of USE_TCP */
 	ATTEMPT_RDMA_TRYING,
-	ATTEMPT_RDMA_TOLD, /* this side has sent its result */
+	ATTEMPT_RDMA_RESULT_SENT, /* this side has sent its result */
 };
 
 /* One try at a path: one TCP connection, or for the connector one after another. */
@@ -119,8 +119,8 @@ struct attempt {
 	struct cause refusal; /* by an earlier address */
 
 	struct rdma_attempt *rdma;
-	struct dial_hold hold;
-	bool peer_told, peer_rdma_up;
+	struct pending_path pending;
+	bool has_peer_result, peer_rdma_up;
 	struct cause why_tcp;
 };
 
@@ -138,7 +138,7 @@ void attempt_disconnect(struct attempt *attempt);
 void attempt_enter(struct attempt *attempt, enum attempt_stage stage, uint64_t limit_ns);
 bool attempt_watch(struct attempt *attempt, short what);
 /* Begins the handshake on the connected socket. */
-void attempt_greet(struct attempt *attempt);
+void attempt_start_handshake(struct attempt *attempt);
 bool attempt_send(struct attempt *attempt, const struct handshake_note *note);
 /* Reports failed(). */
 __attribute__((format(printf, 3, 4))) void

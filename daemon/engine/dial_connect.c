@@ -41,8 +41,8 @@ static void connect_failed(struct attempt *attempt, int err)
 			"start ringpostd there, with a key_file, or correct the address under peers";
 	else if (err == EMFILE)
 		remedy = "raise this daemon's limit on open files";
-	attempt_fail(attempt, FAILURE_PASSING, "cannot connect to %s: %s; %s", attempt->remote.text,
-		     strerror(err), remedy);
+	attempt_fail(attempt, FAILURE_TRANSIENT, "cannot connect to %s: %s; %s",
+		     attempt->remote.text, strerror(err), remedy);
 }
 
 void dial_connect_next(struct attempt *attempt)
@@ -81,7 +81,7 @@ void dial_connect_finish(struct attempt *attempt)
 	if (err)
 		connect_failed(attempt, err);
 	else
-		attempt_greet(attempt);
+		attempt_start_handshake(attempt);
 }
 
 static void lookup_run(struct job *job)
@@ -102,7 +102,7 @@ static void lookup_done(struct job *job)
 		attempt->addresses = lookup->addresses;
 		if (lookup->result)
 			attempt_fail(
-				attempt, FAILURE_PASSING,
+				attempt, FAILURE_TRANSIENT,
 				"cannot resolve %s: %s; correct the name, or give the address under peers",
 				lookup->endpoint.host, gai_strerror(lookup->result));
 		else
@@ -132,7 +132,8 @@ static void look_up(struct attempt *attempt, const struct endpoint *endpoint)
 
 	lookup = malloc(sizeof(*lookup));
 	if (!lookup) {
-		attempt_fail(attempt, FAILURE_PASSING, "there is no memory to look up its address");
+		attempt_fail(attempt, FAILURE_TRANSIENT,
+			     "there is no memory to look up its address");
 		return;
 	}
 	*lookup = (struct dial_lookup){
@@ -160,7 +161,7 @@ void dial_connect_start(struct attempt *attempt)
 	}
 	if (!setting) {
 		attempt_fail(
-			attempt, FAILURE_PASSING,
+			attempt, FAILURE_TRANSIENT,
 			"node %s is not under peers, so it can dial this node but cannot be dialled; add it there",
 			node);
 		return;

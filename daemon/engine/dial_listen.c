@@ -40,7 +40,7 @@ static size_t stranger_limit(void)
 	return min_u64(files.rlim_cur / STRANGERS_SHARE, STRANGERS_MAX);
 }
 
-static void welcome(struct dialler *dialler, int fd, const struct sockaddr_storage *address)
+static void accept_stranger(struct dialler *dialler, int fd, const struct sockaddr_storage *address)
 {
 	struct handshake_endpoint remote = dial_address_pack(address);
 	struct attempt *attempt;
@@ -55,7 +55,7 @@ static void welcome(struct dialler *dialler, int fd, const struct sockaddr_stora
 	attempt->fd = fd;
 	attempt->remote = dial_address_text(&remote);
 	if (attempt_add_stranger(attempt, &remote))
-		attempt_greet(attempt);
+		attempt_start_handshake(attempt);
 	else
 		attempt_free(attempt);
 }
@@ -82,7 +82,7 @@ static void on_incoming(evutil_socket_t listener, short what, void *context)
 		int err = errno;
 
 		if (fd >= 0) {
-			welcome(dialler, fd, &address);
+			accept_stranger(dialler, fd, &address);
 			continue;
 		}
 		/* EMFILE comes also when nobody waits; only at the first try is somebody known to.

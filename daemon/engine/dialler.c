@@ -4,9 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/dial_choose.h"
 #include "engine/dial_connect.h"
 #include "engine/dial_listen.h"
+#include "engine/dial_negotiate.h"
 #include "engine/tcp_listener.h"
 
 #define UPGRADE_FIRST_NS (2 * NS_PER_S)
@@ -26,9 +26,9 @@ static bool is_on_tcp(const struct link *link)
 	return has_path(link) && link->path->kind == PATH_TCP;
 }
 
-static void tell_core(struct dial_peer *peer, bool refused, const char *cause)
+static void report_dial_failure(struct dial_peer *peer, bool refused, const char *cause)
 {
-	peer->owed = false;
+	peer->dial_requested = false;
 	link_dial_failed(peer->link, refused, cause);
 }
 
@@ -38,7 +38,7 @@ static void start_attempt(struct dial_peer *peer, bool upgrade)
 
 	if (!attempt) {
 		if (!upgrade)
-			tell_core(peer, false, NO_MEMORY);
+			report_dial_failure(peer, false, NO_MEMORY);
 		return;
 	}
 	attempt->peer = peer;
@@ -63,15 +63,16 @@ static void on_advance(evutil_socket_t fd, short what, void *context)
 	 * The TCP path has gone from under an upgrade. Once our result is out, that may be because
 	 * the peer has moved to RDMA; before that, waiting would only delay a new TCP path.
 	 */
-	if (peer->owed && current && current->upgrade && current->stage != ATTEMPT_RDMA_TOLD)
+	if (peer->dial_requested && current && current->upgrade &&
+	    current->stage != ATTEMPT_RDMA_RESULT_SENT)
 		attempt_free(current);
 	if (peer->current)
 		return;
 	if (peer->parked) {
 		peer->current = peer->parked;
 		peer->parked = NULL;
-		dial_choose_offer(peer->current);
-	} else if (peer->owed) {
+		dial_negotiate_offer(peer->current);
+	} else if (peer->dial_requested) {
 		start_attempt(peer, false);
 	}
 }
@@ -160,7 +161,7 @@ static void peer_free(struct dial_peer *peer)
  * The tie-break. Our own attempt counts only once it has sent its proof: until then the peer cannot
  * have acted on it, and it may be stuck where the peer's is not.
  */
-static bool prevails(const struct attempt *own, const struct attempt *incoming)
+static bool wins_tie_break(const struct attempt *own, const struct attempt *incoming)
 {
 	const struct handshake *handshake = &own->handshake;
 
@@ -178,12 +179,13 @@ static bool admit(struct attempt *attempt)
 
 	attempt->upgrade = attempt->handshake.peer.flags & HANDSHAKE_UPGRADE;
 	if (!peer) {
-		dial_choose_decline(attempt, "the accepting daemon has no memory for another link");
+		dial_negotiate_decline(attempt,
+				       "the accepting daemon has no memory for another link");
 		return false;
 	}
 	if (attempt->upgrade &&
 	    (!is_on_tcp(peer->link) || (peer->current && !peer->current->upgrade))) {
-		dial_choose_decline(attempt, "the TCP path has changed meanwhile");
+		dial_negotiate_decline(attempt, "the TCP path has changed meanwhile");
 		return false;
 	}
 	if (attempt->upgrade && !peer->current)
@@ -192,7 +194,7 @@ static bool admit(struct attempt *attempt)
 	attempt->peer = peer;
 	if (peer->parked)
 		attempt_free(peer->parked);
-	if (peer->current && prevails(peer->current, attempt)) {
+	if (peer->current && wins_tie_break(peer->current, attempt)) {
 		peer->parked = attempt;
 		attempt_enter(attempt, ATTEMPT_PARKED, DIAL_STAGE_NS);
 		return false;
@@ -205,12 +207,12 @@ static bool admit(struct attempt *attempt)
 
 static void on_authenticated(struct attempt *attempt)
 {
-	if (!dial_choose_vet(attempt))
+	if (!dial_negotiate_check(attempt))
 		return;
 	if (attempt->role == HANDSHAKE_CONNECTOR)
 		attempt_enter(attempt, ATTEMPT_AWAIT_CHOICE, DIAL_STAGE_NS);
 	else if (admit(attempt))
-		dial_choose_offer(attempt);
+		dial_negotiate_offer(attempt);
 }
 
 /*
@@ -242,19 +244,19 @@ static void on_succeeded(struct attempt *attempt, struct path *path)
 {
 	struct dial_peer *peer = attempt->peer;
 
-	peer->owed = false;
+	peer->dial_requested = false;
 	plan_upgrade(peer, attempt, path->kind == PATH_RDMA);
 	link_attach(peer->link, path, attempt->handshake.peer.incarnation);
-	if (attempt->hold.path)
-		dial_hold_replay(&attempt->hold);
+	if (attempt->pending.path)
+		pending_path_replay(&attempt->pending);
 	attempt_free(attempt);
 	advance_soon(peer);
 }
 
 /* Whether the link neither has a path nor is after one, so that a report cannot get in its way. */
-static bool is_at_rest(const struct dial_peer *peer)
+static bool is_idle(const struct dial_peer *peer)
 {
-	return !peer->link->path && peer->link->redial_ns == UINT64_MAX && !peer->owed &&
+	return !peer->link->path && peer->link->redial_ns == UINT64_MAX && !peer->dial_requested &&
 	       !peer->current && !peer->parked;
 }
 
@@ -262,15 +264,15 @@ static bool is_at_rest(const struct dial_peer *peer)
 static void unadmitted_failed(struct attempt *attempt, enum attempt_failure failure,
 			      const char *cause)
 {
-	struct dial_peer *peer = failure == FAILURE_PASSING ? NULL : peer_named_by(attempt);
+	struct dial_peer *peer = failure == FAILURE_TRANSIENT ? NULL : peer_named_by(attempt);
 	bool trusted = attempt->handshake.stage == HANDSHAKE_SEALED;
 	struct log *log = attempt->dialler->host->log;
 
 	attempt_free(attempt);
-	if (failure == FAILURE_PASSING)
+	if (failure == FAILURE_TRANSIENT)
 		log_debug(log, "handshake-failed", "%s", cause);
-	else if (peer && is_at_rest(peer))
-		tell_core(peer, trusted && failure == FAILURE_REFUSED, cause);
+	else if (peer && is_idle(peer))
+		report_dial_failure(peer, trusted && failure == FAILURE_REFUSED, cause);
 	else
 		log_warning(log, "handshake-refused", "%s", cause);
 }
@@ -288,8 +290,8 @@ static void current_failed(struct attempt *attempt, bool refused, const char *ca
 			 peer->link->saved.node, cause);
 	if (upgrade || peer->parked)
 		advance_soon(peer);
-	else if (peer->owed || !peer->link->path)
-		tell_core(peer, refused, cause);
+	else if (peer->dial_requested || !peer->link->path)
+		report_dial_failure(peer, refused, cause);
 }
 
 static void on_failed(struct attempt *attempt, enum attempt_failure failure, const char *text)
@@ -305,9 +307,9 @@ static void on_failed(struct attempt *attempt, enum attempt_failure failure, con
 		attempt_free(attempt);
 		return;
 	}
-	if (attempt->stage <= ATTEMPT_GREETING) {
+	if (attempt->stage <= ATTEMPT_HANDSHAKING) {
 		/* A refusal by one address says more than the silence of the next. */
-		if (failure != FAILURE_PASSING)
+		if (failure != FAILURE_TRANSIENT)
 			attempt->refusal = cause;
 		if (attempt->addresses_tried < attempt->addresses.count) {
 			dial_connect_next(attempt);
@@ -318,19 +320,19 @@ static void on_failed(struct attempt *attempt, enum attempt_failure failure, con
 			failure = FAILURE_REFUSED;
 		}
 	}
-	current_failed(attempt, failure != FAILURE_PASSING, cause.text);
+	current_failed(attempt, failure != FAILURE_TRANSIENT, cause.text);
 }
 
 static const struct attempt_events attempt_events = {
 	.connect_ended = dial_connect_finish,
 	.authenticated = on_authenticated,
-	.note_received = dial_choose_hear,
-	.rdma_timed_out = dial_choose_give_up_rdma,
+	.note_received = dial_negotiate_receive,
+	.rdma_timed_out = dial_negotiate_give_up_rdma,
 	.succeeded = on_succeeded,
 	.failed = on_failed,
 };
 
-static void on_orphans(evutil_socket_t fd, short what, void *context)
+static void on_no_memory(evutil_socket_t fd, short what, void *context)
 {
 	struct dialler *dialler = context;
 
@@ -340,7 +342,7 @@ static void on_orphans(evutil_socket_t fd, short what, void *context)
 		struct link *link = container_of(node, struct link, node);
 		const struct dial_peer *peer = peer_find(dialler, link);
 
-		if (link->dialling && !(peer && peer->owed))
+		if (link->dialling && !(peer && peer->dial_requested))
 			link_dial_failed(link, false, NO_MEMORY);
 	}
 }
@@ -350,10 +352,10 @@ void dialler_dial(struct dialler *dialler, struct link *link)
 	struct dial_peer *peer = peer_get(dialler, link);
 
 	if (!peer) {
-		event_active(&dialler->orphans.event, EV_TIMEOUT, 0);
+		event_active(&dialler->no_memory.event, EV_TIMEOUT, 0);
 		return;
 	}
-	peer->owed = true;
+	peer->dial_requested = true;
 	advance_soon(peer);
 }
 
@@ -392,7 +394,7 @@ int dialler_new(struct host *host, struct core *core, const struct settings *set
 	fresh->rdma = rdma;
 	fresh->no_rdma = no_rdma;
 	list_init(&fresh->peers);
-	host_timer_init(&fresh->orphans, host, on_orphans, fresh);
+	host_timer_init(&fresh->no_memory, host, on_no_memory, fresh);
 	err = dial_listen_start(fresh);
 	if (err) {
 		free(fresh);
@@ -409,6 +411,6 @@ void dialler_free(struct dialler *dialler)
 	dial_listen_stop(dialler);
 	list_for_each(node, &dialler->peers)
 		peer_free(container_of(node, struct dial_peer, node));
-	event_del(&dialler->orphans.event);
+	event_del(&dialler->no_memory.event);
 	free(dialler);
 }

@@ -9,7 +9,7 @@
 #include "store/descriptor.h"
 
 /* After no more than this, what a reclaim found is still good enough. */
-#define TRICKLE_BYTES (64 * KIB)
+#define NEGLIGIBLE_BYTES (64 * KIB)
 
 void locals_init(struct locals *locals, struct host *host, struct store *store)
 {
@@ -74,13 +74,13 @@ static int local_new(struct locals *locals, uint64_t id, int fd, void **file)
 	return 0;
 }
 
-int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t held,
+int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t tenant_fds,
 		 void **file, struct cause *cause)
 {
 	int fd = local_file_create(window_bytes);
 	int err;
 
-	if (fd == -EMFILE || (fd >= 0 && !descriptor_affordable(fd, held))) {
+	if (fd == -EMFILE || (fd >= 0 && !descriptor_within_budget(fd, tenant_fds))) {
 		descriptor_close(fd);
 		return cause_set(
 			cause, -EDQUOT,
@@ -130,7 +130,7 @@ bool local_reclaim(struct locals *locals, struct local *local, bool barrier_reac
 		return false;
 	local_file_inspect(local->fd, &offsets);
 	written = offsets.head[0] + offsets.head[1];
-	settled = local->emptied && written - local->written_by < TRICKLE_BYTES;
+	settled = local->emptied && written - local->written_by < NEGLIGIBLE_BYTES;
 
 	local->written_by = written;
 	local->barrier_reaches_apps = barrier_reaches_apps;

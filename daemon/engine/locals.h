@@ -27,10 +27,10 @@ void locals_init(struct locals *locals, struct host *host, struct store *store);
 void locals_fini(struct locals *locals);
 
 /*
- * These serve the core_ops of the same names; *@file is a struct local. @held is about how many
- * descriptors the opener's tenant has.
+ * These serve the core_ops of the same names; *@file is a struct local. @tenant_fds is about how
+ * many descriptors the opener's tenant has.
  */
-int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t held,
+int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t tenant_fds,
 		 void **file, struct cause *cause);
 int local_restore(struct locals *locals, uint64_t id, void **file);
 void local_release(struct locals *locals, uint64_t id, struct local *local);

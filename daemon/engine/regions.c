@@ -8,7 +8,7 @@
 #include "shm/memfd.h"
 
 /* The loop itself fills no more than this, unless the rest could fail. */
-#define PROMPT_BYTES (256 * KIB)
+#define POPULATE_ON_LOOP_MAX_BYTES (256 * KIB)
 
 struct region_job {
 	struct job job;
@@ -70,7 +70,7 @@ static int region_populate(struct regions *regions, struct arena *arena, void *b
 {
 	struct region_job *work;
 
-	if (regions->strict || bytes <= PROMPT_BYTES)
+	if (regions->strict || bytes <= POPULATE_ON_LOOP_MAX_BYTES)
 		return memfd_populate(arena->fd, offset, base, bytes);
 	work = malloc(sizeof(*work));
 	if (!work)

@@ -10,7 +10,7 @@
 #include "base/host_event.h"
 
 #define LOOKUP_THREADS_MAX 64
-#define LOOKUP_PATIENCE_NS (50 * NS_PER_MS)
+#define LOOKUP_WAIT_NS (50 * NS_PER_MS)
 
 /* A lane keeps one thread; the others end when they find nothing to do. */
 struct lane {
@@ -168,7 +168,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 
 void workers_settle(struct workers *workers)
 {
-	const struct timespec end = thread_deadline(CLOCK_MONOTONIC, LOOKUP_PATIENCE_NS);
+	const struct timespec end = thread_deadline(CLOCK_MONOTONIC, LOOKUP_WAIT_NS);
 
 	do {
 		pthread_mutex_lock(&workers->lock);

@@ -45,7 +45,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
 		raise(number);
 }
 
-struct crash_guard *crash_guard_begin(_Atomic uint32_t *crashes, unsigned int patience_s)
+struct crash_guard *crash_guard_begin(_Atomic uint32_t *crashes, unsigned int cpu_limit_s)
 {
 	struct sigaction action = { .sa_sigaction = on_fatal_signal,
 				    .sa_flags = SA_SIGINFO | SA_ONSTACK };
@@ -62,7 +62,8 @@ struct crash_guard *crash_guard_begin(_Atomic uint32_t *crashes, unsigned int pa
 	sigfillset(&action.sa_mask);
 	for (size_t i = 0; i < array_length(fatal_signals); i++)
 		sigaction(fatal_signals[i], &action, &guard->old_actions[i]);
-	timer_settime(guard->timer, 0, &(struct itimerspec){ .it_value.tv_sec = patience_s }, NULL);
+	timer_settime(guard->timer, 0, &(struct itimerspec){ .it_value.tv_sec = cpu_limit_s },
+		      NULL);
 	return guard;
 }
 

@@ -10,8 +10,8 @@
 
 struct crash_guard;
 
-/* Returns NULL, and guards nothing, if resources are short. @patience_s is processor time. */
-struct crash_guard *crash_guard_begin(_Atomic uint32_t *crashes, unsigned int patience_s);
+/* Returns NULL, and guards nothing, if resources are short. @cpu_limit_s is processor time. */
+struct crash_guard *crash_guard_begin(_Atomic uint32_t *crashes, unsigned int cpu_limit_s);
 /* Harmless for NULL. */
 void crash_guard_end(struct crash_guard *guard);
 

@@ -15,8 +15,8 @@
 enum phase {
 	PHASE_SERVING,
 	PHASE_DRAINING,
-	PHASE_FAREWELL, /* the core has stopped, and its last words are on their way */
-	PHASE_LEAVING,	/* for a successor, once the admin has had the answer */
+	PHASE_FAREWELL,	    /* the core has stopped, and its FAREWELL entries are on their way */
+	PHASE_HANDING_OVER, /* for a successor, once the admin has had the answer */
 };
 
 struct lifecycle {

@@ -11,29 +11,29 @@
 /* How soon it sees that it has been stopped. */
 #define TURN_MS 50
 
-static bool goes_on(const struct echo_order *order, int result)
+static bool may_continue(const struct echo_request *request, int result)
 {
-	return result == -ETIMEDOUT && !atomic_load(&order->stopped);
+	return result == -ETIMEDOUT && !atomic_load(&request->stopped);
 }
 
-static void reflect(struct rp_channel *channel, const struct echo_order *order)
+static void echo_messages(struct rp_channel *channel, const struct echo_request *request)
 {
 	struct rp_message message;
 	int err = 0;
 
-	while (!err && !atomic_load(&order->stopped)) {
+	while (!err && !atomic_load(&request->stopped)) {
 		do
 			err = rp_recv(channel, &message, TURN_MS);
-		while (goes_on(order, err));
+		while (may_continue(request, err));
 		if (err)
 			break;
 		do
 			err = rp_send(channel, message.tag, message.data, message.length, TURN_MS);
-		while (goes_on(order, err));
+		while (may_continue(request, err));
 	}
 }
 
-static int serve(struct rp_client *client, const struct echo_order *order)
+static int serve(struct rp_client *client, const struct echo_request *request)
 {
 	char allow[sizeof("4294967295")];
 	const struct rp_listen_options options = { .size = sizeof(options),
@@ -43,19 +43,19 @@ static int serve(struct rp_client *client, const struct echo_order *order)
 	struct rp_channel *channel;
 	int err;
 
-	snprintf(allow, sizeof(allow), "%u", order->uid);
-	err = rp_listen(client, order->port, &options, &listener);
+	snprintf(allow, sizeof(allow), "%u", request->uid);
+	err = rp_listen(client, request->port, &options, &listener);
 	if (err)
 		return err;
 	do
 		err = rp_accept(listener, TURN_MS, &channel);
-	while (goes_on(order, err));
+	while (may_continue(request, err));
 	if (!err)
-		reflect(channel, order);
+		echo_messages(channel, request);
 	return err == -ETIMEDOUT ? 0 : err;
 }
 
-int echo_serve(int listener, const struct echo_order *order, struct cause *cause)
+int echo_serve(int listener, const struct echo_request *request, struct cause *cause)
 {
 	/* Under systemd, the configuration need not name the socket. */
 	struct sockaddr_un address = { 0 };
@@ -67,7 +67,7 @@ int echo_serve(int listener, const struct echo_order *order, struct cause *cause
 		return cause_set(cause, -errno, "the daemon cannot name its own socket");
 	err = rp_connect(address.sun_path, &client);
 	if (!err)
-		err = serve(client, order);
+		err = serve(client, request);
 	if (err)
 		cause_set(cause, err, "the daemon cannot echo messages: %s", rp_last_error());
 	rp_disconnect(client);

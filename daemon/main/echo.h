@@ -5,6 +5,6 @@
 #include "control/fabric_setup.h"
 
 /* fabric_setup.echo. It fails only before it has a channel; the admin sees the rest there. */
-int echo_serve(int listener, const struct echo_order *order, struct cause *cause);
+int echo_serve(int listener, const struct echo_request *request, struct cause *cause);
 
 #endif

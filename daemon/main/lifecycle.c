@@ -45,7 +45,7 @@ static void on_step(evutil_socket_t fd, short what, void *context)
 	struct daemon *daemon = context;
 	struct lifecycle *lifecycle = &daemon->lifecycle;
 	bool late = daemon->loop.host.now_ns >= lifecycle->phase_end_ns;
-	bool drained = lifecycle->phase != PHASE_LEAVING && core_drained(daemon->core);
+	bool drained = lifecycle->phase != PHASE_HANDING_OVER && core_drained(daemon->core);
 
 	(void)fd;
 	(void)what;
@@ -60,8 +60,8 @@ static void on_step(evutil_socket_t fd, short what, void *context)
 		return;
 	}
 	/* To systemd, a stop and a restart look the same from here, and it knows which it wants. */
-	if (!lifecycle->real_stop &&
-	    (lifecycle->phase == PHASE_LEAVING || daemon->store->keeper == KEEPER_SUPERVISOR))
+	if (!lifecycle->real_stop && (lifecycle->phase == PHASE_HANDING_OVER ||
+				      daemon->store->manager == MANAGER_SUPERVISOR))
 		lifecycle->status = EXIT_FOR_SUCCESSOR;
 	loop_leave(&daemon->loop);
 }
@@ -71,11 +71,11 @@ static void on_stop_signal(struct daemon *daemon, uint32_t number)
 	struct lifecycle *lifecycle = &daemon->lifecycle;
 	uint64_t bit = UINT64_C(1) << number;
 
-	if (number == SIGNAL_REAL_STOP || daemon->store->keeper == KEEPER_NONE)
+	if (number == SIGNAL_REAL_STOP || daemon->store->manager == MANAGER_NONE)
 		lifecycle->real_stop = true;
 	if (lifecycle->phase == PHASE_SERVING) {
 		log_info(daemon->log, "stopping", "delivering what apps have sent");
-		systemd_tell("STOPPING=1");
+		systemd_notify("STOPPING=1");
 		phase_enter(daemon, PHASE_DRAINING, daemon->settings.drain_timeout_ns);
 	} else if (lifecycle->phase == PHASE_DRAINING && (lifecycle->signals_seen & bit)) {
 		lifecycle->phase_end_ns = 0;
@@ -101,7 +101,7 @@ static void on_watchdog(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	(void)context;
-	systemd_tell("WATCHDOG=1");
+	systemd_notify("WATCHDOG=1");
 }
 
 int lifecycle_init(struct daemon *daemon)
@@ -141,5 +141,5 @@ void lifecycle_hand_over(struct daemon *daemon)
 {
 	/* Whoever connects from now on is answered by the successor. */
 	control_pause(daemon->control);
-	phase_enter(daemon, PHASE_LEAVING, ANSWER_NS);
+	phase_enter(daemon, PHASE_HANDING_OVER, ANSWER_NS);
 }

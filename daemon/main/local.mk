@@ -10,7 +10,7 @@ libdaemon_a_SOURCES += \
 	daemon/main/config_value.c daemon/main/config_value.h
 libdaemon_a_SOURCES += daemon/main/crash_guard.c daemon/main/crash_guard.h \
 	daemon/main/daemon.h daemon/main/invocation.c daemon/main/invocation.h \
-	daemon/main/journal.c daemon/main/journal.h daemon/main/lifecycle.c daemon/main/lifecycle.h \
+	daemon/main/log_writer.c daemon/main/log_writer.h daemon/main/lifecycle.c daemon/main/lifecycle.h \
 	daemon/main/listeners.c daemon/main/listeners.h daemon/main/ops.c daemon/main/ops.h \
 	daemon/main/rdma_start.c daemon/main/rdma_start.h daemon/main/run.c daemon/main/run.h \
 	daemon/main/recovery.c daemon/main/recovery.h daemon/main/reload.c daemon/main/reload.h \

@@ -9,7 +9,7 @@
 
 #include "main/config_describe.h"
 #include "main/config_file.h"
-#include "main/journal.h"
+#include "main/log_writer.h"
 #include "main/run.h"
 #include "main/supervisor.h"
 #include "store/descriptor.h"
@@ -129,7 +129,7 @@ static const char *installed_path(const char *name)
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel passes it */
 	const char *path = (const char *)getauxval(AT_EXECFN);
 
-	return path && !handover_offered() ? path : name;
+	return path && !handover_present() ? path : name;
 }
 
 static void prepare_process(void)
@@ -152,15 +152,15 @@ static void prepare_process(void)
 static int run(const struct options *options, struct store *store)
 {
 	struct log log = { .level = LOG_LEVEL_INFO };
-	struct journal journal;
+	struct log_writer writer;
 	int status;
 
-	if (journal_start(&journal, &log))
+	if (log_writer_start(&writer, &log))
 		return complain(EXIT_FAILURE,
 				"cannot start a thread; check the limits on threads and memory");
 	status = store ? daemon_run(&options->invocation, store, &log)
 		       : supervisor_run(&options->invocation, &log);
-	journal_stop(&journal);
+	log_writer_stop(&writer);
 	return status;
 }
 

@@ -88,8 +88,8 @@ static int op_local_create(void *context, uint64_t id, uint64_t window_bytes, vo
 {
 	struct daemon *daemon = context;
 
-	return local_create(&daemon->locals, id, window_bytes, daemon->control->requester_holds,
-			    file, cause);
+	return local_create(&daemon->locals, id, window_bytes, daemon->control->requester_fds, file,
+			    cause);
 }
 
 static int op_local_restore(void *context, uint64_t id, void **file)

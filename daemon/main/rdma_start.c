@@ -17,7 +17,7 @@ static int try_devices(struct daemon *daemon, struct cause *cause)
 	return rdma_new(&daemon->loop.host, &wanted, &daemon->rdma, cause);
 }
 
-static void settle_for_tcp(struct daemon *daemon, const struct cause *why)
+static void fall_back_to_tcp(struct daemon *daemon, const struct cause *why)
 {
 	if (strcmp(daemon->no_rdma.text, why->text) != 0)
 		log_warning(daemon->log, "no-rdma", "links will use TCP: %s", why->text);
@@ -39,7 +39,7 @@ static void on_retry(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	if (err) {
-		settle_for_tcp(daemon, &why);
+		fall_back_to_tcp(daemon, &why);
 		if (err == -ENODEV)
 			retry_later(&daemon->rdma_start);
 		return;
@@ -66,7 +66,7 @@ int rdma_start_init(struct daemon *daemon, struct cause *cause)
 
 	err = try_devices(daemon, &why);
 	if (err)
-		settle_for_tcp(daemon, &why);
+		fall_back_to_tcp(daemon, &why);
 	if (err != -ENODEV)
 		return 0;
 	/* At boot, a driver or the modes of its device files may come after the daemon. */

@@ -5,7 +5,7 @@
 #include "main/crash_guard.h"
 
 #define FAILED_RESTORES_MAX 3
-#define RESTORE_PATIENCE_S 20
+#define RESTORE_CPU_LIMIT_S 20
 
 /* Returns -ENOENT if there is none that is worth keeping. */
 static int inherit_state(struct daemon *daemon, struct cause *cause)
@@ -47,8 +47,8 @@ int recovery_begin(struct daemon *daemon, struct cause *cause)
 
 	if (err)
 		return err == -ENOENT ? create_state(daemon, cause) : err;
-	daemon->guard =
-		crash_guard_begin(state_restore_attempts(&daemon->state.state), RESTORE_PATIENCE_S);
+	daemon->guard = crash_guard_begin(state_restore_attempts(&daemon->state.state),
+					  RESTORE_CPU_LIMIT_S);
 	return 0;
 }
 

@@ -23,7 +23,7 @@
 /* Between attempts to start that leave clients waiting for an admin's remedy. */
 #define RETRY_PAUSE_S 1
 /* Each waits briefly for the threads of a fabric benchmark: a second in all. */
-#define FABRIC_SETTLES_MAX 20
+#define FABRIC_WAITS_MAX 20
 
 static void adopt_admin(void *context, int fd, const struct credentials *credentials)
 {
@@ -64,7 +64,7 @@ static int start_control(struct daemon *daemon)
 					   .rdma = daemon->rdma,
 					   .no_rdma = daemon->no_rdma.text,
 					   .fabric = daemon->fabric,
-					   .supervisor = store_keeper_name(daemon->store),
+					   .supervisor = store_manager_name(daemon->store),
 					   .context = daemon,
 					   .drop_client = drop_client,
 					   .reload = reload_begin,
@@ -134,7 +134,7 @@ static void unpin(void *context, struct region *region)
 	rdma_unpin(context, region);
 }
 
-static void daemon_settle(struct daemon *daemon)
+static void wait_for_workers(struct daemon *daemon)
 {
 	if (daemon->loop.workers)
 		workers_settle(daemon->loop.workers);
@@ -143,8 +143,8 @@ static void daemon_settle(struct daemon *daemon)
 static void end_fabric(struct daemon *daemon)
 {
 	fabric_stop(daemon->fabric);
-	for (int i = 0; i < FABRIC_SETTLES_MAX && fabric_is_busy(daemon->fabric); i++)
-		daemon_settle(daemon);
+	for (int i = 0; i < FABRIC_WAITS_MAX && fabric_is_busy(daemon->fabric); i++)
+		wait_for_workers(daemon);
 	fabric_free(daemon->fabric);
 }
 
@@ -160,14 +160,14 @@ static void daemon_free_parts(struct daemon *daemon)
 		dialler_free(daemon->dialler);
 	if (daemon->fabric)
 		end_fabric(daemon);
-	daemon_settle(daemon);
+	wait_for_workers(daemon);
 	if (daemon->core) {
 		if (daemon->rdma)
 			core_for_each_region(daemon->core, unpin, daemon->rdma);
 		core_free(daemon->core);
 	}
 	daemon->core = NULL;
-	daemon_settle(daemon);
+	wait_for_workers(daemon);
 
 	if (daemon->rdma)
 		rdma_free(daemon->rdma);
@@ -191,7 +191,7 @@ static void daemon_announce(struct daemon *daemon)
 		 daemon->socket_activated ? "the socket from systemd" : settings->socket,
 		 settings->key_count ? reach : "no other node, as it has no key_file",
 		 daemon->has_state ? "; it carries on from the saved state" : "");
-	systemd_tell("READY=1");
+	systemd_notify("READY=1");
 }
 
 static int start_failed(struct daemon *daemon, const struct cause *cause)
@@ -211,7 +211,7 @@ int daemon_run(const struct invocation *invocation, struct store *store, struct 
 	struct daemon daemon = { .invocation = invocation,
 				 .log = log,
 				 .store = store,
-				 .has_state = store_offers(store, STORED_STATE, 0),
+				 .has_state = store_has_inherited(store, STORED_STATE, 0),
 				 .lifecycle.signal_fd = -1,
 				 .client_listener = -1,
 				 .peer_listener = -1 };

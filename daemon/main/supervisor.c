@@ -21,7 +21,7 @@
 struct supervisor {
 	const struct invocation *invocation;
 	struct log *log;
-	struct shelf shelf;
+	struct fd_table fd_table;
 	int signals;
 
 	pid_t child; /* 0 while there is none */
@@ -50,7 +50,7 @@ static _Noreturn void child_main(const struct supervisor *supervisor, pid_t pare
 
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	if (getppid() == parent && !fcntl(socket, F_SETFD, 0) &&
-	    !handover_offer(&supervisor->shelf, socket)) {
+	    !handover_export(&supervisor->fd_table, socket)) {
 		execv(invocation->program, (char *const *)arguments);
 		/* It has been removed, or is half written. This process's own file still works. */
 		execv("/proc/self/exe", (char *const *)arguments);
@@ -90,10 +90,10 @@ static void child_hang_up(struct supervisor *supervisor)
 	supervisor->socket = -1;
 }
 
-static void child_hear(struct supervisor *supervisor)
+static void child_receive(struct supervisor *supervisor)
 {
 	while (supervisor->socket >= 0) {
-		int err = handover_hear(supervisor->socket, &supervisor->shelf);
+		int err = handover_receive(supervisor->socket, &supervisor->fd_table);
 
 		if (err == -EAGAIN)
 			return;
@@ -116,7 +116,7 @@ static void supervisor_wait(struct supervisor *supervisor, int timeout_ms)
 
 	poll(sources, array_length(sources), timeout_ms);
 	supervisor_now_ns(supervisor);
-	child_hear(supervisor);
+	child_receive(supervisor);
 	while (sources[0].revents && read(supervisor->signals, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo == SIGCHLD)
 			continue;
@@ -136,7 +136,7 @@ static int child_await(struct supervisor *supervisor)
 	while (waitpid(supervisor->child, &status, WNOHANG) != supervisor->child)
 		supervisor_wait(supervisor, -1);
 	supervisor->child = 0;
-	child_hear(supervisor);
+	child_receive(supervisor);
 	child_hang_up(supervisor);
 	return status;
 }
@@ -172,7 +172,7 @@ static int supervisor_loop(struct supervisor *supervisor)
 				supervisor->log, "start-failed",
 				"cannot start the daemon: %s; check the limits on processes and memory",
 				strerror(-err));
-			if (supervisor->stopping || list_empty(&supervisor->shelf.items))
+			if (supervisor->stopping || list_empty(&supervisor->fd_table.items))
 				return EXIT_FAILURE;
 			supervisor_wait(supervisor, RESTART_PAUSE_MS);
 			continue;
@@ -202,9 +202,9 @@ int supervisor_run(const struct invocation *invocation, struct log *log)
 			  strerror(errno));
 		return EXIT_CANNOT_START;
 	}
-	shelf_init(&supervisor.shelf);
+	fd_table_init(&supervisor.fd_table);
 	status = supervisor_loop(&supervisor);
-	shelf_fini(&supervisor.shelf);
+	fd_table_fini(&supervisor.fd_table);
 	close(supervisor.signals);
 	return status;
 }

@@ -12,7 +12,7 @@
 #include "main/daemon.h"
 #include "main/lifecycle.h"
 
-#define TRIAL_PATIENCE_MS 20000
+#define CHECK_TIMEOUT_MS 20000
 
 struct upgrade {
 	struct job job;
@@ -25,7 +25,7 @@ struct upgrade {
 };
 
 /* Returns the child, or a negative errno. Its complaints go to @errors. */
-static pid_t trial_start(const struct invocation *invocation, int errors)
+static pid_t check_start(const struct invocation *invocation, int errors)
 {
 	char version[32];
 	const char *arguments[] = {
@@ -51,34 +51,35 @@ static pid_t trial_start(const struct invocation *invocation, int errors)
 }
 
 /* Keeps the first line. Returns false if the child neither ends nor speaks, or says too much. */
-static bool trial_hear(int errors, struct cause *said)
+static bool check_read_errors(int errors, struct cause *first_line)
 {
 	struct pollfd source = { .fd = errors, .events = POLLIN };
 	size_t length = 0;
 	ssize_t count = 1;
 
-	while (count > 0 && length < sizeof(said->text) - 1 &&
-	       poll(&source, 1, TRIAL_PATIENCE_MS) > 0) {
-		count = read(errors, said->text + length, sizeof(said->text) - 1 - length);
+	while (count > 0 && length < sizeof(first_line->text) - 1 &&
+	       poll(&source, 1, CHECK_TIMEOUT_MS) > 0) {
+		count = read(errors, first_line->text + length,
+			     sizeof(first_line->text) - 1 - length);
 		length += count > 0 ? (size_t)count : 0;
 	}
-	said->text[strcspn(said->text, "\n")] = '\0';
+	first_line->text[strcspn(first_line->text, "\n")] = '\0';
 	return !count;
 }
 
-static int trial_run(const struct invocation *invocation, struct cause *cause)
+static int check_new_binary(const struct invocation *invocation, struct cause *cause)
 {
-	struct cause said = { 0 };
+	struct cause first_line = { 0 };
 	int ends[2], status = -1;
 	pid_t child;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return cause_set(cause, -errno, "cannot try the new binary: %s; try again later",
 				 strerror(errno));
-	child = trial_start(invocation, ends[1]);
+	child = check_start(invocation, ends[1]);
 	close(ends[1]);
 	if (child > 0) {
-		if (!trial_hear(ends[0], &said))
+		if (!check_read_errors(ends[0], &first_line))
 			kill(child, SIGKILL);
 		waitpid(child, &status, 0);
 	}
@@ -88,8 +89,9 @@ static int trial_run(const struct invocation *invocation, struct cause *cause)
 				 invocation->program, strerror(-child));
 	if (status)
 		return cause_set(cause, -EINVAL, "%s cannot take over: %s", invocation->program,
-				 said.text[0] ? said.text
-					      : "it failed its --check; install a working binary");
+				 first_line.text[0]
+					 ? first_line.text
+					 : "it failed its --check; install a working binary");
 	return 0;
 }
 
@@ -97,7 +99,7 @@ static void upgrade_run(struct job *job)
 {
 	struct upgrade *upgrade = container_of(job, struct upgrade, job);
 
-	upgrade->err = trial_run(&upgrade->invocation, &upgrade->cause);
+	upgrade->err = check_new_binary(&upgrade->invocation, &upgrade->cause);
 }
 
 static void upgrade_done(struct job *job)
@@ -125,7 +127,7 @@ void upgrade_begin(void *context, void (*done)(void *caller, int err, const char
 	struct daemon *daemon = context;
 	struct upgrade *upgrade;
 
-	if (daemon->store->keeper == KEEPER_NONE) {
+	if (daemon->store->manager == MANAGER_NONE) {
 		done(caller, -ENOTSUP,
 		     "nothing would start a successor; run ringpostd under systemd, or with --supervise");
 		return;

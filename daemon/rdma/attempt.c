@@ -2,7 +2,8 @@
  * No QP may share a domain with user memory while its other end is unproven. The acceptor creates
  * none until the request shows a ticket. On InfiniBand and RoCE the connector keeps its QP shut
  * until the answer does. On iWARP the kernel opens the QP as the answer arrives, so the connector
- * knocks first, with a QP in an empty domain, and connects only to an endpoint that proved itself.
+ * first sends a verify-only request, from a QP in an empty domain, and connects for real only to an
+ * endpoint that proved itself.
  */
 #include "rdma/attempt.h"
 
@@ -13,7 +14,7 @@
 #include <string.h>
 
 #include "base/host_event.h"
-#include "rdma/transfer.h"
+#include "rdma/data_path.h"
 
 /* Long enough for the CM of InfiniBand to repeat a lost message once. */
 #define STEP_TIMEOUT_S 5
@@ -32,12 +33,12 @@ struct rdma_attempt {
 	struct cause cause;
 
 	struct connection *connection;
-	struct transfer *transfer; /* NULL for a knock */
+	struct data_path *data_path; /* NULL for a verify-only request */
 
 	/* The connector's. */
 	struct address endpoints[RDMA_ENDPOINTS_MAX];
 	size_t count, current;
-	bool proven; /* the current endpoint has answered a knock */
+	bool verified; /* the current endpoint has answered a verify-only request */
 };
 
 static void set_timer(struct rdma_attempt *attempt, int seconds)
@@ -51,9 +52,9 @@ static void drop_connection(struct rdma_attempt *attempt)
 {
 	if (attempt->connection)
 		connection_close(attempt->connection);
-	transfer_free(attempt->transfer);
+	data_path_free(attempt->data_path);
 	attempt->connection = NULL;
-	attempt->transfer = NULL;
+	attempt->data_path = NULL;
 }
 
 void rdma_attempt_cancel(struct rdma_attempt *attempt)
@@ -77,10 +78,10 @@ static void finish(struct rdma_attempt *attempt, struct path *path)
 
 static void succeed(struct rdma_attempt *attempt, const struct address *peer)
 {
-	struct path *path = transfer_start(attempt->transfer, peer);
+	struct path *path = data_path_start(attempt->data_path, peer);
 
 	attempt->connection = NULL;
-	attempt->transfer = NULL;
+	attempt->data_path = NULL;
 	finish(attempt, path);
 }
 
@@ -106,18 +107,19 @@ static struct rdma_attempt *attempt_new(struct rdma *rdma, const char *peer,
 	return attempt;
 }
 
-/* Gives the connection its QP, and says in @offer what that can take. */
-static bool equip(struct rdma_attempt *attempt, bool knock, struct offer *offer,
-		  struct cause *cause)
+/* Gives the connection its QP, and says in @private_data what that can take. */
+static bool create_qp(struct rdma_attempt *attempt, bool verify_only,
+		      struct private_data *private_data, struct cause *cause)
 {
 	struct connection *connection = attempt->connection;
 
-	*offer = (struct offer){ .knock = true };
-	if (connection_equip(connection, knock ? NULL : attempt->peer, cause))
+	*private_data = (struct private_data){ .verify_only = true };
+	if (connection_create_qp(connection, verify_only ? NULL : attempt->peer, cause))
 		return false;
-	if (!knock)
-		attempt->transfer = transfer_new(connection, attempt->count > 0, offer, cause);
-	return knock || attempt->transfer;
+	if (!verify_only)
+		attempt->data_path =
+			data_path_new(connection, attempt->count > 0, private_data, cause);
+	return verify_only || attempt->data_path;
 }
 
 static void dial_failed(void *owner, const char *cause);
@@ -156,7 +158,7 @@ static void dial_failed(void *owner, const char *cause)
 	/* The first endpoint is the likeliest, so its failure says the most. */
 	if (attempt->current == 0)
 		cause_set(&attempt->cause, 0, "%s: %s", endpoint.text, cause);
-	attempt->proven = false;
+	attempt->verified = false;
 	if (++attempt->current < attempt->count)
 		dial_current(attempt);
 	else
@@ -190,16 +192,17 @@ static void resolve_route(struct rdma_attempt *attempt)
 static void send_request(struct rdma_attempt *attempt)
 {
 	struct connection *connection = attempt->connection;
-	unsigned char bytes[OFFER_BYTES];
-	struct offer offer;
+	unsigned char bytes[PRIVATE_DATA_BYTES];
+	struct private_data private_data;
 	struct cause cause;
 
-	if (!equip(attempt, connection->device->iwarp && !attempt->proven, &offer, &cause)) {
+	if (!create_qp(attempt, connection->device->iwarp && !attempt->verified, &private_data,
+		       &cause)) {
 		connection_fail(connection, "%s", cause.text);
 		return;
 	}
-	offer_encode(bytes, &offer, attempt->tickets.connector,
-		     &attempt->endpoints[attempt->current]);
+	private_data_encode(bytes, &private_data, attempt->tickets.connector,
+			    &attempt->endpoints[attempt->current]);
 	connection_request(connection, bytes);
 }
 
@@ -207,16 +210,17 @@ static void take_answer(struct rdma_attempt *attempt, const struct cm_event *eve
 {
 	const struct address *endpoint = &attempt->endpoints[attempt->current];
 	struct connection *connection = attempt->connection;
-	struct offer offer;
+	struct private_data private_data;
 
-	if (offer_decode(event->offer, &offer, attempt->tickets.acceptor, endpoint) ||
-	    offer.knock != !attempt->transfer) {
+	if (private_data_decode(event->private_data, &private_data, attempt->tickets.acceptor,
+				endpoint) ||
+	    private_data.verify_only != !attempt->data_path) {
 		dial_failed(attempt, "whoever answered there did not show the peer's ticket");
-	} else if (offer.knock) {
-		attempt->proven = true;
+	} else if (private_data.verify_only) {
+		attempt->verified = true;
 		dial_current(attempt);
 	} else {
-		transfer_agree(attempt->transfer, &offer);
+		data_path_set_peer_limits(attempt->data_path, &private_data);
 		connection_confirm(connection);
 		if (!connection->failed)
 			succeed(attempt, endpoint);
@@ -262,7 +266,7 @@ static void accept_failed(void *owner, const char *cause)
 {
 	struct rdma_attempt *attempt = owner;
 
-	if (attempt->transfer)
+	if (attempt->data_path)
 		cause_set(&attempt->cause, 0, "%s", cause);
 	drop_connection(attempt);
 }
@@ -277,13 +281,13 @@ static void accept_greeted(void *owner)
 }
 
 static void accept_request(struct rdma_attempt *attempt, const struct address *endpoint,
-			   const struct cm_event *request, const struct offer *theirs)
+			   const struct cm_event *request, const struct private_data *theirs)
 {
 	static const struct connection_ops ops = { .woken = accept_greeted,
 						   .failed = accept_failed };
 	struct connection *connection;
-	unsigned char bytes[OFFER_BYTES];
-	struct offer ours;
+	unsigned char bytes[PRIVATE_DATA_BYTES];
+	struct private_data ours;
 
 	/* The connector has one connection at a time, so it has left any earlier one. */
 	drop_connection(attempt);
@@ -292,15 +296,15 @@ static void accept_request(struct rdma_attempt *attempt, const struct address *e
 	if (connection)
 		connection->device = device_of_id(attempt->rdma, request->id, &attempt->cause);
 	if (!connection || !connection->device ||
-	    !equip(attempt, theirs->knock, &ours, &attempt->cause)) {
+	    !create_qp(attempt, theirs->verify_only, &ours, &attempt->cause)) {
 		if (connection)
 			rdma_reject(request->id, NULL, 0);
 		finish(attempt, NULL);
 		return;
 	}
-	if (attempt->transfer)
-		transfer_agree(attempt->transfer, theirs);
-	offer_encode(bytes, &ours, attempt->tickets.acceptor, endpoint);
+	if (attempt->data_path)
+		data_path_set_peer_limits(attempt->data_path, theirs);
+	private_data_encode(bytes, &ours, attempt->tickets.acceptor, endpoint);
 	connection_accept(connection, request, bytes);
 }
 
@@ -308,13 +312,14 @@ void attempts_admit(struct rdma *rdma, const struct address *endpoint,
 		    const struct cm_event *request)
 {
 	struct address stranger = { 0 };
-	struct offer offer;
+	struct private_data private_data;
 
 	list_for_each(node, &rdma->expected) {
 		struct rdma_attempt *attempt = container_of(node, struct rdma_attempt, node);
 
-		if (!offer_decode(request->offer, &offer, attempt->tickets.connector, endpoint)) {
-			accept_request(attempt, endpoint, request, &offer);
+		if (!private_data_decode(request->private_data, &private_data,
+					 attempt->tickets.connector, endpoint)) {
+			accept_request(attempt, endpoint, request, &private_data);
 			return;
 		}
 	}

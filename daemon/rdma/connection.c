@@ -25,13 +25,13 @@ void connection_fail(struct connection *connection, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(connection->cause.text, sizeof(connection->cause.text), format, arguments);
 	va_end(arguments);
-	event_active(connection->alarm, 0, 0);
+	event_active(connection->timer, 0, 0);
 }
 
 void connection_note_greeting(struct connection *connection)
 {
-	connection->unsettled = false;
-	event_active(connection->alarm, 0, 0);
+	connection->setup_in_progress = false;
+	event_active(connection->timer, 0, 0);
 }
 
 void connection_wake_after(struct connection *connection, unsigned int delay_ms)
@@ -39,16 +39,16 @@ void connection_wake_after(struct connection *connection, unsigned int delay_ms)
 	struct timeval delay = { .tv_sec = delay_ms / 1000, .tv_usec = delay_ms % 1000 * 1000L };
 
 	if (!connection->failed)
-		event_add(connection->alarm, &delay);
+		event_add(connection->timer, &delay);
 }
 
 void connection_cancel_wake(struct connection *connection)
 {
 	if (!connection->failed)
-		event_del(connection->alarm);
+		event_del(connection->timer);
 }
 
-static void alarm_rang(int fd, short what, void *context)
+static void on_timer(int fd, short what, void *context)
 {
 	struct connection *connection = context;
 	struct cause cause = connection->cause;
@@ -102,29 +102,29 @@ static void handle_event(struct cm_handler *handler, const struct cm_event *even
 	const char *failure = describe_failure(event);
 
 	if (event->type != RDMA_CM_EVENT_ADDR_CHANGE)
-		connection->unsettled = false;
+		connection->setup_in_progress = false;
 	if (!connection->ops) {
-		if (!connection->unsettled && !connection->job_running)
+		if (!connection->setup_in_progress && !connection->job_running)
 			destroy(connection);
 	} else if (failure) {
 		/* The peer's last frames may say why it left. */
-		if (event->type == RDMA_CM_EVENT_DISCONNECTED && connection->qp.seat.cq)
-			cq_drain(connection->qp.seat.cq);
+		if (event->type == RDMA_CM_EVENT_DISCONNECTED && connection->qp.cq_member.cq)
+			cq_drain(connection->qp.cq_member.cq);
 		if (event->status < 0)
 			connection_fail(connection, "%s (%s)", failure, strerror(-event->status));
 		else
 			connection_fail(connection, "%s", failure);
 	} else if (connection->job_running) {
-		connection->held = *event;
-		connection->event_held = true;
+		connection->deferred_event = *event;
+		connection->has_deferred_event = true;
 	} else if (!connection->failed && connection->ops->advanced) {
 		connection->ops->advanced(connection->owner, event);
 	}
 }
 
-static void seat_broken(struct seat *seat)
+static void on_cq_broken(struct cq_member *member)
 {
-	struct connection *connection = container_of(seat, struct connection, qp.seat);
+	struct connection *connection = container_of(member, struct connection, qp.cq_member);
 
 	connection_fail(connection, "a completion queue of RDMA device %s failed",
 			connection->device->name);
@@ -142,15 +142,15 @@ struct connection *connection_new(struct rdma *rdma, struct rdma_cm_id *id,
 	}
 	connection = calloc(1, sizeof(*connection));
 	if (connection)
-		connection->alarm = host_timer_new(rdma->host, alarm_rang, connection);
-	if (!connection || !connection->alarm) {
+		connection->timer = host_timer_new(rdma->host, on_timer, connection);
+	if (!connection || !connection->timer) {
 		cause_set(cause, 0, "out of memory for an RDMA link");
 		rdma_destroy_id(id);
 		free(connection);
 		return NULL;
 	}
 	connection->handler.handle = handle_event;
-	connection->qp.seat.broken = seat_broken;
+	connection->qp.cq_member.broken = on_cq_broken;
 	connection->rdma = rdma;
 	connection->id = id;
 	connection->qp.id = id;
@@ -166,11 +166,11 @@ struct connection *connection_new(struct rdma *rdma, struct rdma_cm_id *id,
 void connection_close(struct connection *connection)
 {
 	connection->ops = NULL;
-	connection->qp.seat.ops = NULL;
+	connection->qp.cq_member.ops = NULL;
 	atomic_store(&connection->abandoned, true);
-	node_unwatch(&connection->alarm);
+	node_unwatch(&connection->timer);
 	qp_stop(&connection->qp);
-	if (!connection->unsettled && !connection->job_running)
+	if (!connection->setup_in_progress && !connection->job_running)
 		destroy(connection);
 }
 
@@ -180,7 +180,7 @@ void connections_destroy(struct rdma *rdma)
 		destroy(container_of(node, struct connection, node));
 }
 
-int connection_equip(struct connection *connection, const char *peer, struct cause *cause)
+int connection_create_qp(struct connection *connection, const char *peer, struct cause *cause)
 {
 	connection->qp.domain = domain_join(connection->device, peer);
 	if (!connection->qp.domain)
@@ -190,11 +190,11 @@ int connection_equip(struct connection *connection, const char *peer, struct cau
 }
 
 static struct rdma_conn_param parameters(const struct connection *connection,
-					 const unsigned char offer[OFFER_BYTES])
+					 const unsigned char private_data[PRIVATE_DATA_BYTES])
 {
 	return (struct rdma_conn_param){
-		.private_data = offer,
-		.private_data_len = OFFER_BYTES,
+		.private_data = private_data,
+		.private_data_len = PRIVATE_DATA_BYTES,
 		.responder_resources = READS_IN_FLIGHT,
 		.initiator_depth = READS_IN_FLIGHT,
 		.retry_count = RETRY_COUNT,
@@ -206,7 +206,7 @@ static struct rdma_conn_param parameters(const struct connection *connection,
 static void request_run(struct job *job)
 {
 	struct connection *connection = container_of(job, struct connection, job);
-	struct rdma_conn_param request = parameters(connection, connection->offer);
+	struct rdma_conn_param request = parameters(connection, connection->private_data);
 
 	if (atomic_load(&connection->abandoned))
 		connection->job_err = ECANCELED;
@@ -218,32 +218,33 @@ static void note_request(struct connection *connection)
 {
 	if (!connection->job_err)
 		return;
-	connection->unsettled = false;
+	connection->setup_in_progress = false;
 	connection_fail(connection, "cannot connect over RDMA: %s", strerror(connection->job_err));
 }
 
 static void request_done(struct job *job)
 {
 	struct connection *connection = container_of(job, struct connection, job);
-	struct cm_event held = connection->held;
+	struct cm_event deferred_event = connection->deferred_event;
 	struct rdma *rdma = connection->rdma;
 
 	connection->job_running = false;
 	note_request(connection);
-	if (connection->event_held)
-		handle_event(&connection->handler, &held);
-	else if (!connection->ops && !connection->unsettled)
+	if (connection->has_deferred_event)
+		handle_event(&connection->handler, &deferred_event);
+	else if (!connection->ops && !connection->setup_in_progress)
 		destroy(connection);
 	node_job_done(rdma);
 }
 
-void connection_request(struct connection *connection, const unsigned char offer[OFFER_BYTES])
+void connection_request(struct connection *connection,
+			const unsigned char private_data[PRIVATE_DATA_BYTES])
 {
-	memcpy(connection->offer, offer, OFFER_BYTES);
+	memcpy(connection->private_data, private_data, PRIVATE_DATA_BYTES);
 	connection->job.run = request_run;
 	connection->job.done = request_done;
 	if (connection->device->iwarp) {
-		connection->unsettled = true;
+		connection->setup_in_progress = true;
 		connection->job_running = true;
 		node_submit(connection->rdma, JOB_LOOKUP, &connection->job);
 	} else {
@@ -253,9 +254,9 @@ void connection_request(struct connection *connection, const unsigned char offer
 }
 
 void connection_accept(struct connection *connection, const struct cm_event *request,
-		       const unsigned char offer[OFFER_BYTES])
+		       const unsigned char private_data[PRIVATE_DATA_BYTES])
 {
-	struct rdma_conn_param answer = parameters(connection, offer);
+	struct rdma_conn_param answer = parameters(connection, private_data);
 	int err = qp_open(&connection->qp);
 
 	if (!connection->device->iwarp) {
@@ -267,7 +268,7 @@ void connection_accept(struct connection *connection, const struct cm_event *req
 	if (err)
 		connection_fail(connection, "cannot accept an RDMA connection: %s", strerror(-err));
 	else
-		connection->unsettled = connection->device->iwarp;
+		connection->setup_in_progress = connection->device->iwarp;
 }
 
 void connection_confirm(struct connection *connection)

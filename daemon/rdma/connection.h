@@ -32,37 +32,38 @@ struct connection {
 	struct device *device;
 	struct qp qp;
 
-	struct event *alarm;
+	struct event *timer;
 	bool failed;
 	struct cause cause;
 
 	/* On iWARP, destroying an id or its QP in the middle of the set-up waits for the peer. */
-	bool unsettled;
+	bool setup_in_progress;
 	/* There, rdma_connect() itself can wait too, so it is a job. */
 	struct job job;
-	bool job_running, event_held;
+	bool job_running, has_deferred_event;
 	atomic_bool abandoned;
 	int job_err;
-	struct cm_event held;
-	unsigned char offer[OFFER_BYTES];
+	struct cm_event deferred_event;
+	unsigned char private_data[PRIVATE_DATA_BYTES];
 };
 
 /* Takes over @id, even when it fails; for NULL it makes one. */
 struct connection *connection_new(struct rdma *rdma, struct rdma_cm_id *id,
 				  const struct connection_ops *ops, void *owner,
 				  struct cause *cause);
-/* No call to the owner follows. Unless the connection is unsettled, its QP is gone on return. */
+/* No call to the owner follows. Unless @setup_in_progress, its QP is gone on return. */
 void connection_close(struct connection *connection);
-/* Destroys the unsettled ones that were closed, even if that has to wait. */
+/* Destroys those that were closed during their set-up, even if that has to wait. */
 void connections_destroy(struct rdma *rdma);
 
 /* Creates the QP in the domain of @peer; for NULL, in an empty one and without buffers. */
-int connection_equip(struct connection *connection, const char *peer, struct cause *cause);
+int connection_create_qp(struct connection *connection, const char *peer, struct cause *cause);
 
 /* A failure in one of these three is reported through failed(). */
-void connection_request(struct connection *connection, const unsigned char offer[OFFER_BYTES]);
+void connection_request(struct connection *connection,
+			const unsigned char private_data[PRIVATE_DATA_BYTES]);
 void connection_accept(struct connection *connection, const struct cm_event *request,
-		       const unsigned char offer[OFFER_BYTES]);
+		       const unsigned char private_data[PRIVATE_DATA_BYTES]);
 /* Opens the connector's QP, once the answer has been checked. */
 void connection_confirm(struct connection *connection);
 

@@ -6,7 +6,7 @@
 
 #include "rdma/sizes.h"
 
-#define SEATS_MAX 32U
+#define MEMBERS_MAX 32U
 #define BATCH 32
 #define INDEX_SHIFT 32
 #define GENERATION_SHIFT 40
@@ -19,25 +19,25 @@ struct cq {
 	bool broken;
 	uint32_t generation;
 	/*
-	 * A bit for each seat. Some providers keep the completions of a destroyed QP, so its seat
-	 * is only vacated until the queue has been seen empty.
+	 * A bit for each member. Some providers keep the completions of a destroyed QP, so its
+	 * index is only vacated until the queue has been seen empty.
 	 */
 	uint32_t free, vacated;
 	unsigned int taken;
-	struct seat *seats[SEATS_MAX];
+	struct cq_member *members[MEMBERS_MAX];
 };
 
-static unsigned int seat_index(uint64_t wr_id)
+static unsigned int member_index(uint64_t wr_id)
 {
-	return (wr_id >> INDEX_SHIFT) % SEATS_MAX;
+	return (wr_id >> INDEX_SHIFT) % MEMBERS_MAX;
 }
 
 void cq_break(struct cq *cq)
 {
 	cq->broken = true;
-	for (size_t i = 0; i < SEATS_MAX; i++)
-		if (cq->seats[i])
-			cq->seats[i]->broken(cq->seats[i]);
+	for (size_t i = 0; i < MEMBERS_MAX; i++)
+		if (cq->members[i])
+			cq->members[i]->broken(cq->members[i]);
 }
 
 static int poll_batch(struct cq *cq)
@@ -59,18 +59,18 @@ static int poll_batch(struct cq *cq)
 	}
 	for (int i = 0; i < count; i++) {
 		uint64_t wr_id = completions[i].wr_id;
-		struct seat *seat = cq->seats[seat_index(wr_id)];
+		struct cq_member *member = cq->members[member_index(wr_id)];
 
-		if (!seat || !seat->ops || (seat->wr_id ^ wr_id) >> INDEX_SHIFT)
+		if (!member || !member->ops || (member->wr_id ^ wr_id) >> INDEX_SHIFT)
 			continue;
-		seat->ops->completed(seat->owner, &completions[i]);
-		touched |= 1U << seat_index(wr_id);
+		member->ops->completed(member->owner, &completions[i]);
+		touched |= 1U << member_index(wr_id);
 	}
 	for (; touched; touched &= touched - 1) {
-		struct seat *seat = cq->seats[__builtin_ctz(touched)];
+		struct cq_member *member = cq->members[__builtin_ctz(touched)];
 
-		if (seat && seat->ops)
-			seat->ops->settle(seat->owner);
+		if (member && member->ops)
+			member->ops->batch_done(member->owner);
 	}
 	return count;
 }
@@ -116,14 +116,14 @@ static void cq_free(struct cq *cq)
 static int create_queue(struct cq *cq)
 {
 	struct device *device = cq->device;
-	uint32_t seat_entries = device->send_depth + device->slots;
+	uint32_t member_entries = device->send_depth + device->slots;
 
-	for (uint32_t entries = device->cq_entries; entries >= seat_entries; entries /= 2) {
+	for (uint32_t entries = device->cq_entries; entries >= member_entries; entries /= 2) {
 		cq->queue = ibv_create_cq(device->context, (int)entries, cq, device->channel, 0);
 		if (cq->queue) {
-			uint64_t seats = min_u64(entries / seat_entries, SEATS_MAX);
+			uint64_t members = min_u64(entries / member_entries, MEMBERS_MAX);
 
-			cq->free = (uint32_t)((UINT64_C(1) << seats) - 1);
+			cq->free = (uint32_t)((UINT64_C(1) << members) - 1);
 			return -ibv_req_notify_cq(cq->queue, 0);
 		}
 	}
@@ -169,7 +169,7 @@ static struct cq *find_room(struct device *device)
 	return NULL;
 }
 
-int seat_take(struct seat *seat, struct device *device, struct cause *cause)
+int cq_join(struct cq_member *member, struct device *device, struct cause *cause)
 {
 	struct cq *cq = find_room(device);
 	uint64_t index;
@@ -180,24 +180,24 @@ int seat_take(struct seat *seat, struct device *device, struct cause *cause)
 		return -ENOMEM;
 	index = (uint64_t)__builtin_ctz(cq->free);
 	cq->free &= cq->free - 1;
-	cq->seats[index] = seat;
+	cq->members[index] = member;
 	cq->taken++;
-	seat->cq = cq;
-	seat->queue = cq->queue;
-	seat->wr_id = (uint64_t)++cq->generation << GENERATION_SHIFT | index << INDEX_SHIFT;
+	member->cq = cq;
+	member->queue = cq->queue;
+	member->wr_id = (uint64_t)++cq->generation << GENERATION_SHIFT | index << INDEX_SHIFT;
 	return 0;
 }
 
-void seat_leave(struct seat *seat)
+void cq_leave(struct cq_member *member)
 {
-	struct cq *cq = seat->cq;
+	struct cq *cq = member->cq;
 
 	if (!cq)
 		return;
-	cq->seats[seat_index(seat->wr_id)] = NULL;
-	cq->vacated |= 1U << seat_index(seat->wr_id);
+	cq->members[member_index(member->wr_id)] = NULL;
+	cq->vacated |= 1U << member_index(member->wr_id);
 	cq->taken--;
-	seat->cq = NULL;
+	member->cq = NULL;
 	node_reap_soon(cq->device->rdma);
 }
 

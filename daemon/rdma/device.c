@@ -168,7 +168,7 @@ bool devices_ignore_memlock(const struct rdma *rdma)
 	if (rdma->memlock.limit_bytes == UINT64_MAX)
 		return true;
 	list_for_each(node, &rdma->devices)
-		if (!memlock_is_waived(container_of(node, struct device, node)->context))
+		if (!memlock_is_exempt(container_of(node, struct device, node)->context))
 			return false;
 	return true;
 }

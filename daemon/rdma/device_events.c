@@ -21,7 +21,7 @@ static void fail_connections(struct device *device, int port, const char *what)
 	}
 }
 
-static void lose(struct device *device, const char *what)
+static void mark_lost(struct device *device, const char *what)
 {
 	log_warning(device->rdma->host->log, "rdma-device-lost",
 		    "RDMA device %s %s; links will use it again when it is back", device->name,
@@ -58,7 +58,7 @@ static void handle_async(struct device *device, const struct ibv_async_event *ev
 		listeners_forget_refusals(device->rdma);
 		break;
 	case IBV_EVENT_DEVICE_FATAL:
-		lose(device, "failed");
+		mark_lost(device, "failed");
 		break;
 	default:
 		break;
@@ -76,7 +76,7 @@ void device_on_async_event(int fd, short what, void *context)
 
 		if (ibv_get_async_event(device->context, &event)) {
 			if (errno != EAGAIN && errno != EINTR)
-				lose(device, "was removed");
+				mark_lost(device, "was removed");
 			return;
 		}
 		copy = event;
@@ -98,7 +98,7 @@ void device_on_completion_event(int fd, short what, void *context)
 		ibv_ack_cq_events(queue, 1);
 		cq_wake(cq);
 	} else if (errno != EAGAIN && errno != EINTR) {
-		lose(device, "was removed");
+		mark_lost(device, "was removed");
 	}
 }
 
@@ -107,7 +107,7 @@ void devices_note_removal(struct rdma *rdma, const struct ibv_device *removed)
 	struct device *device = device_find(rdma, removed);
 
 	if (device)
-		lose(device, "was removed");
+		mark_lost(device, "was removed");
 }
 
 static bool has_connections(const struct device *device)

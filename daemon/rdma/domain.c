@@ -15,20 +15,20 @@ enum pin_state {
 	PIN_FAILED,
 	PIN_REGISTERING,
 	PIN_READY,
-	PIN_VOID /* taken from its domain */
+	PIN_DETACHED /* taken from its domain */
 };
 
 /*
  * One region in one domain. It lives while the region lists it or a job has it. Only a call that
- * is given the region touches the region, so a domain that goes first leaves its pins void.
+ * is given the region touches the region, so a domain that goes first leaves its pins detached.
  */
 struct pin {
 	struct pin *next; /* of the region */
-	struct list node; /* in the domain's pins, or in the node's void ones */
+	struct list node; /* in the domain's pins, or in the node's detached ones */
 	struct rdma *rdma;
 	struct domain *domain;
 	enum pin_state state;
-	unsigned int holders;
+	unsigned int references;
 	uint64_t charged_bytes, retry_ns;
 
 	void *base;
@@ -81,7 +81,7 @@ void domain_leave(struct domain *domain)
 
 static void pin_release(struct pin *pin)
 {
-	if (--pin->holders)
+	if (--pin->references)
 		return;
 	list_remove(&pin->node);
 	free(pin);
@@ -98,7 +98,7 @@ static void refund(struct pin *pin)
 
 static void submit(struct pin *pin, struct job *job)
 {
-	pin->holders++;
+	pin->references++;
 	node_submit(pin->rdma, JOB_MEMORY, job);
 }
 
@@ -174,26 +174,26 @@ static void remove_done(struct job *job)
 }
 
 /* The lane keeps order, so the removal may be queued behind a registration that has not run. */
-static void make_void(struct pin *pin)
+static void pin_detach(struct pin *pin)
 {
 	enum pin_state state = pin->state;
 
-	pin->state = PIN_VOID;
-	list_append(&pin->rdma->void_pins, &pin->node);
+	pin->state = PIN_DETACHED;
+	list_append(&pin->rdma->detached_pins, &pin->node);
 	if (state == PIN_READY || state == PIN_REGISTERING)
 		submit(pin, &pin->remove);
-	else if (state != PIN_VOID)
+	else if (state != PIN_DETACHED)
 		leave_domain(pin);
 }
 
-/* Drops the void pins that it passes. */
+/* Drops the detached pins that it passes. */
 static struct pin *find_pin(const struct domain *domain, struct region *region)
 {
 	struct pin *previous = NULL, *next;
 
 	for (struct pin *pin = region->pins; pin; pin = next) {
 		next = pin->next;
-		if (pin->state != PIN_VOID) {
+		if (pin->state != PIN_DETACHED) {
 			if (pin->domain == domain)
 				return pin;
 			previous = pin;
@@ -218,7 +218,7 @@ static struct pin *pin_new(struct domain *domain, struct region *region)
 		.next = region->pins,
 		.rdma = domain->device->rdma,
 		.domain = domain,
-		.holders = 1,
+		.references = 1,
 		.base = region->base,
 		.length = region->length,
 		.use = region->use,
@@ -289,7 +289,7 @@ void rdma_unpin(struct rdma *rdma, struct region *region)
 		struct pin *pin = region->pins;
 
 		region->pins = pin->next;
-		make_void(pin);
+		pin_detach(pin);
 		pin_release(pin);
 	}
 }
@@ -309,7 +309,7 @@ void domains_reap(struct device *device)
 		if (domain->connections || (domain->scope == DOMAIN_DEVICE && !device->lost))
 			continue;
 		list_for_each(pin, &domain->pins)
-			make_void(container_of(pin, struct pin, node));
+			pin_detach(container_of(pin, struct pin, node));
 		if (!domain->pin_count)
 			domain_free(domain);
 	}
@@ -330,8 +330,8 @@ void domains_destroy(struct device *device)
 	}
 }
 
-void pins_free_void(struct rdma *rdma)
+void pins_free_detached(struct rdma *rdma)
 {
-	list_for_each(node, &rdma->void_pins)
+	list_for_each(node, &rdma->detached_pins)
 		pin_release(container_of(node, struct pin, node));
 }

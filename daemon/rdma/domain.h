@@ -32,6 +32,6 @@ const struct ibv_mr *domain_find(const struct domain *domain, struct region *reg
 void domains_reap(struct device *device);
 /* No job may be running. */
 void domains_destroy(struct device *device);
-void pins_free_void(struct rdma *rdma);
+void pins_free_detached(struct rdma *rdma);
 
 #endif

@@ -53,7 +53,7 @@ static void destroy(struct rdma *rdma)
 {
 	connections_destroy(rdma);
 	devices_destroy(rdma);
-	pins_free_void(rdma);
+	pins_free_detached(rdma);
 	if (rdma->channel)
 		rdma_destroy_event_channel(rdma->channel);
 	free(rdma);
@@ -113,7 +113,7 @@ int rdma_new(struct host *host, const struct rdma_settings *settings, struct rdm
 	list_init(&fresh->listeners);
 	list_init(&fresh->expected);
 	list_init(&fresh->connections);
-	list_init(&fresh->void_pins);
+	list_init(&fresh->detached_pins);
 
 	err = start(fresh, cause);
 	if (err) {

@@ -38,7 +38,7 @@ int memlock_check(const struct memlock *memlock, struct cause *cause)
  * Holding CAP_IPC_LOCK proves nothing: it is void in a user namespace, and some versions of siw
  * ignore it. So this registers a byte under a limit of one byte, which is less than a page.
  */
-bool memlock_is_waived(struct ibv_context *context)
+bool memlock_is_exempt(struct ibv_context *context)
 {
 	struct rlimit saved, tiny;
 	struct ibv_mr *mr = NULL;

@@ -19,7 +19,7 @@ void memlock_init(struct memlock *memlock);
 /* Fails if not even one link fits. */
 int memlock_check(const struct memlock *memlock, struct cause *cause);
 /* Whether @context registers beyond the limit. No other thread may be registering. */
-bool memlock_is_waived(struct ibv_context *context);
+bool memlock_is_exempt(struct ibv_context *context);
 
 /* What regions may hold in all; never less than they do. */
 uint64_t memlock_region_limit(const struct memlock *memlock);

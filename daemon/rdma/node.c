@@ -33,8 +33,8 @@ void node_take_event(struct rdma_cm_event *event, struct cm_event *copy)
 	copy->responder_resources = event->param.conn.responder_resources;
 	copy->initiator_depth = event->param.conn.initiator_depth;
 	if (event->param.conn.private_data)
-		memcpy(copy->offer, event->param.conn.private_data,
-		       min_u64(event->param.conn.private_data_len, sizeof(copy->offer)));
+		memcpy(copy->private_data, event->param.conn.private_data,
+		       min_u64(event->param.conn.private_data_len, sizeof(copy->private_data)));
 	rdma_ack_cm_event(event);
 }
 

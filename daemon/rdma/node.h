@@ -6,7 +6,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "rdma/memlock.h"
-#include "rdma/offer.h"
+#include "rdma/private_data.h"
 #include "rdma/rdma.h"
 
 struct event;
@@ -34,9 +34,9 @@ struct rdma {
 
 	struct list devices;
 	struct list listeners;
-	struct list expected;	 /* attempts that wait for a request */
-	struct list connections; /* all of them, abandoned ones too */
-	struct list void_pins;	 /* still in their regions' lists, but their domains are gone */
+	struct list expected;	   /* attempts that wait for a request */
+	struct list connections;   /* all of them, abandoned ones too */
+	struct list detached_pins; /* still in their regions' lists, but their domains are gone */
 	uint64_t registrations;
 	unsigned int jobs;
 };
@@ -47,7 +47,7 @@ struct cm_event {
 	int status;
 	struct rdma_cm_id *id;
 	uint8_t responder_resources, initiator_depth;
-	unsigned char offer[OFFER_BYTES]; /* the private data, cut or padded with zeros */
+	unsigned char private_data[PRIVATE_DATA_BYTES]; /* cut, or padded with zeros */
 };
 
 /* The context of every id. A request goes to the handler of its listener. */

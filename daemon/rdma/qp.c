@@ -52,8 +52,8 @@ static bool try_depth(struct qp *qp, uint32_t depth)
 	for (size_t i = 0; i < array_length(inline_sizes); i++) {
 		struct ibv_qp_init_attr wanted = {
 			.qp_context = qp->context,
-			.send_cq = qp->seat.queue,
-			.recv_cq = qp->seat.queue,
+			.send_cq = qp->cq_member.queue,
+			.recv_cq = qp->cq_member.queue,
 			.qp_type = IBV_QPT_RC,
 			.cap = { .max_send_wr = depth,
 				 .max_recv_wr = slots,
@@ -125,7 +125,7 @@ int qp_create(struct qp *qp, bool with_slots, struct cause *cause)
 	if (err)
 		return err;
 	qp->charged_bytes = bytes;
-	err = seat_take(&qp->seat, qp->domain->device, cause);
+	err = cq_join(&qp->cq_member, qp->domain->device, cause);
 	if (err)
 		return err;
 	err = create_queues(qp);
@@ -147,7 +147,7 @@ void qp_destroy(struct qp *qp)
 		return;
 	if (qp->verbs)
 		ibv_destroy_qp(qp->verbs);
-	seat_leave(&qp->seat);
+	cq_leave(&qp->cq_member);
 	slots_fini(qp, &qp->sends);
 	slots_fini(qp, &qp->receives);
 	qp->domain->device->rdma->memlock.link_bytes -= qp->charged_bytes;

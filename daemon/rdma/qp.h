@@ -1,4 +1,4 @@
-/* The verbs objects of a connection: its QP, its frame buffers and its seat. */
+/* The verbs objects of a connection: its QP, its frame buffers and its share of a CQ. */
 #ifndef RDMA_QP_H
 #define RDMA_QP_H
 
@@ -15,7 +15,7 @@ struct qp {
 	struct rdma_cm_id *id; /* borrowed */
 	void *context;	       /* for asynchronous events */
 	struct domain *domain;
-	struct seat seat;
+	struct cq_member cq_member;
 	struct ibv_qp *verbs;
 	struct slots sends, receives;
 	uint32_t slot_count, send_depth, inline_bytes, write_max_bytes;

@@ -13,7 +13,7 @@
 #include "base/util.h"
 
 #define RESERVE_MAX 8192
-#define CLOSE_PATIENCE_NS (200 * NS_PER_US)
+#define CLOSE_TIMEOUT_NS (200 * NS_PER_US)
 
 #ifndef sigev_notify_thread_id
 #define sigev_notify_thread_id _sigev_un._tid
@@ -48,7 +48,7 @@ static void on_interrupt(int number)
 /* One pending signal ends every wait that the rest of the system call would make. */
 static void close_interrupted(int fd)
 {
-	const struct itimerspec period = { { 0, CLOSE_PATIENCE_NS }, { 0, CLOSE_PATIENCE_NS } };
+	const struct itimerspec period = { { 0, CLOSE_TIMEOUT_NS }, { 0, CLOSE_TIMEOUT_NS } };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
 	const struct sigaction action = { .sa_handler = on_interrupt, .sa_flags = SA_RESTART };
 	sigset_t interrupt, before;
@@ -107,12 +107,12 @@ uint64_t descriptor_reserve(void)
 	return reserve_within(descriptor_limit());
 }
 
-bool descriptor_affordable(int fd, uint64_t held)
+bool descriptor_within_budget(int fd, uint64_t tenant_fds)
 {
 	uint64_t limit = descriptor_limit();
 	uint64_t share = limit - reserve_within(limit);
 
-	if (held > share / 16)
+	if (tenant_fds > share / 16)
 		share -= share / 8;
 	return (uint64_t)fd < share;
 }

@@ -22,11 +22,11 @@ void descriptor_close(int fd);
 void descriptor_raise_limit(void);
 
 /*
- * Whether the new descriptor @fd may be kept for a tenant that already has about @held. The kernel
- * gives out the lowest free number, so the number tells how many are left. The highest are kept for
- * admins and peers, and the next highest for tenants that hold few.
+ * Whether the new descriptor @fd may be kept for a tenant that already has about @tenant_fds. The
+ * kernel gives out the lowest free number, so the number tells how many are left. The highest are
+ * kept for admins and peers, and the next highest for tenants that hold few.
  */
-bool descriptor_affordable(int fd, uint64_t held);
+bool descriptor_within_budget(int fd, uint64_t tenant_fds);
 
 /* How many are kept for admins and peers. */
 uint64_t descriptor_reserve(void);

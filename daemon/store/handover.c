@@ -40,16 +40,16 @@ static int import_number(const char *variable)
 	return valid && !fcntl((int)number, F_SETFD, FD_CLOEXEC) ? (int)number : -EBADF;
 }
 
-static int list_write(const struct shelf *shelf, int fd)
+static int list_write(const struct fd_table *fd_table, int fd)
 {
-	struct handover_entry *entries = calloc(shelf->names.count + 1, sizeof(*entries));
+	struct handover_entry *entries = calloc(fd_table->names.count + 1, sizeof(*entries));
 	size_t count = 0;
 	ssize_t written;
 
 	if (!entries)
 		return -ENOMEM;
-	list_for_each(node, &shelf->items) {
-		const struct shelf_item *item = container_of(node, struct shelf_item, node);
+	list_for_each(node, &fd_table->items) {
+		const struct fd_table_item *item = container_of(node, struct fd_table_item, node);
 
 		entries[count++] =
 			(struct handover_entry){ HANDOVER_VERSION, item->kind, item->fd, item->id };
@@ -59,10 +59,10 @@ static int list_write(const struct shelf *shelf, int fd)
 	return written == (ssize_t)(count * sizeof(*entries)) ? 0 : -ENOSPC;
 }
 
-int handover_offer(const struct shelf *shelf, int socket)
+int handover_export(const struct fd_table *fd_table, int socket)
 {
 	int fd = memfd_create("ringpost-stored", 0);
-	int err = fd < 0 ? -errno : list_write(shelf, fd);
+	int err = fd < 0 ? -errno : list_write(fd_table, fd);
 
 	if (!err)
 		err = export_number(LIST_VARIABLE, fd);
@@ -73,7 +73,7 @@ int handover_offer(const struct shelf *shelf, int socket)
 	return err;
 }
 
-int handover_hear(int socket, struct shelf *shelf)
+int handover_receive(int socket, struct fd_table *fd_table)
 {
 	union {
 		struct cmsghdr header;
@@ -97,17 +97,17 @@ int handover_hear(int socket, struct shelf *shelf)
 		return -EPROTO;
 	}
 	if (entry.fd >= 0)
-		return fd < 0 ? -EMFILE : shelf_put(shelf, entry.kind, entry.id, fd);
-	descriptor_close(shelf_take(shelf, entry.kind, entry.id));
+		return fd < 0 ? -EMFILE : fd_table_put(fd_table, entry.kind, entry.id, fd);
+	descriptor_close(fd_table_take(fd_table, entry.kind, entry.id));
 	return 0;
 }
 
-bool handover_offered(void)
+bool handover_present(void)
 {
 	return getenv(SOCKET_VARIABLE);
 }
 
-static int list_read(struct shelf *shelf, int fd)
+static int list_read(struct fd_table *fd_table, int fd)
 {
 	struct handover_entry entries[256];
 	ssize_t length;
@@ -120,18 +120,18 @@ static int list_read(struct shelf *shelf, int fd)
 				return -EPROTONOSUPPORT;
 			if (fcntl(entry->fd, F_SETFD, FD_CLOEXEC))
 				return -errno;
-			if (shelf_put(shelf, entry->kind, entry->id, entry->fd))
+			if (fd_table_put(fd_table, entry->kind, entry->id, entry->fd))
 				return -ENOMEM;
 		}
 	}
 	return length ? -errno : 0;
 }
 
-int handover_accept(struct shelf *shelf, int *socket, struct cause *cause)
+int handover_import(struct fd_table *fd_table, int *socket, struct cause *cause)
 {
 	int list = import_number(LIST_VARIABLE);
 	int fd = import_number(SOCKET_VARIABLE);
-	int err = list < 0 || fd < 0 ? -EBADF : list_read(shelf, list);
+	int err = list < 0 || fd < 0 ? -EBADF : list_read(fd_table, list);
 
 	descriptor_close(list);
 	if (err) {
@@ -146,7 +146,7 @@ int handover_accept(struct shelf *shelf, int *socket, struct cause *cause)
 	return 0;
 }
 
-int handover_tell(int socket, uint32_t kind, uint64_t id, int fd)
+int handover_send(int socket, uint32_t kind, uint64_t id, int fd)
 {
 	const struct handover_entry entry = { HANDOVER_VERSION, kind, fd, id };
 

@@ -9,17 +9,17 @@
 #define STORE_HANDOVER_H
 
 #include "base/cause.h"
-#include "store/shelf.h"
+#include "store/fd_table.h"
 
 /* In the supervisor, between fork() and exec(). The descriptors must not be close-on-exec. */
-int handover_offer(const struct shelf *shelf, int socket);
+int handover_export(const struct fd_table *fd_table, int socket);
 /* Applies one packet. Returns -EAGAIN if there is none, and -EPIPE if there will be no more. */
-int handover_hear(int socket, struct shelf *shelf);
+int handover_receive(int socket, struct fd_table *fd_table);
 
 /* In the child. */
-bool handover_offered(void);
-int handover_accept(struct shelf *shelf, int *socket, struct cause *cause);
+bool handover_present(void);
+int handover_import(struct fd_table *fd_table, int *socket, struct cause *cause);
 /* Adds @fd, or removes the name if @fd is negative. Waits if the supervisor is far behind. */
-int handover_tell(int socket, uint32_t kind, uint64_t id, int fd);
+int handover_send(int socket, uint32_t kind, uint64_t id, int fd);
 
 #endif

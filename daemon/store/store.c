@@ -12,19 +12,19 @@
 int store_init(struct store *store, struct cause *cause)
 {
 	*store = (struct store){ .supervisor = -1 };
-	shelf_init(&store->inherited);
-	if (handover_offered()) {
-		store->keeper = KEEPER_SUPERVISOR;
-		return handover_accept(&store->inherited, &store->supervisor, cause);
+	fd_table_init(&store->inherited);
+	if (handover_present()) {
+		store->manager = MANAGER_SUPERVISOR;
+		return handover_import(&store->inherited, &store->supervisor, cause);
 	}
 	if (systemd_listens())
-		store->keeper = KEEPER_SYSTEMD;
+		store->manager = MANAGER_SYSTEMD;
 	return systemd_inherit(&store->inherited, &store->name_bytes, cause);
 }
 
 void store_fini(struct store *store)
 {
-	shelf_fini(&store->inherited);
+	fd_table_fini(&store->inherited);
 	if (store->supervisor >= 0)
 		close(store->supervisor);
 }
@@ -33,9 +33,9 @@ int store_add(struct store *store, enum stored_kind kind, uint64_t id, int fd, s
 {
 	int err = 0;
 
-	if (store->keeper == KEEPER_SUPERVISOR)
-		err = handover_tell(store->supervisor, kind, id, fd);
-	else if (store->keeper == KEEPER_SYSTEMD)
+	if (store->manager == MANAGER_SUPERVISOR)
+		err = handover_send(store->supervisor, kind, id, fd);
+	else if (store->manager == MANAGER_SYSTEMD)
 		err = systemd_store(&store->name_bytes, kind, id, fd);
 
 	if (err == -E2BIG)
@@ -53,18 +53,18 @@ int store_add(struct store *store, enum stored_kind kind, uint64_t id, int fd, s
 /* What cannot be removed now is an orphan, which a successor drops. */
 void store_remove(struct store *store, enum stored_kind kind, uint64_t id)
 {
-	if (store->keeper == KEEPER_SUPERVISOR)
-		handover_tell(store->supervisor, kind, id, -1);
-	else if (store->keeper == KEEPER_SYSTEMD)
+	if (store->manager == MANAGER_SUPERVISOR)
+		handover_send(store->supervisor, kind, id, -1);
+	else if (store->manager == MANAGER_SYSTEMD)
 		systemd_remove(&store->name_bytes, kind, id);
 }
 
 int store_claim(struct store *store, enum stored_kind kind, uint64_t id)
 {
-	return shelf_take(&store->inherited, kind, id);
+	return fd_table_take(&store->inherited, kind, id);
 }
 
-bool store_offers(const struct store *store, enum stored_kind kind, uint64_t id)
+bool store_has_inherited(const struct store *store, enum stored_kind kind, uint64_t id)
 {
 	return table_find(&store->inherited.names, kind, id);
 }
@@ -74,26 +74,26 @@ size_t store_drop_unclaimed(struct store *store, uint32_t kind)
 	size_t count = 0;
 
 	list_for_each(node, &store->inherited.items) {
-		struct shelf_item item = *container_of(node, struct shelf_item, node);
+		struct fd_table_item item = *container_of(node, struct fd_table_item, node);
 
 		if (kind != STORE_ANY_KIND && item.kind != kind)
 			continue;
-		/* The keeper's copy would hide a close(). */
+		/* The manager's copy would hide a close(). */
 		shutdown(item.fd, SHUT_RDWR);
 		store_remove(store, item.kind, item.id);
-		descriptor_close(shelf_take(&store->inherited, item.kind, item.id));
+		descriptor_close(fd_table_take(&store->inherited, item.kind, item.id));
 		count++;
 	}
 	return count;
 }
 
-const char *store_keeper_name(const struct store *store)
+const char *store_manager_name(const struct store *store)
 {
 	static const char *const names[] = {
-		[KEEPER_NONE] = "none",
-		[KEEPER_SUPERVISOR] = "supervise",
-		[KEEPER_SYSTEMD] = "systemd",
+		[MANAGER_NONE] = "none",
+		[MANAGER_SUPERVISOR] = "supervise",
+		[MANAGER_SYSTEMD] = "systemd",
 	};
 
-	return names[store->keeper];
+	return names[store->manager];
 }

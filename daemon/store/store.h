@@ -1,31 +1,31 @@
 /*
  * The descriptors that outlive this daemon, kept by systemd or by `ringpostd --supervise`.
  *
- * Each change is one packet in a queue that the keeper empties, in order, before it starts a
- * successor. So a descriptor is safe as soon as store_add() has returned. Event-loop thread only.
+ * Each change is one packet in a queue that the service manager empties, in order, before it starts
+ * a successor. So a descriptor is safe as soon as store_add() has returned. Event-loop thread only.
  */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
 
 #include "base/cause.h"
-#include "store/shelf.h"
+#include "store/fd_table.h"
 
 #define STORE_ANY_KIND 0
 
-enum keeper {
-	KEEPER_NONE,
-	KEEPER_SUPERVISOR,
-	KEEPER_SYSTEMD
+enum service_manager {
+	MANAGER_NONE,
+	MANAGER_SUPERVISOR,
+	MANAGER_SYSTEMD
 };
 
 struct store {
-	enum keeper keeper;
-	struct shelf inherited; /* what nobody has claimed yet */
-	int supervisor;		/* the socket to it */
-	size_t name_bytes;	/* what the names take up in a successor's environment */
+	enum service_manager manager;
+	struct fd_table inherited; /* what nobody has claimed yet */
+	int supervisor;		   /* the socket to it */
+	size_t name_bytes;	   /* what the names take up in a successor's environment */
 };
 
-/* Finds the keeper, and what it has passed on. Changes the environment: call it before threads. */
+/* Finds the manager, and what it has passed on. Changes the environment: call it before threads. */
 int store_init(struct store *store, struct cause *cause);
 /* Leaves what is stored in the store. */
 void store_fini(struct store *store);
@@ -37,11 +37,11 @@ void store_remove(struct store *store, enum stored_kind kind, uint64_t id);
 
 /* Returns an inherited descriptor, which stays stored, or -ENOENT. */
 int store_claim(struct store *store, enum stored_kind kind, uint64_t id);
-bool store_offers(const struct store *store, enum stored_kind kind, uint64_t id);
+bool store_has_inherited(const struct store *store, enum stored_kind kind, uint64_t id);
 /* Hangs up on, and removes, what is inherited and unclaimed. Returns how many there were. */
 size_t store_drop_unclaimed(struct store *store, uint32_t kind);
 
 /* "systemd", "supervise" or "none". */
-const char *store_keeper_name(const struct store *store);
+const char *store_manager_name(const struct store *store);
 
 #endif

@@ -24,9 +24,9 @@ bool systemd_listens(void)
 	return getenv("NOTIFY_SOCKET");
 }
 
-static int notify(const char *news, const int *fd)
+static int notify(const char *state, const int *fd)
 {
-	return sd_pid_notify_with_fds(0, false, news, fd, fd ? 1 : 0);
+	return sd_pid_notify_with_fds(0, false, state, fd, fd ? 1 : 0);
 }
 
 static int passed_descriptors(char ***names)
@@ -48,9 +48,9 @@ bool systemd_listens(void)
 	return false;
 }
 
-static int notify(const char *news, const int *fd)
+static int notify(const char *state, const int *fd)
 {
-	(void)news;
+	(void)state;
 	(void)fd;
 	return 0;
 }
@@ -75,15 +75,15 @@ static size_t name_format(char name[NAME_BYTES], uint32_t kind, uint64_t id)
 }
 
 /* A name that is not ours comes from a socket unit. */
-static int inherit_one(struct shelf *shelf, size_t *name_bytes, const char *name, int fd)
+static int inherit_one(struct fd_table *fd_table, size_t *name_bytes, const char *name, int fd)
 {
 	if (name[0] != NAME_PREFIX || !name[1])
-		return shelf_put(shelf, STORED_ACTIVATED, 0, fd);
+		return fd_table_put(fd_table, STORED_ACTIVATED, 0, fd);
 	*name_bytes += strlen(name) + 1;
-	return shelf_put(shelf, (unsigned char)name[1], strtoull(name + 2, NULL, 16), fd);
+	return fd_table_put(fd_table, (unsigned char)name[1], strtoull(name + 2, NULL, 16), fd);
 }
 
-int systemd_inherit(struct shelf *shelf, size_t *name_bytes, struct cause *cause)
+int systemd_inherit(struct fd_table *fd_table, size_t *name_bytes, struct cause *cause)
 {
 	char **names = NULL;
 	int count = passed_descriptors(&names);
@@ -91,7 +91,7 @@ int systemd_inherit(struct shelf *shelf, size_t *name_bytes, struct cause *cause
 
 	for (int i = 0; i < count; i++) {
 		if (!err)
-			err = inherit_one(shelf, name_bytes, names[i], SD_LISTEN_FDS_START + i);
+			err = inherit_one(fd_table, name_bytes, names[i], SD_LISTEN_FDS_START + i);
 		free(names[i]);
 	}
 	free((void *)names);
@@ -105,15 +105,15 @@ int systemd_inherit(struct shelf *shelf, size_t *name_bytes, struct cause *cause
 
 int systemd_store(size_t *name_bytes, uint32_t kind, uint64_t id, int fd)
 {
-	char name[NAME_BYTES], news[NAME_BYTES + 64];
+	char name[NAME_BYTES], state[NAME_BYTES + 64];
 	size_t bytes = name_format(name, kind, id);
 	int err;
 
 	if (*name_bytes + bytes > ALL_NAMES_MAX_BYTES)
 		return -E2BIG;
 	/* Without FDPOLL=0, systemd discards a socket by itself once the other end hangs up. */
-	snprintf(news, sizeof(news), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", name);
-	err = notify(news, &fd);
+	snprintf(state, sizeof(state), "FDSTORE=1\nFDPOLL=0\nFDNAME=%s", name);
+	err = notify(state, &fd);
 	if (err < 0)
 		return err;
 	*name_bytes += bytes;
@@ -122,15 +122,15 @@ int systemd_store(size_t *name_bytes, uint32_t kind, uint64_t id, int fd)
 
 void systemd_remove(size_t *name_bytes, uint32_t kind, uint64_t id)
 {
-	char name[NAME_BYTES], news[NAME_BYTES + 64];
+	char name[NAME_BYTES], state[NAME_BYTES + 64];
 	size_t bytes = name_format(name, kind, id);
 
-	snprintf(news, sizeof(news), "FDSTOREREMOVE=1\nFDNAME=%s", name);
-	if (notify(news, NULL) >= 0)
+	snprintf(state, sizeof(state), "FDSTOREREMOVE=1\nFDNAME=%s", name);
+	if (notify(state, NULL) >= 0)
 		*name_bytes -= min_u64(bytes, *name_bytes);
 }
 
-void systemd_tell(const char *news)
+void systemd_notify(const char *state)
 {
-	notify(news, NULL);
+	notify(state, NULL);
 }

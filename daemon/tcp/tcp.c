@@ -26,9 +26,9 @@ struct tcp_path {
 	struct inbox *inbox;
 	struct outbox *outbox;
 
-	bool blocked; /* the socket is full, and @writable is waiting */
-	bool starved; /* room() has said no, so the owner waits for writable() */
-	bool failed;  /* the owner has been told */
+	bool blocked;	     /* the socket is full, and @writable is waiting */
+	bool wants_writable; /* room() has said no, so the owner waits for writable() */
+	bool failed;	     /* the owner has been told */
 	int send_error;
 };
 
@@ -37,7 +37,7 @@ static struct tcp_path *tcp_of(struct path *path)
 	return container_of(path, struct tcp_path, path);
 }
 
-static void shed_buffers(struct tcp_path *tcp)
+static void free_empty_buffers(struct tcp_path *tcp)
 {
 	if (tcp->inbox && inbox_empty(tcp->inbox)) {
 		free(tcp->inbox);
@@ -98,7 +98,7 @@ static int tcp_room(struct path *path)
 	int room = ensure_outbox(tcp) ? outbox_room(tcp->outbox) : -1;
 
 	if (room < 0)
-		tcp->starved = true;
+		tcp->wants_writable = true;
 	return room;
 }
 
@@ -147,19 +147,19 @@ static void tcp_flush(struct path *path)
 
 	if (!transmit(tcp))
 		return;
-	/* The next poll tells a starved owner. */
-	if (tcp->starved)
+	/* The next poll tells a waiting owner. */
+	if (tcp->wants_writable)
 		event_active(&tcp->readable.event, EV_READ, 0);
 	else if (!list_linked(&tcp->poller.node))
-		shed_buffers(tcp);
+		free_empty_buffers(tcp);
 }
 
-/* Tells a starved owner once there is room, and returns whether it did. */
-static bool relieve(struct tcp_path *tcp)
+/* Tells a waiting owner once there is room, and returns whether it did. */
+static bool report_writable(struct tcp_path *tcp)
 {
-	if (!tcp->starved || !can_send(tcp) || (tcp->outbox && tcp->outbox->count))
+	if (!tcp->wants_writable || !can_send(tcp) || (tcp->outbox && tcp->outbox->count))
 		return false;
-	tcp->starved = false;
+	tcp->wants_writable = false;
 	tcp->path.events->writable(tcp->path.owner);
 	return true;
 }
@@ -201,7 +201,7 @@ static bool tcp_poll(struct poller *poller)
 
 	if (tcp->failed)
 		return false;
-	worked = relieve(tcp);
+	worked = report_writable(tcp);
 	for (int reads = 0; reads < READS_PER_TURN; reads++) {
 		int result = receive(tcp);
 
@@ -220,7 +220,7 @@ static bool tcp_poll(struct poller *poller)
 /* @readable is level-triggered and always waiting, so nothing can slip by. */
 static bool tcp_arm(struct poller *poller)
 {
-	shed_buffers(container_of(poller, struct tcp_path, poller));
+	free_empty_buffers(container_of(poller, struct tcp_path, poller));
 	return true;
 }
 

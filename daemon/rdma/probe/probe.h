@@ -6,7 +6,7 @@
 #ifndef RDMA_PROBE_PROBE_H
 #define RDMA_PROBE_PROBE_H
 
-#include "rdma/probe/findings.h"
+#include "rdma/probe/results.h"
 #include "rdma/rdma.h"
 
 struct probe;
@@ -34,6 +34,6 @@ void probe_connect(struct probe *probe, uint16_t port);
 void probe_measure(struct probe *probe, struct rp_fabric_step step);
 
 /* Not while a task runs. */
-const struct probe_findings *probe_findings(const struct probe *probe);
+const struct probe_results *probe_results(const struct probe *probe);
 
 #endif

@@ -5,8 +5,8 @@
 
 #include "rdma/probe/traffic.h"
 
-#define ROUND_PATIENCE_NS (20 * NS_PER_S)
-#define DATAGRAM_PATIENCE_NS (5 * NS_PER_S)
+#define ROUND_TIMEOUT_NS (20 * NS_PER_S)
+#define DATAGRAM_TIMEOUT_NS (5 * NS_PER_S)
 /* About as long as the frame that follows a link's WRITE. */
 #define NOTICE_BYTES 40U
 /* An answer is another window than its question, so a mere reflection would not pass. */
@@ -30,23 +30,23 @@ static const struct method {
 	[RP_READ_POLL] = { IBV_WR_RDMA_READ, .sign = ARRIVED_NOTHING },
 };
 
-static const struct method *method_of(const struct station *station)
+static const struct method *method_of(const struct probe_endpoint *endpoint)
 {
-	return &methods[station->step.primitive];
+	return &methods[endpoint->step.primitive];
 }
 
-static const unsigned char *payload_of(const struct station *station, uint32_t round)
+static const unsigned char *payload_of(const struct probe_endpoint *endpoint, uint32_t round)
 {
-	return station->memory->pattern + rp_pattern_offset(round);
+	return endpoint->memory->pattern + rp_pattern_offset(round);
 }
 
 /* Sends the payload of @round, or for a READ asks for it. */
-static int transmit(struct station *station, uint32_t round)
+static int transmit(struct probe_endpoint *endpoint, uint32_t round)
 {
-	const struct method *method = method_of(station);
-	const struct counterpart *peer = &station->peer;
-	struct ibv_sge part = { (uintptr_t)payload_of(station, round), station->step.bytes,
-				station->pattern_mr->lkey };
+	const struct method *method = method_of(endpoint);
+	const struct peer_info *peer = &endpoint->peer;
+	struct ibv_sge part = { (uintptr_t)payload_of(endpoint, round), endpoint->step.bytes,
+				endpoint->pattern_mr->lkey };
 	struct ibv_sge trailer_part = { part.addr, method->trailer_bytes, part.lkey };
 	struct ibv_send_wr trailer = {
 		.sg_list = &trailer_part,
@@ -64,141 +64,142 @@ static int transmit(struct station *station, uint32_t round)
 	};
 
 	if (method->sign == ARRIVED_DATAGRAM) {
-		request.wr.ud.ah = station->route;
+		request.wr.ud.ah = endpoint->route;
 		request.wr.ud.remote_qpn = peer->datagram_qp;
 		request.wr.ud.remote_qkey = peer->datagram_key;
-		return traffic_post(station, &station->ud, &request);
+		return traffic_post(endpoint, &endpoint->ud, &request);
 	}
 	if (method->opcode == IBV_WR_RDMA_READ) {
-		part.addr = (uintptr_t)station->memory->target.payload;
-		part.lkey = station->target_mr->lkey;
+		part.addr = (uintptr_t)endpoint->memory->target.payload;
+		part.lkey = endpoint->target_mr->lkey;
 		request.wr.rdma.remote_addr = peer->pattern_address + rp_pattern_offset(round);
 		request.wr.rdma.rkey = peer->pattern_key;
 	}
-	return traffic_post(station, &station->rc, &request);
+	return traffic_post(endpoint, &endpoint->rc, &request);
 }
 
 /* Bytes may land in any order, so the flag or the last byte only says when to compare them all. */
-static bool has_landed(const struct station *station, const unsigned char *wanted, bool *late)
+static bool has_landed(const struct probe_endpoint *endpoint, const unsigned char *wanted,
+		       bool *late)
 {
-	const struct station_memory *memory = station->memory;
-	bool flagged = method_of(station)->trailer_bytes;
-	uint32_t last = (flagged ? FLAG_BYTES : station->step.bytes) - 1;
+	const struct endpoint_memory *memory = endpoint->memory;
+	bool flagged = method_of(endpoint)->trailer_bytes;
+	uint32_t last = (flagged ? FLAG_BYTES : endpoint->step.bytes) - 1;
 	const unsigned char *polled = flagged ? memory->target.flag : memory->target.payload;
 
 	if (__atomic_load_n(&polled[last], __ATOMIC_ACQUIRE) != wanted[last])
 		return false;
-	if (memcmp(memory->target.payload, wanted, station->step.bytes) == 0)
+	if (memcmp(memory->target.payload, wanted, endpoint->step.bytes) == 0)
 		return true;
 	*late = true;
 	return false;
 }
 
-static bool is_intact(const struct station *station, const struct arrival *arrival,
+static bool is_intact(const struct probe_endpoint *endpoint, const struct arrival *arrival,
 		      const unsigned char *wanted)
 {
-	const struct station_memory *memory = station->memory;
-	uint32_t bytes = station->step.bytes;
+	const struct endpoint_memory *memory = endpoint->memory;
+	uint32_t bytes = endpoint->step.bytes;
 
 	if (arrival->kind == ARRIVED_DATAGRAM)
 		return arrival->bytes == DATAGRAM_HEADER_BYTES + bytes &&
 		       !memcmp(memory->own.datagram + DATAGRAM_HEADER_BYTES, wanted, bytes);
-	if (method_of(station)->opcode == IBV_WR_SEND)
+	if (method_of(endpoint)->opcode == IBV_WR_SEND)
 		return arrival->bytes == bytes && !memcmp(memory->own.inbox, wanted, bytes);
 	return !memcmp(memory->target.payload, wanted, bytes);
 }
 
 /* Waits for the payload of @round, and checks it. Returns 0, FINISHED or an error. */
-static int receive(struct station *station, uint32_t round, uint64_t patience_ns)
+static int receive(struct probe_endpoint *endpoint, uint32_t round, uint64_t timeout_ns)
 {
-	const unsigned char *wanted = payload_of(station, round);
-	enum arrival_kind sign = method_of(station)->sign;
-	struct wait wait = { .patience_ns = patience_ns };
+	const unsigned char *wanted = payload_of(endpoint, round);
+	enum arrival_kind sign = method_of(endpoint)->sign;
+	struct wait wait = { .timeout_ns = timeout_ns };
 	struct arrival arrival;
 	bool late = false;
 
 	for (;;) {
-		int err = traffic_turn(station, &wait, &arrival);
+		int err = traffic_poll(endpoint, &wait, &arrival);
 
 		if (err)
 			return err;
 		if (arrival.kind == ARRIVED_MESSAGE)
 			return FINISHED;
-		if (sign == ARRIVED_NOTHING && has_landed(station, wanted, &late)) {
-			station->findings.late += late;
+		if (sign == ARRIVED_NOTHING && has_landed(endpoint, wanted, &late)) {
+			endpoint->results.late += late;
 			return 0;
 		}
 		if (sign != ARRIVED_NOTHING && arrival.kind == sign) {
-			station->findings.wrong += !is_intact(station, &arrival, wanted);
+			endpoint->results.wrong += !is_intact(endpoint, &arrival, wanted);
 			return 0;
 		}
 	}
 }
 
 /* Leaves the target as the round before @first would have, so that no byte is right too early. */
-static void prepare(struct station *station, uint32_t first)
+static void prepare(struct probe_endpoint *endpoint, uint32_t first)
 {
-	const unsigned char *stale = payload_of(station, first - 1);
+	const unsigned char *stale = payload_of(endpoint, first - 1);
 
-	memcpy(station->memory->target.payload, stale, station->step.bytes);
-	memcpy(station->memory->target.flag, stale, FLAG_BYTES);
-	station->findings.late = station->findings.wrong = 0;
+	memcpy(endpoint->memory->target.payload, stale, endpoint->step.bytes);
+	memcpy(endpoint->memory->target.flag, stale, FLAG_BYTES);
+	endpoint->results.late = endpoint->results.wrong = 0;
 }
 
 /* The round whose payload comes back to the leader in @round. */
-static uint32_t answer_to(const struct station *station, uint32_t round)
+static uint32_t answer_to(const struct probe_endpoint *endpoint, uint32_t round)
 {
-	return method_of(station)->opcode == IBV_WR_RDMA_READ ? round : round + ANSWER_SHIFT;
+	return method_of(endpoint)->opcode == IBV_WR_RDMA_READ ? round : round + ANSWER_SHIFT;
 }
 
-static void find_lack(const struct station *station, struct cause *lack)
+static void check_support(const struct probe_endpoint *endpoint, struct cause *unsupported)
 {
 	uint32_t mtu_bytes =
-		(uint32_t)min_u64(station->findings.mtu_bytes, station->peer.datagram_bytes);
+		(uint32_t)min_u64(endpoint->results.mtu_bytes, endpoint->peer.datagram_bytes);
 
-	*lack = (struct cause){ 0 };
+	*unsupported = (struct cause){ 0 };
 	/* No attribute tells, and trying it could end the connection. */
-	if (station->step.primitive == RP_WRITE_IMMEDIATE && station->iwarp)
-		cause_set(lack, 0,
+	if (endpoint->step.primitive == RP_WRITE_IMMEDIATE && endpoint->iwarp)
+		cause_set(unsupported, 0,
 			  "iWARP has no WRITE with immediate, but for optional extensions");
-	if (station->step.primitive != RP_SEND_UD)
+	if (endpoint->step.primitive != RP_SEND_UD)
 		return;
-	if (*station->no_datagrams.text)
-		*lack = station->no_datagrams;
+	if (*endpoint->no_datagrams.text)
+		*unsupported = endpoint->no_datagrams;
 	else if (!mtu_bytes)
-		cause_set(lack, 0, "the other node's device gives no UD queue pair");
-	else if (station->step.bytes > mtu_bytes)
-		cause_set(lack, 0, "a datagram holds at most the MTU, %u bytes", mtu_bytes);
+		cause_set(unsupported, 0, "the other node's device gives no UD queue pair");
+	else if (endpoint->step.bytes > mtu_bytes)
+		cause_set(unsupported, 0, "a datagram holds at most the MTU, %u bytes", mtu_bytes);
 }
 
-static int time_rounds(struct station *station, uint64_t *samples_ns)
+static int time_rounds(struct probe_endpoint *endpoint, uint64_t *samples_ns)
 {
-	uint64_t time_ns = station->step.time_ms * NS_PER_MS, start_ns = traffic_now_ns();
+	uint64_t time_ns = endpoint->step.time_ms * NS_PER_MS, start_ns = traffic_now_ns();
 	uint64_t warm_ns = start_ns + time_ns / RP_FABRIC_WARM_UP_DIVISOR;
 	uint64_t end_ns = warm_ns + time_ns;
-	bool datagrams = station->step.primitive == RP_SEND_UD;
+	bool datagrams = endpoint->step.primitive == RP_SEND_UD;
 	size_t count = 0;
 
 	for (uint32_t round = 0; !count || (count < RP_FABRIC_ROUNDS_MAX && start_ns < end_ns);
 	     round++) {
-		int err = transmit(station, round);
+		int err = transmit(endpoint, round);
 		uint64_t now_ns;
 
 		if (!err)
-			err = receive(station, answer_to(station, round),
-				      datagrams ? DATAGRAM_PATIENCE_NS : ROUND_PATIENCE_NS);
+			err = receive(endpoint, answer_to(endpoint, round),
+				      datagrams ? DATAGRAM_TIMEOUT_NS : ROUND_TIMEOUT_NS);
 		if (err == FINISHED)
-			return cause_set(&station->cause, -EPROTO,
+			return cause_set(&endpoint->cause, -EPROTO,
 					 "the other daemon spoke out of turn");
 		if (err == -ETIMEDOUT && datagrams) {
 			/* It may yet turn up, and would spoil a later step. */
-			cause_set(&station->no_datagrams, 0,
+			cause_set(&endpoint->no_datagrams, 0,
 				  "a datagram was lost, so UD was given up");
-			station->findings.lack = station->no_datagrams;
+			endpoint->results.unsupported = endpoint->no_datagrams;
 			return 0;
 		}
-		if (err == -EOPNOTSUPP && !round && !method_of(station)->trailer_bytes) {
-			station->findings.lack = station->cause;
+		if (err == -EOPNOTSUPP && !round && !method_of(endpoint)->trailer_bytes) {
+			endpoint->results.unsupported = endpoint->cause;
 			return 0;
 		}
 		if (err)
@@ -208,85 +209,85 @@ static int time_rounds(struct station *station, uint64_t *samples_ns)
 			samples_ns[count++] = now_ns - start_ns;
 		start_ns = now_ns;
 	}
-	station->findings.trips = rp_summarise(samples_ns, count);
+	endpoint->results.trips = rp_summarise(samples_ns, count);
 	return 0;
 }
 
-static int ask(struct station *station, struct message *message)
+static int ask(struct probe_endpoint *endpoint, struct message *message)
 {
-	int err = traffic_tell(station, message);
+	int err = traffic_send(endpoint, message);
 
-	return err ? err : traffic_hear(station, message->type, ROUND_PATIENCE_NS, message);
+	return err ? err : traffic_receive(endpoint, message->type, ROUND_TIMEOUT_NS, message);
 }
 
-int rounds_lead(struct station *station)
+int rounds_lead(struct probe_endpoint *endpoint)
 {
-	struct message begin = { MESSAGE_BEGIN, { rp_fabric_step_pack(station->step) } };
+	struct message begin = { MESSAGE_BEGIN, { rp_fabric_step_pack(endpoint->step) } };
 	struct message finish = { .type = MESSAGE_FINISH };
-	struct probe_findings *findings = &station->findings;
+	struct probe_results *results = &endpoint->results;
 	uint64_t *samples_ns;
 	int err;
 
-	find_lack(station, &findings->lack);
-	if (*findings->lack.text)
+	check_support(endpoint, &results->unsupported);
+	if (*results->unsupported.text)
 		return 0;
 	samples_ns = malloc(RP_FABRIC_ROUNDS_MAX * sizeof(*samples_ns));
 	if (!samples_ns)
-		return station_fail(station, "keep the samples");
-	prepare(station, answer_to(station, 0));
-	err = ask(station, &begin);
+		return endpoint_fail(endpoint, "keep the samples");
+	prepare(endpoint, answer_to(endpoint, 0));
+	err = ask(endpoint, &begin);
 	if (!err)
-		err = time_rounds(station, samples_ns);
+		err = time_rounds(endpoint, samples_ns);
 	free(samples_ns);
 	if (!err)
-		err = ask(station, &finish);
-	findings->late += finish.words[0];
-	findings->wrong += finish.words[1];
+		err = ask(endpoint, &finish);
+	results->late += finish.words[0];
+	results->wrong += finish.words[1];
 	return err;
 }
 
-static int answer_rounds(struct station *station)
+static int answer_rounds(struct probe_endpoint *endpoint)
 {
 	struct message finish;
 	int err = 0;
 
-	if (method_of(station)->opcode == IBV_WR_RDMA_READ)
-		return traffic_hear(station, MESSAGE_FINISH, ROUND_PATIENCE_NS, &finish);
+	if (method_of(endpoint)->opcode == IBV_WR_RDMA_READ)
+		return traffic_receive(endpoint, MESSAGE_FINISH, ROUND_TIMEOUT_NS, &finish);
 	for (uint32_t round = 0; !err; round++) {
-		err = receive(station, round, ROUND_PATIENCE_NS);
+		err = receive(endpoint, round, ROUND_TIMEOUT_NS);
 		if (!err)
-			err = transmit(station, answer_to(station, round));
+			err = transmit(endpoint, answer_to(endpoint, round));
 	}
-	return err == FINISHED ? traffic_read_message(station, MESSAGE_FINISH, &finish) : err;
+	return err == FINISHED ? traffic_read_message(endpoint, MESSAGE_FINISH, &finish) : err;
 }
 
-static int follow_step(struct station *station)
+static int follow_step(struct probe_endpoint *endpoint)
 {
 	struct message message;
-	int err = traffic_hear(station, MESSAGE_BEGIN, PROBE_IDLE_S * NS_PER_S, &message);
+	int err = traffic_receive(endpoint, MESSAGE_BEGIN, PROBE_IDLE_S * NS_PER_S, &message);
 
 	if (err)
 		return err;
-	if (!rp_fabric_step_unpack(message.words[0], &station->step) ||
-	    (station->step.primitive == RP_SEND_UD &&
-	     (!station->ud.qp || station->step.bytes > station->findings.mtu_bytes)))
-		return cause_set(&station->cause, -EPROTO,
+	if (!rp_fabric_step_unpack(message.words[0], &endpoint->step) ||
+	    (endpoint->step.primitive == RP_SEND_UD &&
+	     (!endpoint->ud.qp || endpoint->step.bytes > endpoint->results.mtu_bytes)))
+		return cause_set(&endpoint->cause, -EPROTO,
 				 "the other daemon asked for an impossible step");
-	prepare(station, 0);
-	err = traffic_tell(station, &message);
+	prepare(endpoint, 0);
+	err = traffic_send(endpoint, &message);
 	if (!err)
-		err = answer_rounds(station);
+		err = answer_rounds(endpoint);
 	message = (struct message){ MESSAGE_FINISH,
-				    { station->findings.late, station->findings.wrong } };
-	return err ? err : traffic_tell(station, &message);
+				    { endpoint->results.late, endpoint->results.wrong } };
+	return err ? err : traffic_send(endpoint, &message);
 }
 
-int rounds_follow(struct station *station)
+int rounds_follow(struct probe_endpoint *endpoint)
 {
 	int err;
 
 	do
-		err = follow_step(station);
+		err = follow_step(endpoint);
 	while (!err);
 	return err;
 }

@@ -2,11 +2,11 @@
 #ifndef RDMA_PROBE_ROUNDS_H
 #define RDMA_PROBE_ROUNDS_H
 
-#include "rdma/probe/station.h"
+#include "rdma/probe/endpoint.h"
 
-/* Takes station->step, and fills in the findings. */
-int rounds_lead(struct station *station);
+/* Takes endpoint->step, and fills in the results. */
+int rounds_lead(struct probe_endpoint *endpoint);
 /* Follows one step after another. It ends only by failing, as when the leader leaves. */
-int rounds_follow(struct station *station);
+int rounds_follow(struct probe_endpoint *endpoint);
 
 #endif

@@ -10,7 +10,7 @@
 #include "main/invocation.h"
 #include "main/reload.h"
 #include "shm/state_file.h"
-#include "unit/host/keeper.h"
+#include "unit/host/supervisor.h"
 #include "unit/unit.h"
 
 /* The state and the listener; then each client's arena and two sockets. */
@@ -19,24 +19,24 @@
 /* The same in every version of the state. */
 #define VERSION_OFFSET 8
 
-static void start(struct keeper *keeper, unsigned int descriptor_limit)
+static void start(struct supervisor *supervisor, unsigned int descriptor_limit)
 {
-	keeper_init(keeper);
-	keeper->descriptor_limit = descriptor_limit;
-	keeper_start(keeper);
-	keeper_await_stored(keeper, STORED_IDLE);
+	supervisor_init(supervisor);
+	supervisor->descriptor_limit = descriptor_limit;
+	supervisor_start(supervisor);
+	supervisor_await_stored(supervisor, STORED_IDLE);
 }
 
 /* Leaves a client whose daemon has been killed. */
-static int orphaned_client(struct keeper *keeper)
+static int orphaned_client(struct supervisor *supervisor)
 {
 	int client;
 
-	start(keeper, 0);
-	client = keeper_admit(keeper);
+	start(supervisor, 0);
+	client = supervisor_admit(supervisor);
 	ck_assert_int_ge(client, 0);
-	keeper_end(keeper, SIGKILL);
-	ck_assert_uint_eq(keeper->shelf.names.count, STORED_IDLE + STORED_PER_CLIENT);
+	supervisor_end(supervisor, SIGKILL);
+	ck_assert_uint_eq(supervisor->fd_table.names.count, STORED_IDLE + STORED_PER_CLIENT);
 	return client;
 }
 
@@ -48,58 +48,60 @@ static int ask(int client)
 
 START_TEST(a_successor_answers_and_empties_the_store_when_the_client_leaves)
 {
-	struct keeper keeper;
-	int client = orphaned_client(&keeper);
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor);
 
 	request_send(client, RP_REQUEST_CONFIRM);
-	keeper_start(&keeper);
+	supervisor_start(&supervisor);
 	ck_assert_int_eq(reply_await(client), 0);
 	close(client);
-	keeper_await_stored(&keeper, STORED_IDLE);
-	keeper_fini(&keeper);
+	supervisor_await_stored(&supervisor, STORED_IDLE);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(state_of_another_version_is_refused_and_kept)
 {
-	struct keeper keeper;
-	int client = orphaned_client(&keeper), state = keeper_stored(&keeper, STORED_STATE, 0);
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor),
+	    state = supervisor_stored(&supervisor, STORED_STATE, 0);
 	uint32_t version = STATE_VERSION + 1;
 
 	ck_assert_int_eq(pwrite(state, &version, sizeof(version), VERSION_OFFSET), sizeof(version));
-	keeper_start(&keeper);
-	ck_assert_int_eq(keeper_end(&keeper, 0), W_EXITCODE(1, 0));
+	supervisor_start(&supervisor);
+	ck_assert_int_eq(supervisor_end(&supervisor, 0), W_EXITCODE(1, 0));
 
 	version = STATE_VERSION;
 	ck_assert_int_eq(pwrite(state, &version, sizeof(version), VERSION_OFFSET), sizeof(version));
-	keeper_start(&keeper);
+	supervisor_start(&supervisor);
 	ck_assert_int_eq(ask(client), 0);
-	keeper_fini(&keeper);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(state_that_cannot_be_restored_is_dropped_after_three_tries)
 {
 	const struct saved_client impossible = { .id = 999, .credentials.group_count = UINT32_MAX };
-	struct keeper keeper;
-	int client = orphaned_client(&keeper);
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor);
 	struct state_file file;
 	uint32_t cell;
 
-	ck_assert_int_eq(state_file_open(&file, dup(keeper_stored(&keeper, STORED_STATE, 0)), NULL),
-			 0);
+	ck_assert_int_eq(
+		state_file_open(&file, dup(supervisor_stored(&supervisor, STORED_STATE, 0)), NULL),
+		0);
 	ck_assert_int_eq(state_allocate(&file.state, STATE_CLIENT, &cell), 0);
 	state_save(&file.state, STATE_CLIENT, cell, &impossible);
 	state_file_close(&file);
 	for (int i = 0; i < 3; i++) {
-		keeper_start(&keeper);
-		ck_assert_int_eq(keeper_end(&keeper, 0), W_EXITCODE(1, 0));
+		supervisor_start(&supervisor);
+		ck_assert_int_eq(supervisor_end(&supervisor, 0), W_EXITCODE(1, 0));
 	}
-	keeper_start(&keeper);
+	supervisor_start(&supervisor);
 	ck_assert_int_eq(ask(client), -EPIPE);
-	ck_assert_int_ge(keeper_admit(&keeper), 0);
-	keeper_await_stored(&keeper, STORED_IDLE + STORED_PER_CLIENT);
-	keeper_fini(&keeper);
+	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
+	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
@@ -107,90 +109,91 @@ END_TEST
 START_TEST(a_client_that_lacks_a_descriptor_is_hung_up_on)
 {
 	static const enum stored_kind kinds[] = { STORED_ARENA, STORED_WAKE, STORED_SOCKET };
-	struct keeper keeper;
-	int client = orphaned_client(&keeper);
-	uint64_t id = container_of(keeper.shelf.items.previous, struct shelf_item, node)->id;
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor);
+	uint64_t id =
+		container_of(supervisor.fd_table.items.previous, struct fd_table_item, node)->id;
 
-	ck_assert_int_eq(close(shelf_take(&keeper.shelf, kinds[_i], id)), 0);
-	keeper_start(&keeper);
+	ck_assert_int_eq(close(fd_table_take(&supervisor.fd_table, kinds[_i], id)), 0);
+	supervisor_start(&supervisor);
 	ck_assert_int_eq(ask(client), -EPIPE);
-	keeper_await_stored(&keeper, STORED_IDLE);
-	keeper_fini(&keeper);
+	supervisor_await_stored(&supervisor, STORED_IDLE);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(orphans_of_any_kind_are_dropped)
 {
-	struct keeper keeper;
-	int client = orphaned_client(&keeper);
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor);
 
 	for (uint64_t id = 1000; id < 1600; id++)
-		ck_assert_int_eq(shelf_put(&keeper.shelf, id % 2 ? STORED_LOCAL : '?', id,
-					   open("/dev/null", O_RDONLY)),
+		ck_assert_int_eq(fd_table_put(&supervisor.fd_table, id % 2 ? STORED_LOCAL : '?', id,
+					      open("/dev/null", O_RDONLY)),
 				 0);
-	keeper_start(&keeper);
-	keeper_await_stored(&keeper, STORED_IDLE + STORED_PER_CLIENT);
+	supervisor_start(&supervisor);
+	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
 	ck_assert_int_eq(ask(client), 0);
-	keeper_fini(&keeper);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(silent_connections_keep_nobody_out)
 {
-	struct keeper keeper;
+	struct supervisor supervisor;
 	int last = -1;
 
-	start(&keeper, 256);
+	start(&supervisor, 256);
 	for (int i = 0; i < 600; i++)
-		last = keeper_connect(&keeper);
-	ck_assert_int_ge(keeper_admit(&keeper), 0);
+		last = supervisor_connect(&supervisor);
+	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
 	ck_assert_int_eq(reply_await(last), -EPIPE);
-	keeper_fini(&keeper);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(running_out_of_descriptors_refuses_only_new_clients)
 {
-	struct keeper keeper;
+	struct supervisor supervisor;
 	int first, last;
 
-	start(&keeper, 256);
-	first = last = keeper_admit(&keeper);
+	start(&supervisor, 256);
+	first = last = supervisor_admit(&supervisor);
 	for (int i = 0; i < 256 && last >= 0; i++)
-		last = keeper_admit(&keeper);
+		last = supervisor_admit(&supervisor);
 	ck_assert_int_eq(last, -EDQUOT);
 	ck_assert_int_eq(ask(first), 0);
-	keeper_fini(&keeper);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(a_client_that_reads_late_loses_no_reply_and_holds_up_nobody)
 {
-	struct keeper keeper;
+	struct supervisor supervisor;
 	int client;
 
-	start(&keeper, 0);
-	client = keeper_admit(&keeper);
+	start(&supervisor, 0);
+	client = supervisor_admit(&supervisor);
 	for (int i = 0; i < 40; i++)
 		request_send(client, RP_REQUEST_EXPLAIN);
-	ck_assert_int_ge(keeper_admit(&keeper), 0);
+	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
 	for (int i = 0; i < 40; i++)
 		ck_assert_int_eq(reply_await(client), 0);
-	keeper_fini(&keeper);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 
 START_TEST(unread_descriptors_are_bounded_for_each_user)
 {
 	struct pollfd hoard[100];
-	struct keeper keeper;
+	struct supervisor supervisor;
 	size_t count = 0;
 
-	start(&keeper, 256);
+	start(&supervisor, 256);
 	do {
 		ck_assert_uint_lt(count, array_length(hoard));
-		hoard[count] =
-			(struct pollfd){ .fd = keeper_connect(&keeper), .events = POLLRDHUP };
+		hoard[count] = (struct pollfd){ .fd = supervisor_connect(&supervisor),
+						.events = POLLRDHUP };
 		request_send(hoard[count].fd, RP_REQUEST_HELLO);
 		shutdown(hoard[count].fd, SHUT_WR);
 		ck_assert_int_eq(poll(&hoard[count], 1, -1), 1);
@@ -199,8 +202,8 @@ START_TEST(unread_descriptors_are_bounded_for_each_user)
 
 	while (count)
 		close(hoard[--count].fd);
-	ck_assert_int_ge(keeper_admit(&keeper), 0);
-	keeper_fini(&keeper);
+	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
+	supervisor_fini(&supervisor);
 }
 END_TEST
 

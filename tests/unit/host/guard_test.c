@@ -13,7 +13,7 @@
 #include "base/util.h"
 #include "control/socket.h"
 #include "main/crash_guard.h"
-#include "main/journal.h"
+#include "main/log_writer.h"
 #include "store/descriptor.h"
 #include "unit/unit.h"
 
@@ -56,10 +56,10 @@ END_TEST
 START_TEST(the_last_descriptors_go_to_those_with_few)
 {
 	ck_assert_int_eq(setrlimit(RLIMIT_NOFILE, &(struct rlimit){ 1024, 1024 }), 0);
-	ck_assert(descriptor_affordable(700, 700));
-	ck_assert(!descriptor_affordable(850, 700));
-	ck_assert(descriptor_affordable(850, 8));
-	ck_assert(!descriptor_affordable(900, 0));
+	ck_assert(descriptor_within_budget(700, 700));
+	ck_assert(!descriptor_within_budget(850, 700));
+	ck_assert(descriptor_within_budget(850, 8));
+	ck_assert(!descriptor_within_budget(900, 0));
 }
 END_TEST
 
@@ -67,17 +67,17 @@ START_TEST(an_unread_log_blocks_nobody)
 {
 	struct log log = { .level = LOG_LEVEL_INFO };
 	int ends[2], saved = dup(STDERR_FILENO);
-	struct journal journal;
+	struct log_writer writer;
 
 	ck_assert_int_eq(pipe(ends), 0);
 	dup2(ends[1], STDERR_FILENO);
-	ck_assert_int_eq(journal_start(&journal, &log), 0);
+	ck_assert_int_eq(log_writer_start(&writer, &log), 0);
 	for (int i = 0; i < 20000; i++) {
 		log.now_ns += 10 * NS_PER_S;
 		log_info(&log, "filler", "%0200d", i);
 	}
-	ck_assert_uint_gt(journal.lost, 0);
-	journal_stop(&journal);
+	ck_assert_uint_gt(writer.lost, 0);
+	log_writer_stop(&writer);
 	dup2(saved, STDERR_FILENO);
 }
 END_TEST

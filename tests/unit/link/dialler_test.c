@@ -50,7 +50,7 @@ static bool is_settled(const struct node *node)
 	list_for_each(each, &node->dialler->peers) {
 		const struct dial_peer *peer = container_of(each, struct dial_peer, node);
 
-		if (peer->current || peer->parked || peer->owed)
+		if (peer->current || peer->parked || peer->dial_requested)
 			return false;
 	}
 	return !node->dialler->stranger_count;
@@ -680,16 +680,16 @@ START_TEST(a_held_path_loses_nothing)
 {
 	const struct path_events events = { .received = note_frame, .failed = note_failure };
 	struct path path = { 0 };
-	struct dial_hold hold;
+	struct pending_path pending;
 	char heard[32] = "";
 
-	dial_hold_init(&hold, &path);
+	pending_path_init(&pending, &path);
 	path.events->received(path.owner, "one ", 4);
 	path.events->received(path.owner, "two ", 4);
 	path.events->failed(path.owner, "cut");
 	path.events = &events;
 	path.owner = heard;
-	dial_hold_replay(&hold);
+	pending_path_replay(&pending);
 	ck_assert_str_eq(heard, "one two cut");
 }
 END_TEST

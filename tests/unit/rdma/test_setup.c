@@ -1,7 +1,7 @@
 /* Devices, endpoints and attempts. */
 #include <errno.h>
 
-#include "rdma/offer.h"
+#include "rdma/private_data.h"
 #include "unit/rdma/fake_parts.h"
 #include "unit/rdma/on_fake.h"
 
@@ -114,23 +114,26 @@ END_TEST
 
 START_TEST(an_offer_holds_only_unchanged_and_at_its_endpoint)
 {
-	struct offer offer = { .slots = 32, .slot_bytes = 2048, .write_max_bytes = MIB }, decoded;
+	struct private_data private_data = { .slots = 32,
+					     .slot_bytes = 2048,
+					     .write_max_bytes = MIB },
+			    decoded;
 	const unsigned char ticket[RDMA_TICKET_BYTES] = "a ticket";
 	struct address here = { .port = 1 }, there = { .port = 2 };
-	unsigned char bytes[OFFER_BYTES];
+	unsigned char bytes[PRIVATE_DATA_BYTES];
 
-	offer_encode(bytes, &offer, ticket, &here);
+	private_data_encode(bytes, &private_data, ticket, &here);
 	ck_assert_mem_eq(bytes, "RPCM\1\0\40\0\40\0\0\10\0\0\20\0", 16);
-	ck_assert_int_eq(offer_decode(bytes, &decoded, ticket, &here), 0);
-	ck_assert_int_eq(offer_decode(bytes, &decoded, ticket, &there), -EACCES);
-	for (size_t i = 0; i < OFFER_BYTES; i++) {
+	ck_assert_int_eq(private_data_decode(bytes, &decoded, ticket, &here), 0);
+	ck_assert_int_eq(private_data_decode(bytes, &decoded, ticket, &there), -EACCES);
+	for (size_t i = 0; i < PRIVATE_DATA_BYTES; i++) {
 		bytes[i] ^= 1;
-		ck_assert_int_lt(offer_decode(bytes, &decoded, ticket, &here), 0);
+		ck_assert_int_lt(private_data_decode(bytes, &decoded, ticket, &here), 0);
 		bytes[i] ^= 1;
 	}
-	offer.slot_bytes = 100;
-	offer_encode(bytes, &offer, ticket, &here);
-	ck_assert_int_eq(offer_decode(bytes, &decoded, ticket, &here), -EPROTO);
+	private_data.slot_bytes = 100;
+	private_data_encode(bytes, &private_data, ticket, &here);
+	ck_assert_int_eq(private_data_decode(bytes, &decoded, ticket, &here), -EPROTO);
 }
 END_TEST
 
@@ -226,7 +229,7 @@ START_TEST(an_acceptor_that_sends_first_gets_no_path)
 	rig.endpoint_count = 1;
 	rig_expect(&rig, &rig.pair.acceptor, "peer", &rig.tickets);
 	rig_dial(&rig, &rig.pair.connector, "peer", &rig.tickets);
-	job = run_request(&rig); /* the knock */
+	job = run_request(&rig); /* the verify-only one */
 	job->done(job);
 	job = run_request(&rig);
 

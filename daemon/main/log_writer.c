@@ -1,4 +1,4 @@
-#include "main/journal.h"
+#include "main/log_writer.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -34,7 +34,7 @@ static void write_all(const char *bytes, ssize_t length)
 }
 
 /* Owns its end of the pipe, because it may outlive the journal. */
-static void *journal_main(void *argument)
+static void *log_writer_main(void *argument)
 {
 	int output = *(int *)argument;
 	char line[PIPE_BUF];
@@ -47,7 +47,7 @@ static void *journal_main(void *argument)
 	return NULL;
 }
 
-static void format_prefix(const struct journal *journal, enum log_level level, char *text,
+static void format_prefix(const struct log_writer *writer, enum log_level level, char *text,
 			  size_t capacity)
 {
 	static const char *const names[] = { "error", "warning", "info", "debug" };
@@ -56,7 +56,7 @@ static void format_prefix(const struct journal *journal, enum log_level level, c
 	struct tm parts;
 	size_t length;
 
-	if (journal->to_journald) {
+	if (writer->to_journald) {
 		snprintf(text, capacity, "<%d>", priorities[level]);
 		return;
 	}
@@ -67,30 +67,30 @@ static void format_prefix(const struct journal *journal, enum log_level level, c
 }
 
 /* A write of this size to a pipe is whole or nothing. */
-static bool journal_put(struct journal *journal, enum log_level level, const char *text)
+static bool log_writer_put(struct log_writer *writer, enum log_level level, const char *text)
 {
 	char prefix[64], line[PIPE_BUF];
 	int length;
 
-	format_prefix(journal, level, prefix, sizeof(prefix));
+	format_prefix(writer, level, prefix, sizeof(prefix));
 	length = snprintf(line, sizeof(line), "%s%.2048s\n", prefix, text);
-	return write(journal->input, line, (size_t)length) == length;
+	return write(writer->input, line, (size_t)length) == length;
 }
 
-static void journal_sink(void *context, enum log_level level, const char *line)
+static void log_writer_sink(void *context, enum log_level level, const char *line)
 {
-	struct journal *journal = context;
+	struct log_writer *writer = context;
 	char notice[128];
 
-	if (journal->lost) {
+	if (writer->lost) {
 		snprintf(notice, sizeof(notice),
 			 "log-stalled: %lu lines were lost, because nothing read the log",
-			 journal->lost);
-		if (journal_put(journal, LOG_LEVEL_WARNING, notice))
-			journal->lost = 0;
+			 writer->lost);
+		if (log_writer_put(writer, LOG_LEVEL_WARNING, notice))
+			writer->lost = 0;
 	}
-	if (journal->lost || !journal_put(journal, level, line))
-		journal->lost++;
+	if (writer->lost || !log_writer_put(writer, level, line))
+		writer->lost++;
 }
 
 /* The variable can be inherited by a process whose standard error goes elsewhere. */
@@ -107,7 +107,7 @@ static bool stderr_is_journald(void)
 	return !strcmp(stream, own);
 }
 
-int journal_start(struct journal *journal, struct log *log)
+int log_writer_start(struct log_writer *writer, struct log *log)
 {
 	int ends[2], *output, err = -ENOMEM;
 
@@ -115,11 +115,11 @@ int journal_start(struct journal *journal, struct log *log)
 		return -errno;
 	fcntl(ends[1], F_SETFL, O_NONBLOCK);
 	fcntl(ends[1], F_SETPIPE_SZ, (int)PIPE_BYTES);
-	*journal = (struct journal){ .input = ends[1], .to_journald = stderr_is_journald() };
+	*writer = (struct log_writer){ .input = ends[1], .to_journald = stderr_is_journald() };
 	output = malloc(sizeof(*output));
 	if (output) {
 		*output = ends[0];
-		err = thread_start(&journal->thread, NULL, journal_main, output);
+		err = thread_start(&writer->thread, NULL, log_writer_main, output);
 	}
 	if (err) {
 		free(output);
@@ -127,16 +127,16 @@ int journal_start(struct journal *journal, struct log *log)
 		close(ends[1]);
 		return err;
 	}
-	log->sink = journal_sink;
-	log->context = journal;
+	log->sink = log_writer_sink;
+	log->context = writer;
 	return 0;
 }
 
-void journal_stop(struct journal *journal)
+void log_writer_stop(struct log_writer *writer)
 {
 	const struct timespec end = thread_deadline(CLOCK_REALTIME, FLUSH_NS);
 
-	close(journal->input);
-	if (pthread_timedjoin_np(journal->thread, NULL, &end))
-		pthread_detach(journal->thread);
+	close(writer->input);
+	if (pthread_timedjoin_np(writer->thread, NULL, &end))
+		pthread_detach(writer->thread);
 }

@@ -1,6 +1,6 @@
 /* A set of named descriptors, which it owns. */
-#ifndef STORE_SHELF_H
-#define STORE_SHELF_H
+#ifndef STORE_FD_TABLE_H
+#define STORE_FD_TABLE_H
 
 #include "base/list.h"
 #include "base/table.h"
@@ -17,7 +17,7 @@ enum stored_kind {
 	STORED_LOCAL = 'l',
 };
 
-struct shelf_item {
+struct fd_table_item {
 	struct list node;
 	struct table_entry by_name;
 	uint32_t kind; /* enum stored_kind, or one of a later version */
@@ -25,19 +25,19 @@ struct shelf_item {
 	int fd;
 };
 
-struct shelf {
+struct fd_table {
 	struct list items;
 	struct table names;
 };
 
-void shelf_init(struct shelf *shelf);
+void fd_table_init(struct fd_table *fd_table);
 /* Closes all that is left. */
-void shelf_fini(struct shelf *shelf);
+void fd_table_fini(struct fd_table *fd_table);
 
 /* Takes over @fd, even on failure, and closes any descriptor that had the name. */
-int shelf_put(struct shelf *shelf, uint32_t kind, uint64_t id, int fd);
+int fd_table_put(struct fd_table *fd_table, uint32_t kind, uint64_t id, int fd);
 
 /* Gives up the descriptor, or returns -ENOENT. */
-int shelf_take(struct shelf *shelf, uint32_t kind, uint64_t id);
+int fd_table_take(struct fd_table *fd_table, uint32_t kind, uint64_t id);
 
 #endif

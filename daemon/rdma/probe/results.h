@@ -1,6 +1,6 @@
 /* What the loop and the thread of a probe both know of. */
-#ifndef RDMA_PROBE_FINDINGS_H
-#define RDMA_PROBE_FINDINGS_H
+#ifndef RDMA_PROBE_RESULTS_H
+#define RDMA_PROBE_RESULTS_H
 
 #include "base/cause.h"
 #include "internal/fabric.h"
@@ -9,7 +9,7 @@
 #define PROBE_IDLE_S 40U
 
 /* What the tasks have found so far. */
-struct probe_findings {
+struct probe_results {
 	uint16_t port; /* probe_listen() */
 
 	/* probe_connect() */
@@ -18,7 +18,7 @@ struct probe_findings {
 	uint32_t mtu_bytes, inline_bytes;
 
 	/* probe_measure() */
-	struct cause lack; /* why the step could not be taken; or empty, and the rest holds */
+	struct cause unsupported; /* why the step cannot be taken; if empty, the rest holds */
 	struct rp_round_trips trips;
 	uint64_t late;	/* payloads that were not whole when their last byte or flag was seen */
 	uint64_t wrong; /* payloads that differed after a completion */

@@ -5,26 +5,26 @@
  * closed the socket. So a socket with unread replies is kept, and a user that piles them up is
  * refused new connections.
  */
-#ifndef CONTROL_REMNANTS_H
-#define CONTROL_REMNANTS_H
+#ifndef CONTROL_CLOSER_H
+#define CONTROL_CLOSER_H
 
 #include "base/host.h"
 
-struct remnants {
+struct closer {
 	struct host *host;
-	struct list kept;
+	struct list unread;
 	unsigned int closing; /* jobs */
 	struct event *sweep;
 };
 
-int remnants_init(struct remnants *remnants, struct host *host);
+int closer_init(struct closer *closer, struct host *host);
 /* No JOB_MEMORY job may be outstanding. */
-void remnants_fini(struct remnants *remnants);
+void closer_fini(struct closer *closer);
 
 /* Takes over both descriptors. @wake is negative if the client was never sent any. */
-void remnants_add(struct remnants *remnants, uint32_t uid, int socket, int wake);
+void closer_add(struct closer *closer, uint32_t uid, int socket, int wake);
 
 /* Whether @uid has too many that are kept. */
-bool remnants_excessive(struct remnants *remnants, uint32_t uid);
+bool closer_has_too_many(struct closer *closer, uint32_t uid);
 
 #endif

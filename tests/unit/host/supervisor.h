@@ -5,36 +5,36 @@
 #include <sys/types.h>
 
 #include "internal/control.h"
-#include "store/shelf.h"
+#include "store/fd_table.h"
 
-struct keeper {
+struct supervisor {
 	char directory[32], socket_path[64], config_path[64];
-	struct shelf shelf;
+	struct fd_table fd_table;
 	unsigned int descriptor_limit; /* the daemon's; 0 for the inherited one */
 	pid_t daemon;
 	int socket;
 };
 
-void keeper_init(struct keeper *keeper);
+void supervisor_init(struct supervisor *supervisor);
 /* Stops the daemon, which must end cleanly. */
-void keeper_fini(struct keeper *keeper);
+void supervisor_fini(struct supervisor *supervisor);
 
-void keeper_start(struct keeper *keeper);
+void supervisor_start(struct supervisor *supervisor);
 /* Sends @signal, unless it is 0, and returns the daemon's wait status. */
-int keeper_end(struct keeper *keeper, int signal);
+int supervisor_end(struct supervisor *supervisor, int signal);
 
 /* Waits until the store holds exactly @count descriptors. */
-void keeper_await_stored(struct keeper *keeper, size_t count);
+void supervisor_await_stored(struct supervisor *supervisor, size_t count);
 /* Borrows one. */
-int keeper_stored(struct keeper *keeper, enum stored_kind kind, uint64_t id);
+int supervisor_stored(struct supervisor *supervisor, enum stored_kind kind, uint64_t id);
 
 /* Returns a connection on which nothing has been said. */
-int keeper_connect(const struct keeper *keeper);
+int supervisor_connect(const struct supervisor *supervisor);
 
 void request_send(int fd, enum rp_request_type type);
 /* Returns the result, or -EPIPE after a hang-up. Keeps the descriptors that come with it open. */
 int reply_await(int fd);
 /* Returns a confirmed client's connection, or the error that refused it. */
-int keeper_admit(const struct keeper *keeper);
+int supervisor_admit(const struct supervisor *supervisor);
 
 #endif

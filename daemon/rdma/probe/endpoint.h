@@ -2,18 +2,18 @@
  * One end of a probe, and its verbs objects. Only a job's thread touches it, so its functions may
  * block. They return 0, or a negative errno and set @cause.
  */
-#ifndef RDMA_PROBE_STATION_H
-#define RDMA_PROBE_STATION_H
+#ifndef RDMA_PROBE_ENDPOINT_H
+#define RDMA_PROBE_ENDPOINT_H
 
 #include <rdma/rdma_cma.h>
 
 #include "rdma/address.h"
-#include "rdma/probe/findings.h"
+#include "rdma/probe/results.h"
 #include "rdma/rdma.h"
 #include "rdma/sizes.h"
 
-#define STATION_SEND_DEPTH 32U
-#define STATION_RECEIVE_DEPTH 8U
+#define ENDPOINT_SEND_DEPTH 32U
+#define ENDPOINT_RECEIVE_DEPTH 8U
 #define DATAGRAM_MAX_BYTES 4096U
 /* The room for a routing header, before each datagram. */
 #define DATAGRAM_HEADER_BYTES 40U
@@ -21,7 +21,7 @@
 #define PART __attribute__((aligned(4096)))
 
 /* Each part is registered by itself. One message is under way at a time, so receives share. */
-struct station_memory {
+struct endpoint_memory {
 	PART unsigned char pattern[RP_PATTERN_BYTES]; /* the peer reads it */
 	PART struct {				      /* the peer writes it */
 		unsigned char payload[RP_FABRIC_SIZE_MAX], flag[FLAG_BYTES];
@@ -33,7 +33,7 @@ struct station_memory {
 };
 
 /* With two queue pairs, and a completion queue that is smaller than one. */
-#define STATION_PINNED_BYTES (sizeof(struct station_memory) + 3 * QP_PINNED_BYTES)
+#define ENDPOINT_PINNED_BYTES (sizeof(struct endpoint_memory) + 3 * QP_PINNED_BYTES)
 
 struct queue_pair {
 	struct ibv_qp *qp;
@@ -43,19 +43,19 @@ struct queue_pair {
 };
 
 /* What the other end has said of itself. */
-struct counterpart {
+struct peer_info {
 	uint64_t pattern_address, target_address;
 	uint32_t pattern_key, target_key;
 	uint32_t datagram_qp, datagram_key, datagram_bytes; /* no bytes: it has no UD */
 };
 
-struct station {
+struct probe_endpoint {
 	atomic_bool stopped; /* the loop sets it */
 	struct address local, remote;
 	struct rdma_tickets tickets;
 	uint8_t tos;
 	struct rp_fabric_step step;
-	struct probe_findings findings;
+	struct probe_results results;
 	struct cause cause;
 
 	struct rdma_event_channel *channel;
@@ -63,23 +63,23 @@ struct station {
 	bool iwarp;
 	struct ibv_pd *pd;
 	struct ibv_cq *cq;
-	struct station_memory *memory;
+	struct endpoint_memory *memory;
 	struct ibv_mr *pattern_mr, *target_mr, *own_mr;
 	struct queue_pair rc, ud;
 	struct ibv_ah *route; /* for datagrams */
 	uint32_t datagram_key;
 	struct cause no_datagrams; /* empty while they work */
-	struct counterpart peer;
+	struct peer_info peer;
 };
 
 /* Gives @id its queue pair, in a domain where nothing can be reached from outside yet. */
-int station_equip(struct station *station);
+int endpoint_create_qp(struct probe_endpoint *endpoint);
 /* Once the peer has proved itself and is connected: opens memory to it, and tries for UD. */
-int station_open(struct station *station);
+int endpoint_open(struct probe_endpoint *endpoint);
 /* Undoes any part of both. */
-void station_fini(struct station *station);
+void endpoint_fini(struct probe_endpoint *endpoint);
 
 /* "cannot @what", with errno's reason. */
-int station_fail(struct station *station, const char *what);
+int endpoint_fail(struct probe_endpoint *endpoint, const char *what);
 
 #endif

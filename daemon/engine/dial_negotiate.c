@@ -1,4 +1,4 @@
-#include "engine/dial_choose.h"
+#include "engine/dial_negotiate.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include "tcp/tcp.h"
 
 /* How long RDMA may take to connect: while TCP waits its turn, and while nothing does. */
-#define RDMA_BRIEF_NS (8 * NS_PER_S)
-#define RDMA_PATIENT_NS (30 * NS_PER_S)
+#define RDMA_TIMEOUT_NS (8 * NS_PER_S)
+#define RDMA_ONLY_TIMEOUT_NS (30 * NS_PER_S)
 
 _Static_assert(RDMA_TICKET_BYTES == HANDSHAKE_TICKET_BYTES, "the handshake makes the tickets");
 _Static_assert(RDMA_ENDPOINTS_MAX <= HANDSHAKE_ENDPOINTS_MAX, "a note holds every endpoint");
@@ -18,15 +18,15 @@ static const struct handshake_hello *hello_of(const struct attempt *attempt,
 	return role == attempt->role ? &attempt->handshake.self : &attempt->handshake.peer;
 }
 
-static bool insists_on_rdma(const struct attempt *attempt)
+static bool requires_rdma(const struct attempt *attempt)
 {
 	return attempt->handshake.self.wish == HANDSHAKE_WISH_RDMA ||
 	       attempt->handshake.peer.wish == HANDSHAKE_WISH_RDMA;
 }
 
-static bool tcp_will_do(const struct attempt *attempt)
+static bool tcp_is_allowed(const struct attempt *attempt)
 {
-	return !attempt->upgrade && !insists_on_rdma(attempt);
+	return !attempt->upgrade && !requires_rdma(attempt);
 }
 
 /* Whether the greetings rule RDMA out, and if so why. */
@@ -46,7 +46,7 @@ static bool lacks_rdma(const struct attempt *attempt, struct cause *why)
 	return false;
 }
 
-bool dial_choose_vet(struct attempt *attempt)
+bool dial_negotiate_check(struct attempt *attempt)
 {
 	const struct handshake_hello *connector = hello_of(attempt, HANDSHAKE_CONNECTOR);
 	const struct handshake_hello *acceptor = hello_of(attempt, HANDSHAKE_ACCEPTOR);
@@ -54,7 +54,7 @@ bool dial_choose_vet(struct attempt *attempt)
 
 	if (!settings_same_node(connector->dialled, acceptor->node))
 		attempt_fail(
-			attempt, FAILURE_MISTAKEN,
+			attempt, FAILURE_WRONG_NODE,
 			"node %s dialled the name %s at %s, but node %s answered; correct peers on the first, or the node setting of the second",
 			connector->node, connector->dialled,
 			dial_address_text(&connector->remote).text, acceptor->node);
@@ -69,7 +69,7 @@ bool dial_choose_vet(struct attempt *attempt)
 			"node %s speaks wire versions %u to %u, and node %s versions %u to %u; upgrade the older daemon",
 			connector->node, connector->version_min, connector->version_max,
 			acceptor->node, acceptor->version_min, acceptor->version_max);
-	else if (insists_on_rdma(attempt) && lacks_rdma(attempt, &why))
+	else if (requires_rdma(attempt) && lacks_rdma(attempt, &why))
 		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"node %s has transport: rdma, but %s; set transport: auto on the first, or enable RDMA on both",
@@ -102,7 +102,7 @@ static void finish_with_tcp(struct attempt *attempt)
 	event_del(&attempt->ready.event);
 	err = tcp_path_new(attempt->dialler->host, attempt->fd, &path);
 	if (err) {
-		attempt_fail(attempt, FAILURE_PASSING, "cannot set up the TCP path: %s",
+		attempt_fail(attempt, FAILURE_TRANSIENT, "cannot set up the TCP path: %s",
 			     strerror(-err));
 		return;
 	}
@@ -115,36 +115,36 @@ static void finish_with_tcp(struct attempt *attempt)
 
 static void finish_with_rdma(struct attempt *attempt)
 {
-	struct path *path = attempt->hold.path;
+	struct path *path = attempt->pending.path;
 	struct cause description;
 
 	cause_set(&description, 0, "%s, because %s", path->description,
-		  insists_on_rdma(attempt) ? "transport: rdma asks for it"
-		  : attempt->upgrade	   ? "RDMA works again"
-					   : "both nodes have RDMA");
+		  requires_rdma(attempt) ? "transport: rdma asks for it"
+		  : attempt->upgrade	 ? "RDMA works again"
+					 : "both nodes have RDMA");
 	describe(path, &description);
 	attempt->dialler->events->succeeded(attempt, path);
 }
 
 /* Each side has sent one result and heard one, so both come to the same end. */
-static void conclude(struct attempt *attempt)
+static void finish_with_agreed_path(struct attempt *attempt)
 {
-	if (attempt->hold.path && attempt->peer_rdma_up) {
+	if (attempt->pending.path && attempt->peer_rdma_up) {
 		finish_with_rdma(attempt);
 		return;
 	}
-	dial_hold_fini(&attempt->hold);
-	if (tcp_will_do(attempt))
+	pending_path_fini(&attempt->pending);
+	if (tcp_is_allowed(attempt))
 		finish_with_tcp(attempt);
 	else
-		attempt_fail(attempt, FAILURE_PASSING, "%s", attempt->why_tcp.text);
+		attempt_fail(attempt, FAILURE_TRANSIENT, "%s", attempt->why_tcp.text);
 }
 
-static void tell_result(struct attempt *attempt, enum handshake_note_type result, const char *cause)
+static void send_result(struct attempt *attempt, enum handshake_note_type result, const char *cause)
 {
-	attempt_enter(attempt, ATTEMPT_RDMA_TOLD, DIAL_STAGE_NS);
-	if (send_text(attempt, result, cause) && attempt->peer_told)
-		conclude(attempt);
+	attempt_enter(attempt, ATTEMPT_RDMA_RESULT_SENT, DIAL_STAGE_NS);
+	if (send_text(attempt, result, cause) && attempt->has_peer_result)
+		finish_with_agreed_path(attempt);
 }
 
 static void note_rdma_failure(struct attempt *attempt, const char *node, const char *cause)
@@ -153,13 +153,13 @@ static void note_rdma_failure(struct attempt *attempt, const char *node, const c
 		cause_set(&attempt->why_tcp, 0, "RDMA failed on node %s: %s", node, cause);
 }
 
-void dial_choose_give_up_rdma(struct attempt *attempt, const char *cause)
+void dial_negotiate_give_up_rdma(struct attempt *attempt, const char *cause)
 {
 	if (attempt->rdma)
 		rdma_attempt_cancel(attempt->rdma);
 	attempt->rdma = NULL;
 	note_rdma_failure(attempt, attempt->handshake.self.node, cause);
-	tell_result(attempt, HANDSHAKE_RDMA_DOWN, cause);
+	send_result(attempt, HANDSHAKE_RDMA_DOWN, cause);
 }
 
 static void on_rdma_done(void *context, struct path *path, const char *cause)
@@ -168,11 +168,11 @@ static void on_rdma_done(void *context, struct path *path, const char *cause)
 
 	attempt->rdma = NULL;
 	if (!path) {
-		dial_choose_give_up_rdma(attempt, cause);
+		dial_negotiate_give_up_rdma(attempt, cause);
 		return;
 	}
-	dial_hold_init(&attempt->hold, path);
-	tell_result(attempt, HANDSHAKE_RDMA_UP, "");
+	pending_path_init(&attempt->pending, path);
+	send_result(attempt, HANDSHAKE_RDMA_UP, "");
 }
 
 /* Dials the endpoints of @offer, or as the acceptor expects a connection on them. */
@@ -187,7 +187,7 @@ static int start_rdma(struct attempt *attempt, const struct handshake_note *offe
 	handshake_ticket(&attempt->handshake, HANDSHAKE_CONNECTOR, tickets.connector);
 	handshake_ticket(&attempt->handshake, HANDSHAKE_ACCEPTOR, tickets.acceptor);
 	attempt_enter(attempt, ATTEMPT_RDMA_TRYING,
-		      tcp_will_do(attempt) ? RDMA_BRIEF_NS : RDMA_PATIENT_NS);
+		      tcp_is_allowed(attempt) ? RDMA_TIMEOUT_NS : RDMA_ONLY_TIMEOUT_NS);
 	if (attempt->role == HANDSHAKE_ACCEPTOR)
 		return rdma_expect(rdma, node, &tickets, on_rdma_done, attempt, &attempt->rdma,
 				   cause);
@@ -207,7 +207,7 @@ static bool prepare_rdma(struct attempt *attempt, struct handshake_note *offer)
 	if (lacks_rdma(attempt, &attempt->why_tcp))
 		return false;
 	/* If this daemon is new, it was the restart that broke the path, and not RDMA. */
-	if (tcp_will_do(attempt) && (attempt->handshake.peer.flags & HANDSHAKE_RDMA_FAILED) &&
+	if (tcp_is_allowed(attempt) && (attempt->handshake.peer.flags & HANDSHAKE_RDMA_FAILED) &&
 	    attempt->peer->had_rdma) {
 		cause_set(&attempt->why_tcp, 0,
 			  "the RDMA path failed; it is retried in the background");
@@ -224,77 +224,77 @@ static bool prepare_rdma(struct attempt *attempt, struct handshake_note *offer)
 	return false;
 }
 
-void dial_choose_decline(struct attempt *attempt, const char *reason)
+void dial_negotiate_decline(struct attempt *attempt, const char *reason)
 {
 	if (send_text(attempt, HANDSHAKE_DECLINE, reason))
-		attempt_fail(attempt, FAILURE_PASSING, "%s", reason);
+		attempt_fail(attempt, FAILURE_TRANSIENT, "%s", reason);
 }
 
-void dial_choose_offer(struct attempt *attempt)
+void dial_negotiate_offer(struct attempt *attempt)
 {
 	struct handshake_note offer = { .type = HANDSHAKE_TRY_RDMA };
 
 	if (prepare_rdma(attempt, &offer)) {
 		attempt_send(attempt, &offer);
-	} else if (tcp_will_do(attempt)) {
+	} else if (tcp_is_allowed(attempt)) {
 		attempt_enter(attempt, ATTEMPT_AWAIT_ECHO, DIAL_STAGE_NS);
 		send_text(attempt, HANDSHAKE_USE_TCP, attempt->why_tcp.text);
 	} else {
-		dial_choose_decline(attempt, attempt->why_tcp.text);
+		dial_negotiate_decline(attempt, attempt->why_tcp.text);
 	}
 }
 
 static void out_of_turn(struct attempt *attempt)
 {
-	attempt_fail(attempt, FAILURE_PASSING,
+	attempt_fail(attempt, FAILURE_TRANSIENT,
 		     "node %s broke the rules of the handshake; run the same release on both nodes",
 		     attempt->handshake.peer.node);
 }
 
-static void hear_choice(struct attempt *attempt, const struct handshake_note *note)
+static void receive_choice(struct attempt *attempt, const struct handshake_note *note)
 {
 	struct cause cause = { 0 };
 
 	if (note->type == HANDSHAKE_DECLINE) {
-		attempt_fail(attempt, FAILURE_PASSING, "%s", note->text);
-	} else if (note->type == HANDSHAKE_USE_TCP && tcp_will_do(attempt)) {
+		attempt_fail(attempt, FAILURE_TRANSIENT, "%s", note->text);
+	} else if (note->type == HANDSHAKE_USE_TCP && tcp_is_allowed(attempt)) {
 		cause_set(&attempt->why_tcp, 0, "%s", note->text);
 		if (send_text(attempt, HANDSHAKE_USE_TCP, ""))
 			finish_with_tcp(attempt);
 	} else if (note->type == HANDSHAKE_TRY_RDMA && note->endpoint_count &&
 		   !lacks_rdma(attempt, NULL)) {
 		if (start_rdma(attempt, note, &cause))
-			dial_choose_give_up_rdma(attempt, cause.text);
+			dial_negotiate_give_up_rdma(attempt, cause.text);
 	} else {
 		out_of_turn(attempt);
 	}
 }
 
-static void hear_result(struct attempt *attempt, const struct handshake_note *note)
+static void receive_result(struct attempt *attempt, const struct handshake_note *note)
 {
-	attempt->peer_told = true;
+	attempt->has_peer_result = true;
 	attempt->peer_rdma_up = note->type == HANDSHAKE_RDMA_UP;
 	if (!attempt->peer_rdma_up)
 		note_rdma_failure(attempt, attempt->handshake.peer.node, note->text);
 
-	if (attempt->stage == ATTEMPT_RDMA_TOLD)
-		conclude(attempt);
+	if (attempt->stage == ATTEMPT_RDMA_RESULT_SENT)
+		finish_with_agreed_path(attempt);
 	else if (!attempt->peer_rdma_up)
-		dial_choose_give_up_rdma(attempt, "the other side gave up");
+		dial_negotiate_give_up_rdma(attempt, "the other side gave up");
 	else /* The peer waits for our result, but not for ever. */
 		attempt_enter(attempt, ATTEMPT_RDMA_TRYING, DIAL_STAGE_NS / 2);
 }
 
-void dial_choose_hear(struct attempt *attempt, const struct handshake_note *note)
+void dial_negotiate_receive(struct attempt *attempt, const struct handshake_note *note)
 {
 	bool is_result = note->type == HANDSHAKE_RDMA_UP || note->type == HANDSHAKE_RDMA_DOWN;
 
 	if (attempt->stage == ATTEMPT_AWAIT_CHOICE)
-		hear_choice(attempt, note);
+		receive_choice(attempt, note);
 	else if (attempt->stage == ATTEMPT_AWAIT_ECHO && note->type == HANDSHAKE_USE_TCP)
 		finish_with_tcp(attempt);
-	else if (attempt->stage >= ATTEMPT_RDMA_TRYING && is_result && !attempt->peer_told)
-		hear_result(attempt, note);
+	else if (attempt->stage >= ATTEMPT_RDMA_TRYING && is_result && !attempt->has_peer_result)
+		receive_result(attempt, note);
 	else
 		out_of_turn(attempt);
 }
