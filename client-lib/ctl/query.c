@@ -86,7 +86,7 @@ static ssize_t exchange(const struct query *query, int fd, bool connected, struc
 	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
 	    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) < 0 ||
 	    (!connected && connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0) ||
-	    send(fd, &request, sizeof(request), MSG_NOSIGNAL) < 0)
+	    send(fd, &request, RP_ADMIN_REQUEST_MIN_BYTES, MSG_NOSIGNAL) < 0)
 		return -1;
 	do
 		length = recv(fd, packet, sizeof(*packet), 0);

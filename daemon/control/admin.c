@@ -233,13 +233,17 @@ static int check_request(struct admin_call *call, size_t length)
 			&call->cause, -EPROTONOSUPPORT,
 			"the daemon, version " PACKAGE_VERSION
 			", speaks another protocol; use the ringpostctl that came with it");
-	if (length != sizeof(*request) || request->header.type != RP_REQUEST_ADMIN ||
+	if (length < RP_ADMIN_REQUEST_MIN_BYTES || request->header.type != RP_REQUEST_ADMIN ||
 	    !memchr(request->node, '\0', sizeof(request->node)))
 		return cause_set(&call->cause, -EPROTO, "the request is malformed");
 	if (request->command < RP_ADMIN_STATUS || request->command >= array_length(commands))
 		return cause_set(&call->cause, -EOPNOTSUPP,
 				 "the daemon, version " PACKAGE_VERSION
 				 ", does not know this command; upgrade it");
+	if (length > sizeof(*request))
+		return cause_set(&call->cause, -EOPNOTSUPP,
+				 "the daemon, version " PACKAGE_VERSION
+				 ", does not know an option of this command; upgrade it");
 	if (commands[request->command].for_admins && !call->privileged)
 		return cause_set(
 			&call->cause, -EACCES,

@@ -1,4 +1,7 @@
-/* The private data of a request and of its answer. docs/rdma.md gives the layout. */
+/*
+ * The private data of a request and of its answer. docs/rdma.md gives the layout. The handshake
+ * comes first, so another layout needs an agreed feature bit: see docs/handshake.md.
+ */
 #ifndef RDMA_PRIVATE_DATA_H
 #define RDMA_PRIVATE_DATA_H
 

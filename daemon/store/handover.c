@@ -14,7 +14,10 @@
 #define SOCKET_VARIABLE "RINGPOST_SUPERVISOR_FD"
 #define LIST_VARIABLE "RINGPOST_STORED_FD"
 
-/* An entry of the list, and a packet. */
+/*
+ * An entry of the list, and a packet. A supervisor outlives the upgrades of its daemon, so this
+ * layout is fixed. It grows by new kinds, which the supervisor stores without knowing them.
+ */
 struct handover_entry {
 	uint16_t version, kind;
 	int32_t fd; /* negative in a packet that removes */

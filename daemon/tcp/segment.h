@@ -1,6 +1,10 @@
 /*
  * What a TCP path carries: segments, each a frame or a write. Both start with a little-endian word
  * that holds the length of the body. In a write its top bit is set, and the target follows it.
+ *
+ * No length needs bits 23 to 30, and a receiver ends the path if one is set. They are kept for new
+ * kinds of segment, which need an agreed feature bit: see "How the formats grow" in
+ * docs/handshake.md.
  */
 #ifndef TCP_SEGMENT_H
 #define TCP_SEGMENT_H

@@ -255,7 +255,14 @@ unsigned int handshake_version(const struct handshake *handshake)
 	uint64_t lowest = max_u64(handshake->self.version_min, handshake->peer.version_min);
 	uint64_t highest = min_u64(handshake->self.version_max, handshake->peer.version_max);
 
+	assert(handshake->stage == HANDSHAKE_SEALED);
 	return highest >= lowest ? (unsigned int)highest : 0;
+}
+
+uint64_t handshake_features(const struct handshake *handshake)
+{
+	assert(handshake->stage == HANDSHAKE_SEALED);
+	return handshake->self.features & handshake->peer.features;
 }
 
 void handshake_ticket(const struct handshake *handshake, enum handshake_role role,

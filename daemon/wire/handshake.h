@@ -65,8 +65,8 @@ size_t handshake_wanted(const struct handshake *handshake);
 /**
  * handshake_feed() - take bytes from the peer
  *
- * Return: a handshake_event, with @note filled for HANDSHAKE_NOTE; or one of these, which are
- * final: -EBADMSG        this is no handshake, or a note was forged, repeated or reordered
+ * Return: a handshake_event, with @note filled for HANDSHAKE_NOTE; or a final error:
+ *   -EBADMSG        this is no handshake, or a note was forged, repeated or reordered
  *   -EKEYREJECTED   the two sides share no key
  *   -EADDRNOTAVAIL  they do, but see different TCP endpoints: something relays the connection
  */
@@ -79,6 +79,9 @@ void handshake_send(struct handshake *handshake, const struct handshake_note *no
 
 /* The highest version that both speak, or 0. */
 unsigned int handshake_version(const struct handshake *handshake);
+
+/* The feature bits that both offer. Both sides get the same answer. */
+uint64_t handshake_features(const struct handshake *handshake);
 
 /* The secret that @role shows to admit the RDMA connection of this handshake. */
 void handshake_ticket(const struct handshake *handshake, enum handshake_role role,

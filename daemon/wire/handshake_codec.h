@@ -32,7 +32,7 @@ struct handshake_endpoint {
 
 struct handshake_hello {
 	uint16_t version_min, version_max;
-	uint64_t features;
+	uint64_t features;    /* that the sender offers */
 	uint64_t incarnation; /* not 0 */
 	uint8_t wish, flags;
 	unsigned char nonce[HANDSHAKE_NONCE_BYTES];

@@ -6,6 +6,12 @@
  *
  * A listing comes in pages, each an object with an array "items". The daemon keeps nothing between
  * pages, and an item that lives throughout a listing appears in it exactly once.
+ *
+ * An upgrade has a new ringpostctl talk to an older daemon, so the protocol grows within version 1:
+ *   - A new command takes the next number. An older daemon answers -EOPNOTSUPP.
+ *   - A new field goes at the end of the request, and 0 means what its absence meant. ringpostctl
+ *     sends it only when it is not 0, because an older daemon refuses a longer request.
+ *   - A reply grows in its JSON alone, where readers ignore the members that they do not know.
  */
 #ifndef RP_INTERNAL_ADMIN_H
 #define RP_INTERNAL_ADMIN_H
@@ -50,6 +56,9 @@ struct rp_admin_request {
 	uint64_t id; /* for a listing: 0, or the @next of the page before */
 	char node[RP_NODE_NAME_BYTES];
 };
+
+/* The request of the first release, which every daemon accepts. Missing fields read as 0. */
+#define RP_ADMIN_REQUEST_MIN_BYTES (offsetof(struct rp_admin_request, node) + RP_NODE_NAME_BYTES)
 
 /* Up to @cause, the same as struct rp_reply. */
 struct rp_admin_reply {

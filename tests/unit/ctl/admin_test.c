@@ -208,6 +208,25 @@ START_TEST(bad_requests_are_refused)
 }
 END_TEST
 
+START_TEST(a_longer_request_is_told_to_upgrade_the_daemon)
+{
+	const struct {
+		struct rp_admin_request request;
+		uint64_t added;
+	} later = { rig_request(RP_ADMIN_STATUS, 0, ""), 1 };
+	struct rig *rig = rig_new();
+	int fd = rig_call(rig, ROOT);
+
+	ck_assert_int_eq(write(fd, &later, sizeof(later)), sizeof(later));
+	ck_assert_int_eq(rig_await(rig, fd), -EOPNOTSUPP);
+	ck_assert_ptr_nonnull(strstr(rig->reply.cause, "upgrade it"));
+	ck_assert_int_eq(write(fd, &later, RP_ADMIN_REQUEST_MIN_BYTES), RP_ADMIN_REQUEST_MIN_BYTES);
+	ck_assert_int_eq(rig_await(rig, fd), 0);
+	close(fd);
+	rig_free(rig);
+}
+END_TEST
+
 START_TEST(a_caller_that_never_reads_is_hung_up_on)
 {
 	struct rig *rig = rig_new();
@@ -294,6 +313,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_reload_reports_later_and_may_outlive_the_server);
 	tcase_add_test(tests, pages_of_metrics_give_each_series_once_with_plain_labels);
 	tcase_add_test(tests, bad_requests_are_refused);
+	tcase_add_test(tests, a_longer_request_is_told_to_upgrade_the_daemon);
 	tcase_add_test(tests, a_caller_that_never_reads_is_hung_up_on);
 	tcase_add_test(tests, one_user_cannot_take_every_connection);
 }

@@ -5,6 +5,8 @@
 #include "unit/unit.h"
 #include "wire/handshake.h"
 
+#define HEADER_BYTES 8 /* of each message */
+
 struct side {
 	struct handshake_hello hello;
 	struct handshake handshake;
@@ -74,14 +76,19 @@ static void carry(struct talk *talk, struct side *from, struct side *to)
 	handshake->output_length = 0;
 }
 
-static void talk_run(struct talk *talk, const char *connector_keys, const char *acceptor_keys)
+static void talk_finish(struct talk *talk)
 {
-	side_start(&talk->connector, HANDSHAKE_CONNECTOR, connector_keys);
-	side_start(&talk->acceptor, HANDSHAKE_ACCEPTOR, acceptor_keys);
 	for (int round = 0; round < 2; round++) {
 		carry(talk, &talk->connector, &talk->acceptor);
 		carry(talk, &talk->acceptor, &talk->connector);
 	}
+}
+
+static void talk_run(struct talk *talk, const char *connector_keys, const char *acceptor_keys)
+{
+	side_start(&talk->connector, HANDSHAKE_CONNECTOR, connector_keys);
+	side_start(&talk->acceptor, HANDSHAKE_ACCEPTOR, acceptor_keys);
+	talk_finish(talk);
 }
 
 static void assert_both(const struct talk *talk, int event)
@@ -129,6 +136,76 @@ START_TEST(greetings_arrive_and_settle_the_version)
 	talk_run(&talk, "x", "x");
 	assert_both(&talk, HANDSHAKE_AUTHENTICATED);
 	ck_assert_uint_eq(handshake_version(&talk.connector.handshake), 0);
+}
+END_TEST
+
+START_TEST(only_features_that_both_offer_are_agreed)
+{
+	static const struct {
+		uint64_t connector, acceptor, agreed;
+	} cases[] = {
+		{ 0x5, 0x6, 0x4 },
+		{ UINT64_MAX, 0, 0 },
+		{ 0, UINT64_MAX, 0 },
+		{ UINT64_MAX, 0x8000000100000001, 0x8000000100000001 },
+	};
+
+	for (size_t i = 0; i < array_length(cases); i++) {
+		struct talk talk;
+
+		talk_init(&talk);
+		talk.connector.hello.features = cases[i].connector;
+		talk.acceptor.hello.features = cases[i].acceptor;
+		talk_run(&talk, "x", "x");
+		assert_both(&talk, HANDSHAKE_AUTHENTICATED);
+		ck_assert_uint_eq(handshake_features(&talk.connector.handshake), cases[i].agreed);
+		ck_assert_uint_eq(handshake_features(&talk.acceptor.handshake), cases[i].agreed);
+	}
+}
+END_TEST
+
+/* Otherwise the two sides could disagree on what the link speaks. */
+START_TEST(the_proofs_cover_the_versions_and_features)
+{
+	const size_t fields_bytes = 2 * sizeof(uint16_t) + sizeof(uint64_t);
+	unsigned char body[HANDSHAKE_MESSAGE_BYTES];
+
+	for (size_t i = 0; i < fields_bytes; i++) {
+		struct talk talk;
+
+		talk_init(&talk);
+		talk.damaged = HEADER_BYTES + i;
+		if (_i == HANDSHAKE_ACCEPTOR)
+			talk.damaged +=
+				HEADER_BYTES + handshake_encode_hello(body, &talk.connector.hello);
+		talk_run(&talk, "x", "x");
+		assert_both(&talk, -EKEYREJECTED);
+	}
+}
+END_TEST
+
+/* Plays a later connector, whose hello has flags and fields that this version does not know. */
+START_TEST(a_hello_may_grow_and_the_proofs_cover_what_it_adds)
+{
+	const size_t body_bytes = HANDSHAKE_MESSAGE_BYTES - HEADER_BYTES;
+	struct talk talk;
+	struct handshake *later = &talk.connector.handshake;
+
+	talk_init(&talk);
+	talk.connector.hello.flags = 0xf8;
+	side_start(&talk.connector, HANDSHAKE_CONNECTOR, "x");
+	side_start(&talk.acceptor, HANDSHAKE_ACCEPTOR, "x");
+	memset(later->output + later->output_length, 0xa5,
+	       HANDSHAKE_MESSAGE_BYTES - later->output_length);
+	later->output_length = HANDSHAKE_MESSAGE_BYTES;
+	later->output[6] = (unsigned char)body_bytes;
+	later->output[7] = (unsigned char)(body_bytes >> 8);
+	crypto_generichash(later->hello_hashes[HANDSHAKE_CONNECTOR], crypto_generichash_BYTES,
+			   later->output + HEADER_BYTES, body_bytes, NULL, 0);
+	if (_i)
+		talk.damaged = HANDSHAKE_MESSAGE_BYTES - 1;
+	talk_finish(&talk);
+	assert_both(&talk, _i ? -EKEYREJECTED : HANDSHAKE_AUTHENTICATED);
 }
 END_TEST
 
@@ -255,6 +332,9 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, nodes_link_if_they_share_any_key);
 	tcase_add_test(tests, greetings_arrive_and_settle_the_version);
+	tcase_add_test(tests, only_features_that_both_offer_are_agreed);
+	tcase_add_loop_test(tests, the_proofs_cover_the_versions_and_features, 0, 2);
+	tcase_add_loop_test(tests, a_hello_may_grow_and_the_proofs_cover_what_it_adds, 0, 2);
 	tcase_add_test(tests, the_longest_greeting_fits);
 	tcase_add_test(tests, no_byte_can_be_changed_unnoticed);
 	tcase_add_loop_test(tests, a_relayed_connection_is_refused, 0, 2);
