@@ -7,7 +7,7 @@
 #include "base/util.h"
 #include "ctl/command.h"
 
-#define PATIENCE_MS 20000
+#define REPLY_TIMEOUT_MS 20000
 
 struct trips {
 	struct rp_client *client;
@@ -34,7 +34,7 @@ struct trips *trips_open(const char *socket, const char *address)
 	}
 	rp_pattern_fill(trips->pattern);
 	if (rp_connect(socket, &trips->client) ||
-	    rp_open(trips->client, address, NULL, PATIENCE_MS, &trips->channel)) {
+	    rp_open(trips->client, address, NULL, REPLY_TIMEOUT_MS, &trips->channel)) {
 		fail("cannot open a channel to the other daemon's echo: %s", rp_last_error());
 		trips_close(trips);
 		return NULL;
@@ -57,8 +57,8 @@ json_t *trips_measure(struct trips *trips, struct rp_fabric_step step)
 		struct rp_message answer;
 		uint64_t now_ns;
 
-		if (rp_send(trips->channel, 0, payload, step.bytes, PATIENCE_MS) ||
-		    rp_recv(trips->channel, &answer, PATIENCE_MS)) {
+		if (rp_send(trips->channel, 0, payload, step.bytes, REPLY_TIMEOUT_MS) ||
+		    rp_recv(trips->channel, &answer, REPLY_TIMEOUT_MS)) {
 			fail("the other daemon's echo has ended: %s", rp_last_error());
 			return NULL;
 		}

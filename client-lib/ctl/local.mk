@@ -7,11 +7,13 @@ ringpostctl_SOURCES = client-lib/ctl/clients.c client-lib/ctl/command.c client-l
 	client-lib/ctl/view.c client-lib/ctl/view.h
 ringpostctl_SOURCES += client-lib/ctl/metrics.c client-lib/ctl/rates.c client-lib/ctl/rates.h \
 	client-lib/ctl/screen.c client-lib/ctl/screen.h client-lib/ctl/top.c
-ringpostctl_SOURCES += client-lib/ctl/doctor/access.c client-lib/ctl/doctor/devices.c \
-	client-lib/ctl/doctor/doctor.c client-lib/ctl/doctor/doctor.h \
-	client-lib/ctl/doctor/findings.c client-lib/ctl/doctor/keys.c client-lib/ctl/doctor/memlock.c \
-	client-lib/ctl/doctor/peers.c client-lib/ctl/doctor/ports.c client-lib/ctl/doctor/ports.h \
-	client-lib/ctl/doctor/survey.c client-lib/ctl/doctor/sysfs.c client-lib/ctl/doctor/sysfs.h
+ringpostctl_SOURCES += client-lib/ctl/doctor/access.c client-lib/ctl/doctor/access.h \
+	client-lib/ctl/doctor/checks.h client-lib/ctl/doctor/devices.c \
+	client-lib/ctl/doctor/doctor.c client-lib/ctl/doctor/findings.c \
+	client-lib/ctl/doctor/findings.h client-lib/ctl/doctor/keys.c \
+	client-lib/ctl/doctor/memlock.c client-lib/ctl/doctor/peers.c client-lib/ctl/doctor/ports.c \
+	client-lib/ctl/doctor/ports.h client-lib/ctl/doctor/survey.c client-lib/ctl/doctor/sysfs.c \
+	client-lib/ctl/doctor/sysfs.h
 ringpostctl_SOURCES += client-lib/ctl/fabric.c client-lib/ctl/fabric_report.c \
 	client-lib/ctl/fabric_report.h client-lib/ctl/fabric_trips.c client-lib/ctl/fabric_trips.h
 # It carries its own copy of the library, so that it always matches the daemon that it came with.

@@ -5,8 +5,8 @@
 
 #include "ctl/query.h"
 
-#define WAIT_MOST_S 100
-_Static_assert(WAIT_MOST_S < RP_ADMIN_IDLE_S, "the daemon must not hang up first");
+#define WAIT_MAX_S 100
+_Static_assert(WAIT_MAX_S < RP_ADMIN_IDLE_S, "the daemon must not hang up first");
 
 struct round_trips {
 	uint64_t count;
@@ -67,7 +67,7 @@ static int run_ping(const struct invocation *invocation)
 	if (command_count(invocation, "the count", command_option(invocation, "count"), &count) ||
 	    command_seconds(invocation, "the interval", command_option(invocation, "interval"),
 			    3600, &interval_ms) ||
-	    command_seconds(invocation, "the wait", command_option(invocation, "wait"), WAIT_MOST_S,
+	    command_seconds(invocation, "the wait", command_option(invocation, "wait"), WAIT_MAX_S,
 			    &query.timeout_ms))
 		return EXIT_USAGE;
 	if (query.timeout_ms == 0)

@@ -10,7 +10,7 @@
 /* One of the three tables, while it is being made. */
 struct table {
 	const char *key, *sent, *received; /* fields of the listing */
-	const char *const *kept;	   /* those that its rows repeat */
+	const char *const *copied_fields;  /* those that its rows repeat */
 	bool of_channels;
 	json_t *rows; /* by key */
 };
@@ -85,7 +85,7 @@ static void table_fill(struct table *table, const json_t *before, const json_t *
 		const json_t *then = json_object_get(earlier, key_of(now, table->key, key));
 		json_t *row = json_object();
 
-		for (const char *const *name = table->kept; *name; name++)
+		for (const char *const *name = table->copied_fields; *name; name++)
 			json_object_set(row, *name, json_object_get(now, *name));
 		json_object_set_new(row, "sent_bytes_per_s",
 				    json_integer(rate(then, now, table->sent, seconds)));
@@ -105,7 +105,7 @@ static void table_fill(struct table *table, const json_t *before, const json_t *
 }
 
 /* The daemon is off the path of a local channel, so its user's counters leave it out. */
-static void credit_channel(json_t *channel, json_t *peers, json_t *users)
+static void add_channel_to_totals(json_t *channel, json_t *peers, json_t *users)
 {
 	char key[KEY_BYTES];
 	json_t *user = json_object_get(users, key_of(channel, "uid", key));
@@ -196,7 +196,7 @@ json_t *rates_between(const struct reading *before, const struct reading *after)
 		   after->channels, seconds);
 	for (void *at = json_object_iter(channels.rows); at;
 	     at = json_object_iter_next(channels.rows, at))
-		credit_channel(json_object_iter_value(at), peers.rows, users.rows);
+		add_channel_to_totals(json_object_iter_value(at), peers.rows, users.rows);
 
 	return json_pack("{sOsIsososo}", "node", json_object_get(after->status, "node"),
 			 "interval_ms", (json_int_t)interval_ms, "peers", table_finish(&peers),

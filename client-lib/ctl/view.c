@@ -96,7 +96,8 @@ static bool fill_cell(const struct column *column, const json_t *row, char *cell
 }
 
 /* Widens @widths to fit the row, or prints it in them. */
-static void lay_row(const struct column *columns, const json_t *row, int *widths, bool print)
+static void measure_or_print_row(const struct column *columns, const json_t *row, int *widths,
+				 bool print)
 {
 	char cell[VIEW_CELL_BYTES];
 
@@ -117,9 +118,9 @@ void view_table(const struct column *columns, const json_t *rows)
 	int widths[COLUMNS_MAX] = { 0 };
 
 	for (int print = 0; print <= 1; print++) {
-		lay_row(columns, NULL, widths, print);
+		measure_or_print_row(columns, NULL, widths, print);
 		for (size_t i = 0; i < json_array_size(rows); i++)
-			lay_row(columns, json_array_get(rows, i), widths, print);
+			measure_or_print_row(columns, json_array_get(rows, i), widths, print);
 	}
 }
 

@@ -244,16 +244,16 @@ bool attempt_watch(struct attempt *attempt, short what)
 
 static void describe_transport(const struct dialler *dialler, struct handshake_hello *hello)
 {
-	static const uint8_t wishes[] = {
-		[TRANSPORT_AUTO] = HANDSHAKE_WISH_AUTO,
-		[TRANSPORT_RDMA] = HANDSHAKE_WISH_RDMA,
-		[TRANSPORT_TCP] = HANDSHAKE_WISH_TCP,
+	static const uint8_t transports[] = {
+		[TRANSPORT_AUTO] = HANDSHAKE_TRANSPORT_AUTO,
+		[TRANSPORT_RDMA] = HANDSHAKE_TRANSPORT_RDMA,
+		[TRANSPORT_TCP] = HANDSHAKE_TRANSPORT_TCP,
 	};
 
-	hello->wish = wishes[dialler->settings->transport];
+	hello->transport = transports[dialler->settings->transport];
 	if (!dialler->rdma)
 		snprintf(hello->no_rdma, sizeof(hello->no_rdma), "%.255s", dialler->no_rdma);
-	else if (hello->wish != HANDSHAKE_WISH_TCP)
+	else if (hello->transport != HANDSHAKE_TRANSPORT_TCP)
 		hello->flags |= HANDSHAKE_HAS_RDMA;
 }
 

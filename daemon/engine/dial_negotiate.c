@@ -20,8 +20,8 @@ static const struct handshake_hello *hello_of(const struct attempt *attempt,
 
 static bool requires_rdma(const struct attempt *attempt)
 {
-	return attempt->handshake.self.wish == HANDSHAKE_WISH_RDMA ||
-	       attempt->handshake.peer.wish == HANDSHAKE_WISH_RDMA;
+	return attempt->handshake.self.transport == HANDSHAKE_TRANSPORT_RDMA ||
+	       attempt->handshake.peer.transport == HANDSHAKE_TRANSPORT_RDMA;
 }
 
 static bool tcp_is_allowed(const struct attempt *attempt)
@@ -37,7 +37,7 @@ static bool lacks_rdma(const struct attempt *attempt, struct cause *why)
 
 		if (hello->flags & HANDSHAKE_HAS_RDMA)
 			continue;
-		if (hello->wish == HANDSHAKE_WISH_TCP)
+		if (hello->transport == HANDSHAKE_TRANSPORT_TCP)
 			cause_set(why, 0, "node %s has transport: tcp", hello->node);
 		else
 			cause_set(why, 0, "node %s has no RDMA (%s)", hello->node, hello->no_rdma);
@@ -73,7 +73,8 @@ bool dial_negotiate_check(struct attempt *attempt)
 		attempt_fail(
 			attempt, FAILURE_REFUSED,
 			"node %s has transport: rdma, but %s; set transport: auto on the first, or enable RDMA on both",
-			(connector->wish == HANDSHAKE_WISH_RDMA ? connector : acceptor)->node,
+			(connector->transport == HANDSHAKE_TRANSPORT_RDMA ? connector : acceptor)
+				->node,
 			why.text);
 	else
 		return true;

@@ -130,9 +130,9 @@ bool local_reclaim(struct locals *locals, struct local *local, bool barrier_reac
 		return false;
 	local_file_inspect(local->fd, &offsets);
 	written = offsets.head[0] + offsets.head[1];
-	settled = local->emptied && written - local->written_by < NEGLIGIBLE_BYTES;
+	settled = local->emptied && written - local->heads_sum < NEGLIGIBLE_BYTES;
 
-	local->written_by = written;
+	local->heads_sum = written;
 	local->barrier_reaches_apps = barrier_reaches_apps;
 	local->reclaiming = true;
 	locals->host->submit(locals->host, JOB_MEMORY, &local->reclaim);

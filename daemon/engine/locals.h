@@ -18,8 +18,8 @@ struct local {
 
 	/* The worker has these while @reclaiming. */
 	bool reclaiming, barrier_reaches_apps;
-	bool emptied;	     /* the last reclaim left nothing behind */
-	uint64_t written_by; /* the sum of both heads when it began */
+	bool emptied;	    /* the last reclaim left nothing behind */
+	uint64_t heads_sum; /* the sum of both heads when it began */
 };
 
 void locals_init(struct locals *locals, struct host *host, struct store *store);

@@ -21,7 +21,7 @@ enum phase {
 
 struct lifecycle {
 	enum phase phase;
-	bool real_stop;
+	bool final_stop;       /* no successor will come */
 	int status;	       /* the exit status */
 	uint64_t phase_end_ns; /* at the latest */
 	uint64_t signals_seen; /* a bit for each number */

@@ -36,5 +36,5 @@ void invocation_signals(sigset_t *signals)
 	sigaddset(signals, SIGTERM);
 	sigaddset(signals, SIGINT);
 	sigaddset(signals, SIGHUP);
-	sigaddset(signals, SIGNAL_REAL_STOP);
+	sigaddset(signals, SIGNAL_FINAL_STOP);
 }

@@ -14,7 +14,7 @@ enum {
 };
 
 /* From `ringpostd --supervise` to its child: no successor will come. */
-#define SIGNAL_REAL_STOP SIGUSR1
+#define SIGNAL_FINAL_STOP SIGUSR1
 
 struct invocation {
 	const char *program;	 /* the installed path, under which an upgrade puts a new file */

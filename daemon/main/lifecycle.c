@@ -55,13 +55,13 @@ static void on_step(evutil_socket_t fd, short what, void *context)
 		log_warning(
 			daemon->log, "drain-cut-short",
 			"some messages have not reached their nodes; to wait longer, raise drain_timeout_s");
-	if (lifecycle->phase != PHASE_FAREWELL && lifecycle->real_stop) {
+	if (lifecycle->phase != PHASE_FAREWELL && lifecycle->final_stop) {
 		begin_farewell(daemon);
 		return;
 	}
 	/* To systemd, a stop and a restart look the same from here, and it knows which it wants. */
-	if (!lifecycle->real_stop && (lifecycle->phase == PHASE_HANDING_OVER ||
-				      daemon->store->manager == MANAGER_SUPERVISOR))
+	if (!lifecycle->final_stop && (lifecycle->phase == PHASE_HANDING_OVER ||
+				       daemon->store->manager == MANAGER_SUPERVISOR))
 		lifecycle->status = EXIT_FOR_SUCCESSOR;
 	loop_leave(&daemon->loop);
 }
@@ -71,8 +71,8 @@ static void on_stop_signal(struct daemon *daemon, uint32_t number)
 	struct lifecycle *lifecycle = &daemon->lifecycle;
 	uint64_t bit = UINT64_C(1) << number;
 
-	if (number == SIGNAL_REAL_STOP || daemon->store->manager == MANAGER_NONE)
-		lifecycle->real_stop = true;
+	if (number == SIGNAL_FINAL_STOP || daemon->store->manager == MANAGER_NONE)
+		lifecycle->final_stop = true;
 	if (lifecycle->phase == PHASE_SERVING) {
 		log_info(daemon->log, "stopping", "delivering what apps have sent");
 		systemd_notify("STOPPING=1");

@@ -16,7 +16,7 @@
 #include "store/handover.h"
 
 #define EXIT_USAGE 2
-#define CARRY_ON (-1)
+#define KEEP_RUNNING (-1)
 
 static const char usage[] =
 	"Usage: ringpostd [-c FILE] [--check | --describe | --supervise]\n"
@@ -40,13 +40,13 @@ struct options {
 	const char *state_version;
 };
 
-static int misuse(const char *fault, const char *argument)
+static int usage_error(const char *fault, const char *argument)
 {
 	fprintf(stderr, "ringpostd: %s %s; see ringpostd --help\n", fault, argument);
 	return EXIT_USAGE;
 }
 
-/* Returns an exit status, or CARRY_ON. */
+/* Returns an exit status, or KEEP_RUNNING. */
 static int options_parse(struct options *options, int argc, char **argv)
 {
 	static const struct option known[] = {
@@ -84,19 +84,19 @@ static int options_parse(struct options *options, int argc, char **argv)
 		case 'V':
 			return puts("ringpostd " PACKAGE_VERSION) < 0;
 		case ':':
-			return misuse("a value must follow", argument);
+			return usage_error("a value must follow", argument);
 		case -1:
 			if (options->state_version && !options->check)
-				return misuse("--state-version goes with", "--check");
-			return optind < argc ? misuse("unexpected argument", argv[optind])
-					     : CARRY_ON;
+				return usage_error("--state-version goes with", "--check");
+			return optind < argc ? usage_error("unexpected argument", argv[optind])
+					     : KEEP_RUNNING;
 		default:
-			return misuse("unknown option", argument);
+			return usage_error("unknown option", argument);
 		}
 	}
 }
 
-static int complain(int status, const char *text)
+static int print_error(int status, const char *text)
 {
 	fprintf(stderr, "ringpostd: %s\n", text);
 	return status;
@@ -114,10 +114,10 @@ static int check(const struct options *options)
 			&cause, 0,
 			"this release reads saved state of version %s, not %.16s; stop the daemon and start it again, which ends its channels",
 			version, options->state_version);
-		return complain(EXIT_FAILURE, cause.text);
+		return print_error(EXIT_FAILURE, cause.text);
 	}
 	if (invocation_load(&options->invocation, &settings, &cause))
-		return complain(EXIT_FAILURE, cause.text);
+		return print_error(EXIT_FAILURE, cause.text);
 	printf("The configuration of node %s is valid.\n", settings.core.node);
 	settings_fini(&settings);
 	return EXIT_SUCCESS;
@@ -156,8 +156,8 @@ static int run(const struct options *options, struct store *store)
 	int status;
 
 	if (log_writer_start(&writer, &log))
-		return complain(EXIT_FAILURE,
-				"cannot start a thread; check the limits on threads and memory");
+		return print_error(EXIT_FAILURE,
+				   "cannot start a thread; check the limits on threads and memory");
 	status = store ? daemon_run(&options->invocation, store, &log)
 		       : supervisor_run(&options->invocation, &log);
 	log_writer_stop(&writer);
@@ -171,10 +171,10 @@ int main(int argc, char **argv)
 	struct cause cause;
 	struct store store;
 
-	if (status != CARRY_ON)
+	if (status != KEEP_RUNNING)
 		return status;
 	if (sodium_init() < 0)
-		return complain(EXIT_FAILURE, "libsodium cannot start; check /dev/urandom");
+		return print_error(EXIT_FAILURE, "libsodium cannot start; check /dev/urandom");
 	if (options.check)
 		return check(&options);
 	if (options.describe)
@@ -183,7 +183,7 @@ int main(int argc, char **argv)
 	prepare_process();
 	if (options.supervise)
 		return run(&options, NULL);
-	status = store_init(&store, &cause) ? complain(EXIT_FAILURE, cause.text)
+	status = store_init(&store, &cause) ? print_error(EXIT_FAILURE, cause.text)
 					    : run(&options, &store);
 	store_fini(&store);
 	return status;

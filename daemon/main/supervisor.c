@@ -14,9 +14,9 @@
 #include "store/handover.h"
 
 /* A child that keeps ending by itself within the first time is restarted after the second. */
-#define SHORT_LIFE_NS (500 * NS_PER_MS)
+#define QUICK_EXIT_NS (500 * NS_PER_MS)
 #define RESTART_PAUSE_MS 1000
-#define SHORT_LIVES_MAX 8
+#define QUICK_EXITS_MAX 8
 
 struct supervisor {
 	const struct invocation *invocation;
@@ -27,7 +27,7 @@ struct supervisor {
 	pid_t child; /* 0 while there is none */
 	int socket;  /* to it, or -1 */
 	uint64_t started_ns;
-	unsigned int short_lives; /* in a row */
+	unsigned int quick_exits; /* in a row */
 
 	bool stopping, last_child;
 };
@@ -79,7 +79,7 @@ static int child_start(struct supervisor *supervisor)
 	supervisor->started_ns = supervisor_now_ns(supervisor);
 	supervisor->last_child = supervisor->stopping;
 	if (supervisor->stopping)
-		kill(child, SIGNAL_REAL_STOP);
+		kill(child, SIGNAL_FINAL_STOP);
 	return 0;
 }
 
@@ -124,7 +124,7 @@ static void supervisor_wait(struct supervisor *supervisor, int timeout_ms)
 			supervisor->stopping = true;
 		if (supervisor->child)
 			kill(supervisor->child,
-			     signal.ssi_signo == SIGHUP ? SIGHUP : SIGNAL_REAL_STOP);
+			     signal.ssi_signo == SIGHUP ? SIGHUP : SIGNAL_FINAL_STOP);
 	}
 }
 
@@ -145,7 +145,7 @@ static void supervisor_prepare_restart(struct supervisor *supervisor, int status
 {
 	bool killed = WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
 	bool asked = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_FOR_SUCCESSOR;
-	bool brief = supervisor_now_ns(supervisor) - supervisor->started_ns < SHORT_LIFE_NS;
+	bool brief = supervisor_now_ns(supervisor) - supervisor->started_ns < QUICK_EXIT_NS;
 
 	if (WIFSIGNALED(status))
 		log_warning(supervisor->log, "restarting", "the daemon died by signal %d (%s)",
@@ -153,8 +153,8 @@ static void supervisor_prepare_restart(struct supervisor *supervisor, int status
 	else if (!asked)
 		log_warning(supervisor->log, "restarting", "the daemon exited with status %d",
 			    WEXITSTATUS(status));
-	supervisor->short_lives = brief && !killed && !asked ? supervisor->short_lives + 1 : 0;
-	if (supervisor->short_lives > SHORT_LIVES_MAX)
+	supervisor->quick_exits = brief && !killed && !asked ? supervisor->quick_exits + 1 : 0;
+	if (supervisor->quick_exits > QUICK_EXITS_MAX)
 		supervisor_wait(supervisor, RESTART_PAUSE_MS);
 }
 

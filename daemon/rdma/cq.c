@@ -20,9 +20,9 @@ struct cq {
 	uint32_t generation;
 	/*
 	 * A bit for each member. Some providers keep the completions of a destroyed QP, so its
-	 * index is only vacated until the queue has been seen empty.
+	 * index is not reused until the queue has been seen empty.
 	 */
-	uint32_t free, vacated;
+	uint32_t free, free_once_empty;
 	unsigned int taken;
 	struct cq_member *members[MEMBERS_MAX];
 };
@@ -54,8 +54,8 @@ static int poll_batch(struct cq *cq)
 		return 0;
 	}
 	if (count < BATCH) {
-		cq->free |= cq->vacated;
-		cq->vacated = 0;
+		cq->free |= cq->free_once_empty;
+		cq->free_once_empty = 0;
 	}
 	for (int i = 0; i < count; i++) {
 		uint64_t wr_id = completions[i].wr_id;
@@ -195,7 +195,7 @@ void cq_leave(struct cq_member *member)
 	if (!cq)
 		return;
 	cq->members[member_index(member->wr_id)] = NULL;
-	cq->vacated |= 1U << member_index(member->wr_id);
+	cq->free_once_empty |= 1U << member_index(member->wr_id);
 	cq->taken--;
 	member->cq = NULL;
 	node_reap_soon(cq->device->rdma);
@@ -208,7 +208,7 @@ void cqs_reap(struct device *device)
 
 		if (!cq->taken)
 			cq_free(cq);
-		else if (cq->vacated)
+		else if (cq->free_once_empty)
 			cq_wake(cq);
 	}
 }

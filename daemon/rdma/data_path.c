@@ -43,9 +43,10 @@ struct data_path {
 
 	uint32_t credits, peer_slots;
 	uint32_t greetings; /* credits that serve for nothing else until the acceptor has replied */
-	uint32_t owed;	    /* receives that are posted, and that the peer has not heard of */
-	uint32_t spent_count;
-	uint8_t spent[SLOTS_MAX]; /* receive slots to post again */
+	uint32_t credits_to_return; /* receives that are posted, and that the peer has not heard of
+				     */
+	uint32_t repost_count;
+	uint8_t to_repost[SLOTS_MAX]; /* receive slots to post again */
 
 	/* Running counts, which wrap. */
 	uint16_t requests_queued, requests_signalled, requests_done;
@@ -75,25 +76,27 @@ static int post_receives(struct data_path *data_path)
 	struct connection *connection = data_path->connection;
 	struct ibv_recv_wr requests[SLOTS_MAX], *bad;
 	struct ibv_sge buffers[SLOTS_MAX];
-	uint32_t count = data_path->spent_count;
+	uint32_t count = data_path->repost_count;
 
 	if (!count)
 		return 0;
 	for (uint32_t i = 0; i < count; i++) {
 		buffers[i] = (struct ibv_sge){
-			.addr = (uintptr_t)slot_at(&connection->qp.receives, data_path->spent[i]),
+			.addr = (uintptr_t)slot_at(&connection->qp.receives,
+						   data_path->to_repost[i]),
 			.length = SLOT_BYTES,
 			.lkey = connection->qp.receives.mr->lkey,
 		};
 		requests[i] = (struct ibv_recv_wr){
-			.wr_id = connection->qp.cq_member.wr_id | TAG_RECEIVE | data_path->spent[i],
+			.wr_id = connection->qp.cq_member.wr_id | TAG_RECEIVE |
+				 data_path->to_repost[i],
 			.next = i + 1 < count ? &requests[i + 1] : NULL,
 			.sg_list = &buffers[i],
 			.num_sge = 1,
 		};
 	}
-	data_path->spent_count = 0;
-	data_path->owed += count;
+	data_path->repost_count = 0;
+	data_path->credits_to_return += count;
 	return ibv_post_recv(connection->qp.verbs, requests, &bad);
 }
 
@@ -162,11 +165,11 @@ static void enqueue_send(struct data_path *data_path, const void *frame, size_t 
 
 	slot[0] = HEADER_VERSION;
 	slot[1] = frame != NULL;
-	slot[2] = (unsigned char)data_path->owed;
-	slot[3] = (unsigned char)(data_path->owed >> 8);
+	slot[2] = (unsigned char)data_path->credits_to_return;
+	slot[3] = (unsigned char)(data_path->credits_to_return >> 8);
 	if (frame)
 		memcpy(slot + SLOT_HEADER_BYTES, frame, length);
-	data_path->owed = 0;
+	data_path->credits_to_return = 0;
 	data_path->credits--;
 	enqueue(data_path, IBV_WR_SEND, slot, (uint32_t)(SLOT_HEADER_BYTES + length),
 		connection->qp.sends.mr);
@@ -179,7 +182,7 @@ static void data_path_flush(struct path *path)
 	struct ibv_send_wr *bad;
 	int err;
 
-	if (data_path->owed >= connection->qp.slot_count / 2 && can_send(data_path, 1))
+	if (data_path->credits_to_return >= connection->qp.slot_count / 2 && can_send(data_path, 1))
 		enqueue_send(data_path, NULL, 0);
 	if (data_path->chain_length && !connection->failed) {
 		path->counters.work_requests += data_path->chain_length;
@@ -272,7 +275,7 @@ static void receive(struct data_path *data_path, uint8_t index, uint32_t length)
 	}
 	data_path->more_room |= credits && data_path->credits < 2;
 	data_path->credits += credits;
-	data_path->spent[data_path->spent_count++] = index;
+	data_path->to_repost[data_path->repost_count++] = index;
 	if (!data_path->started)
 		connection_note_greeting(connection);
 	else if (has_frame)
@@ -356,8 +359,10 @@ struct data_path *data_path_new(struct connection *connection, bool connector,
 
 	if (data_path) {
 		data_path->connection = connection;
-		for (; data_path->spent_count < connection->qp.slot_count; data_path->spent_count++)
-			data_path->spent[data_path->spent_count] = (uint8_t)data_path->spent_count;
+		for (; data_path->repost_count < connection->qp.slot_count;
+		     data_path->repost_count++)
+			data_path->to_repost[data_path->repost_count] =
+				(uint8_t)data_path->repost_count;
 		err = post_receives(data_path);
 	}
 	if (err) {
@@ -369,7 +374,7 @@ struct data_path *data_path_new(struct connection *connection, bool connector,
 	if (connector)
 		data_path->greetings = GREETINGS_MAX;
 	else
-		data_path->owed -= GREETINGS_MAX;
+		data_path->credits_to_return -= GREETINGS_MAX;
 	connection->qp.cq_member.ops = &cq_member_ops;
 	connection->qp.cq_member.owner = data_path;
 	*private_data = (struct private_data){

@@ -108,7 +108,7 @@ static struct listener *listener_for(struct rdma *rdma, const struct address *ad
 	return listener;
 }
 
-static void consider(struct search *search, const struct address *address)
+static void add_endpoint_for(struct search *search, const struct address *address)
 {
 	struct listener *listener = listener_for(search->rdma, address);
 	struct ibv_port_attr port;
@@ -153,12 +153,12 @@ static void search_interfaces(struct search *search, const struct ifaddrs *inter
 			listener_free(listener);
 	}
 	if (is_local(interfaces, &search->preferred))
-		consider(search, &search->preferred);
+		add_endpoint_for(search, &search->preferred);
 	for (; interfaces && search->count < RDMA_ENDPOINTS_MAX; interfaces = interfaces->ifa_next)
 		if (usable_address(interfaces, &address) &&
 		    !address_same_host(&address, &search->preferred) &&
 		    (!address_is_loopback(&address) || address_is_loopback(&search->preferred)))
-			consider(search, &address);
+			add_endpoint_for(search, &address);
 }
 
 size_t rdma_endpoints(struct rdma *rdma, const struct sockaddr_storage *preferred,

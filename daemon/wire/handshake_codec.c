@@ -64,7 +64,7 @@ static void walk_hello(struct cursor *cursor, struct handshake_hello *hello)
 	walk_u16(cursor, &hello->version_max);
 	walk_u64(cursor, &hello->features);
 	walk_u64(cursor, &hello->incarnation);
-	walk_bytes(cursor, &hello->wish, 1);
+	walk_bytes(cursor, &hello->transport, 1);
 	walk_bytes(cursor, &hello->flags, 1);
 	walk_bytes(cursor, hello->nonce, sizeof(hello->nonce));
 	walk_endpoint(cursor, &hello->local);
@@ -113,8 +113,8 @@ bool handshake_decode_hello(const unsigned char *body, size_t length, struct han
 	struct handshake_hello fresh = { 0 };
 
 	walk_hello(&cursor, &fresh);
-	if (cursor.bad || !fresh.incarnation || fresh.wish > HANDSHAKE_WISH_TCP || !fresh.node[0] ||
-	    strpbrk(fresh.node, " ?/@"))
+	if (cursor.bad || !fresh.incarnation || fresh.transport > HANDSHAKE_TRANSPORT_TCP ||
+	    !fresh.node[0] || strpbrk(fresh.node, " ?/@"))
 		return false;
 	*hello = fresh;
 	return true;

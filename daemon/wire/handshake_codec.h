@@ -12,10 +12,10 @@
 #define HANDSHAKE_MESSAGE_BYTES 1024
 
 /* The sender's transport setting. */
-enum handshake_wish {
-	HANDSHAKE_WISH_AUTO,
-	HANDSHAKE_WISH_RDMA,
-	HANDSHAKE_WISH_TCP
+enum handshake_transport {
+	HANDSHAKE_TRANSPORT_AUTO,
+	HANDSHAKE_TRANSPORT_RDMA,
+	HANDSHAKE_TRANSPORT_TCP
 };
 
 enum {
@@ -34,7 +34,7 @@ struct handshake_hello {
 	uint16_t version_min, version_max;
 	uint64_t features;    /* that the sender offers */
 	uint64_t incarnation; /* not 0 */
-	uint8_t wish, flags;
+	uint8_t transport, flags;
 	unsigned char nonce[HANDSHAKE_NONCE_BYTES];
 	struct handshake_endpoint local, remote; /* of the TCP connection, as the sender sees it */
 	char node[HANDSHAKE_TEXT_BYTES];

@@ -117,7 +117,7 @@ static void begin_handshake(struct handshake *handshake, enum handshake_role rol
 		[HANDSHAKE_ACCEPTOR] = { .version_min = 1,
 					 .version_max = 1,
 					 .incarnation = 0x0505,
-					 .wish = HANDSHAKE_WISH_TCP,
+					 .transport = HANDSHAKE_TRANSPORT_TCP,
 					 .nonce = "two",
 					 .local.port = 7400,
 					 .remote.port = 40000,

@@ -1,7 +1,7 @@
 /* ringpostctl bench PATTERN NODES: directs the workers through a sweep, and reports. */
 #include <stdlib.h>
 
-#include "ctl/bench/crew.h"
+#include "ctl/bench/director.h"
 #include "ctl/bench/report.h"
 #include "ctl/bench/summary.h"
 
@@ -22,15 +22,16 @@ static void catch_signals(void)
 	sigaction(SIGTERM, &action, NULL);
 }
 
-static int summarize(const struct crew *crew, const struct round *round, struct summary *summary,
-		     json_t *rows)
+static int summarize(const struct director *director, const struct round *round,
+		     struct summary *summary, json_t *rows)
 {
-	const struct plan *plan = &crew->options->plan;
+	const struct plan *plan = &director->options->plan;
 
-	for (int i = 0; i < crew->count; i++)
-		if (!summary_add(summary, crew->members[i].info.node, crew->members[i].answer))
+	for (int i = 0; i < director->count; i++)
+		if (!summary_add(summary, director->workers[i].info.node,
+				 director->workers[i].answer))
 			return fail("the results from node %s make no sense",
-				    crew->members[i].info.node);
+				    director->workers[i].info.node);
 	if (summary->arrived != summary_expected(summary, plan))
 		return fail("%" JSON_INTEGER_FORMAT " payloads were sent, but %" JSON_INTEGER_FORMAT
 			    " arrived",
@@ -40,50 +41,53 @@ static int summarize(const struct crew *crew, const struct round *round, struct 
 	return 0;
 }
 
-static int play(struct crew *crew, const struct round *round, int index, const char *activity)
+static int run_round(struct director *director, const struct round *round, int index,
+		     const char *activity)
 {
-	const struct options *options = crew->options;
+	const struct options *options = director->options;
 	char size[24];
 
 	format_size(round->size_bytes, size, sizeof(size));
-	ticker_begin(crew->ticker, round, plan_initiators(&options->plan), "size %s (%d of %d), %s",
-		     size, index + 1, options->size_count, activity);
-	return crew_play(crew, round);
+	ticker_begin(director->ticker, round, plan_initiator_count(&options->plan),
+		     "size %s (%d of %d), %s", size, index + 1, options->size_count, activity);
+	return director_run_round(director, round);
 }
 
-static int measure(struct crew *crew, int index, json_t *rows)
+static int measure(struct director *director, int index, json_t *rows)
 {
-	const struct options *options = crew->options;
+	const struct options *options = director->options;
 	struct round warmup = options_warmup(options, options->sizes[index]);
 	struct round round = options_measurement(options, options->sizes[index]);
 	struct summary summary = { 0 };
 	int status;
 
-	if ((warmup.duration_ns && play(crew, &warmup, index, "warming up")) ||
-	    play(crew, &round, index, "measuring"))
+	if ((warmup.duration_ns && run_round(director, &warmup, index, "warming up")) ||
+	    run_round(director, &round, index, "measuring"))
 		return EXIT_FAILURE;
-	ticker_clear(crew->ticker);
-	status = summarize(crew, &round, &summary, rows);
+	ticker_clear(director->ticker);
+	status = summarize(director, &round, &summary, rows);
 	summary_fini(&summary);
 	return status;
 }
 
-static int sweep(const struct options *options, json_t *rows)
+static int measure_all_sizes(const struct options *options, json_t *rows)
 {
 	const struct round greeting = { .size_bytes = 1, .depth = 16, .greeting = true };
 	struct ticker ticker;
-	struct crew crew = { .options = options, .ticker = &ticker, .interrupted = &interrupted };
+	struct director director = { .options = options,
+				     .ticker = &ticker,
+				     .interrupted = &interrupted };
 	int status;
 
 	ticker_init(&ticker, options->progress);
-	status = crew_gather(&crew);
+	status = director_connect(&director);
 	if (!status) {
 		ticker_begin(&ticker, NULL, 0, "connecting the workers");
-		status = crew_play(&crew, &greeting);
+		status = director_run_round(&director, &greeting);
 	}
 	for (int i = 0; !status && i < options->size_count; i++)
-		status = measure(&crew, i, rows);
-	crew_dismiss(&crew);
+		status = measure(&director, i, rows);
+	director_fini(&director);
 	return status;
 }
 
@@ -95,7 +99,7 @@ static int run_bench(const struct invocation *invocation)
 
 	if (!status) {
 		catch_signals();
-		status = sweep(&options, rows);
+		status = measure_all_sizes(&options, rows);
 	}
 	if (json_array_size(rows) && report_print(&options, rows))
 		status = EXIT_FAILURE;

@@ -29,24 +29,24 @@ static int control_ready(struct rank *rank, struct watcher *watcher, uint32_t ev
 	return 0;
 }
 
-static int tell(struct loop *loop, enum talk kind)
+static int send_message(struct loop *loop, enum message_kind kind)
 {
-	int err = talk_send(loop->control, kind,
-			    json_pack("{sI}", "operations", (json_int_t)loop->rank->finished));
+	int err = protocol_send(loop->control, kind,
+				json_pack("{sI}", "operations", (json_int_t)loop->rank->finished));
 
-	return err ? rank_fail(loop->rank, "lost the director: %s", talk_cause(err)) : 0;
+	return err ? rank_fail(loop->rank, "lost the director: %s", protocol_cause(err)) : 0;
 }
 
 static int report(struct loop *loop, int64_t now_ns)
 {
 	if (!loop->done_ns && pacer_is_done(&loop->pacer)) {
 		loop->done_ns = now_ns;
-		return tell(loop, TALK_DONE);
+		return send_message(loop, MESSAGE_DONE);
 	}
 	if (now_ns < loop->progress_ns)
 		return 0;
-	loop->progress_ns = now_ns + TALK_PROGRESS_MS * NS_PER_MS;
-	return tell(loop, TALK_PROGRESS);
+	loop->progress_ns = now_ns + PROGRESS_INTERVAL_MS * NS_PER_MS;
+	return send_message(loop, MESSAGE_PROGRESS);
 }
 
 /* Waits for events until @due_ns at the latest, which rp_poll() alone is too coarse for. */
@@ -56,8 +56,8 @@ static int poll_until(struct rp_client *client, struct rp_event *events, int64_t
 	int64_t sleep_ns = due_ns - now_ns - WAKE_EARLY_NS;
 	int count;
 
-	if (sleep_ns >= TALK_PROGRESS_MS * NS_PER_MS)
-		return rp_poll(client, events, EVENTS_MAX, TALK_PROGRESS_MS);
+	if (sleep_ns >= PROGRESS_INTERVAL_MS * NS_PER_MS)
+		return rp_poll(client, events, EVENTS_MAX, PROGRESS_INTERVAL_MS);
 	/* It can overrun its time-out by up to a millisecond. */
 	if (sleep_ns >= 2 * NS_PER_MS)
 		return rp_poll(client, events, EVENTS_MAX, (int)(sleep_ns / NS_PER_MS) - 1);
@@ -118,7 +118,7 @@ json_t *loop_run(struct rank *rank, struct rp_channel *control, struct cpu_meter
 
 	cpu_meter_start(meter);
 	pacer_init(&loop.pacer, rank, clock_ns(CLOCK_MONOTONIC));
-	loop.progress_ns = loop.pacer.start_ns + TALK_PROGRESS_MS * NS_PER_MS;
+	loop.progress_ns = loop.pacer.start_ns + PROGRESS_INTERVAL_MS * NS_PER_MS;
 	while (!err && !loop.stopped)
 		err = turn(&loop);
 	rp_watch(control, 0, NULL);

@@ -27,7 +27,7 @@ static int32_t handle_request(void *context, struct rp_incoming *request)
 
 static int server_ready(struct rank *rank, struct watcher *watcher, uint32_t events)
 {
-	struct calls *calls = rank->carriage;
+	struct calls *calls = rank->carrier_state;
 	int handled = rp_dispatch(calls->server, 0);
 
 	(void)watcher;
@@ -55,7 +55,7 @@ static int take_result(struct rank *rank, const struct rp_result *result)
 
 static int caller_ready(struct rank *rank, struct watcher *watcher, uint32_t events)
 {
-	struct calls *calls = rank->carriage;
+	struct calls *calls = rank->carrier_state;
 	struct rp_result result;
 
 	(void)watcher;
@@ -75,7 +75,7 @@ static int caller_ready(struct rank *rank, struct watcher *watcher, uint32_t eve
 
 static int calls_start(struct rank *rank, struct operation *operation)
 {
-	struct calls *calls = rank->carriage;
+	struct calls *calls = rank->carrier_state;
 	const struct rp_call_options options = {
 		.size = sizeof(options),
 		.flags = rank->plan.verify ? 0 : RP_CALL_BORROW,
@@ -112,7 +112,7 @@ static int open_caller(struct rank *rank, struct calls *calls)
 	for (int i = 0; i < rank->target_count; i++)
 		end += snprintf(end, ADDRESS_BYTES + 1, "%s%s", i ? "," : "",
 				rank->targets[i]->address);
-	err = rp_caller_open(rank->client, list, NULL, TALK_PATIENCE_MS, &calls->caller);
+	err = rp_caller_open(rank->client, list, NULL, SILENCE_TIMEOUT_MS, &calls->caller);
 	free(list);
 	if (err || rp_caller_watch(calls->caller, RP_IN, &calls->results))
 		return rank_fail_to(rank, "open a caller");
@@ -126,7 +126,7 @@ static int calls_open(struct rank *rank)
 	if (!calls)
 		return rank_fail(rank, "out of memory");
 	*calls = (struct calls){ .requests = { server_ready }, .results = { caller_ready } };
-	rank->carriage = calls;
+	rank->carrier_state = calls;
 	if (open_server(rank, calls))
 		return -1;
 	return rank->target_count ? open_caller(rank, calls) : 0;
@@ -134,7 +134,7 @@ static int calls_open(struct rank *rank)
 
 static void calls_close(struct rank *rank)
 {
-	struct calls *calls = rank->carriage;
+	struct calls *calls = rank->carrier_state;
 
 	rp_caller_close(calls->caller);
 	rp_unserve(calls->server, 0);

@@ -59,7 +59,7 @@ static int send_some(struct rank *rank, struct flow *flow, const struct rp_messa
 
 static int channels_start(struct rank *rank, struct operation *operation)
 {
-	struct channels *channels = rank->carriage;
+	struct channels *channels = rank->carrier_state;
 	struct flow *flow = &channels->flows[operation->peer->target];
 	struct rp_message message = {
 		.data = rank->payload,
@@ -182,7 +182,7 @@ static int channels_open(struct rank *rank)
 
 	if (!channels)
 		return rank_fail(rank, "out of memory");
-	rank->carriage = channels;
+	rank->carrier_state = channels;
 	channels->watcher.ready = listener_ready;
 	if (rp_listen(rank->client, rank->port, NULL, &channels->listener) ||
 	    rp_listener_watch(channels->listener, RP_IN, channels))
@@ -191,7 +191,7 @@ static int channels_open(struct rank *rank)
 		struct flow *flow = &channels->flows[channels->flow_count++];
 
 		*flow = (struct flow){ .watcher = { outflow_ready }, .peer = rank->targets[i] };
-		if (rp_open(rank->client, flow->peer->address, &options, TALK_PATIENCE_MS,
+		if (rp_open(rank->client, flow->peer->address, &options, SILENCE_TIMEOUT_MS,
 			    &flow->channel))
 			return fail_flow(rank, flow);
 		if (watch(rank, flow, RP_IN))
@@ -202,7 +202,7 @@ static int channels_open(struct rank *rank)
 
 static void channels_close(struct rank *rank)
 {
-	struct channels *channels = rank->carriage;
+	struct channels *channels = rank->carrier_state;
 
 	for (int i = 0; i < channels->flow_count; i++) {
 		/* What a failed run has left in them need not be delivered. */

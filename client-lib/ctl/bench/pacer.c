@@ -133,8 +133,8 @@ static struct operation *next_question(struct pacer *pacer)
 {
 	struct rank *rank = pacer->rank;
 
-	while (pacer->settled < rank->target_count) {
-		struct peer *peer = rank->targets[pacer->settled++];
+	while (pacer->targets_flushed < rank->target_count) {
+		struct peer *peer = rank->targets[pacer->targets_flushed++];
 		struct operation *operation;
 
 		if (!peer->unanswered)
@@ -181,7 +181,7 @@ int64_t pacer_next_ns(const struct pacer *pacer)
 	if (rank->blocked)
 		return PACER_NEVER;
 	if (pacer->ended)
-		return pacer->settled < rank->target_count ? 0 : PACER_NEVER;
+		return pacer->targets_flushed < rank->target_count ? 0 : PACER_NEVER;
 	if (rank->in_flight == rank->round.depth)
 		return PACER_NEVER;
 	if (!is_open(pacer))

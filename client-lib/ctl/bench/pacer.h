@@ -19,7 +19,7 @@ struct pacer {
 	uint64_t started, count; /* the count is 0 if time ends the round */
 	uint64_t unsent;	 /* were due, but the loop fell too far behind */
 	bool ended;		 /* no more will start */
-	int settled;		 /* targets that have been asked for their last answer */
+	int targets_flushed;	 /* targets that have been asked for their last answer */
 	struct operation *current;
 };
 

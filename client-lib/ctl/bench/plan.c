@@ -15,7 +15,7 @@ bool plan_echoes(const struct plan *plan)
 	return plan->traffic == TRAFFIC_PINGPONG && plan->over != OVER_FETCHES;
 }
 
-bool plan_aims(const struct plan *plan, int rank, int target)
+bool plan_has_target(const struct plan *plan, int rank, int target)
 {
 	bool pulls = plan->over == OVER_FETCHES;
 
@@ -33,21 +33,21 @@ bool plan_aims(const struct plan *plan, int rank, int target)
 	}
 }
 
-int plan_targets(const struct plan *plan, int rank)
+int plan_target_count(const struct plan *plan, int rank)
 {
 	int count = 0;
 
 	for (int target = 0; target < plan->ranks; target++)
-		count += plan_aims(plan, rank, target);
+		count += plan_has_target(plan, rank, target);
 	return count;
 }
 
-int plan_initiators(const struct plan *plan)
+int plan_initiator_count(const struct plan *plan)
 {
 	int count = 0;
 
 	for (int rank = 0; rank < plan->ranks; rank++)
-		count += plan_targets(plan, rank) > 0;
+		count += plan_target_count(plan, rank) > 0;
 	return count;
 }
 

@@ -59,10 +59,10 @@ bool plan_is_paired(const struct plan *plan);
 /* Whether each payload is sent back. */
 bool plan_echoes(const struct plan *plan);
 /* Whether @rank starts operations on @target. A fetch is started by the one that gets the data. */
-bool plan_aims(const struct plan *plan, int rank, int target);
-int plan_targets(const struct plan *plan, int rank);
+bool plan_has_target(const struct plan *plan, int rank, int target);
+int plan_target_count(const struct plan *plan, int rank);
 /* How many ranks have targets. */
-int plan_initiators(const struct plan *plan);
+int plan_initiator_count(const struct plan *plan);
 
 /* Unpacking returns false for what is malformed or out of range. */
 json_t *plan_pack(const struct plan *plan);

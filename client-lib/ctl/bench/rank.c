@@ -11,9 +11,6 @@
 
 #define DATA_SUFFIX ".data"
 
-static const struct carrier *const carriers[OVER_COUNT] = { &carrier_channels, &carrier_calls,
-							    &carrier_fetches };
-
 int rank_fail(struct rank *rank, const char *format, ...)
 {
 	va_list arguments;
@@ -46,14 +43,14 @@ static int add_peer(struct rank *rank, int number, json_t *entry)
 	snprintf(peer->address, sizeof(peer->address), "%s/%s" DATA_SUFFIX, peer->node, port);
 	if (number == rank->number)
 		snprintf(rank->port, sizeof(rank->port), "%s" DATA_SUFFIX, port);
-	if (plan_aims(&rank->plan, rank->number, number)) {
+	if (plan_has_target(&rank->plan, rank->number, number)) {
 		peer->target = rank->target_count++;
 		rank->targets[peer->target] = peer;
 	}
 	return 0;
 }
 
-int rank_open(struct rank *rank, int number, json_t *peers)
+int rank_open(struct rank *rank, int number, json_t *peers, const struct carrier *carrier)
 {
 	rank->number = number;
 	rank->peers = calloc(rank->plan.ranks, sizeof(*rank->peers));
@@ -63,7 +60,7 @@ int rank_open(struct rank *rank, int number, json_t *peers)
 	for (int i = 0; i < rank->plan.ranks; i++)
 		if (add_peer(rank, i, json_array_get(peers, i)))
 			return -1;
-	rank->carrier = carriers[rank->plan.over];
+	rank->carrier = carrier;
 	return rank->carrier->open(rank);
 }
 
@@ -109,15 +106,15 @@ int rank_prepare(struct rank *rank)
 	return rank->target_count ? prepare_payload(rank) : 0;
 }
 
-void rank_tidy(struct rank *rank)
+void rank_end_round(struct rank *rank)
 {
-	if (rank->carrier->tidy)
-		rank->carrier->tidy(rank);
+	if (rank->carrier->end_round)
+		rank->carrier->end_round(rank);
 }
 
 void rank_close(struct rank *rank)
 {
-	if (rank->carriage)
+	if (rank->carrier_state)
 		rank->carrier->close(rank);
 	free(rank->payload);
 	free(rank->operations);

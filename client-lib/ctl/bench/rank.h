@@ -11,7 +11,7 @@
 
 #include "ctl/bench/histogram.h"
 #include "ctl/bench/plan.h"
-#include "ctl/bench/talk.h"
+#include "ctl/bench/protocol.h"
 
 #define CAUSE_BYTES 768
 #define UNTIMED (-1)
@@ -44,14 +44,15 @@ struct operation {
 	struct operation *next_free;
 };
 
+/* What moves the payloads: channels, calls or fetches. Each is in a file over_NAME.c. */
 struct carrier {
 	/* Whether one answer can stand for all earlier operations on a peer. */
 	bool cumulative;
-	/* Takes the rank's port, and sets rank->carriage. Waits for no peer. */
+	/* Takes the rank's port, and sets rank->carrier_state. Waits for no peer. */
 	int (*open)(struct rank *rank);
 	/* Before and after each round. May be NULL. */
 	int (*prepare)(struct rank *rank);
-	void (*tidy)(struct rank *rank);
+	void (*end_round)(struct rank *rank);
 	/* May set rank->blocked, and is then called again once it has cleared that. */
 	int (*start)(struct rank *rank, struct operation *operation);
 	/* Also after a failure to open, or in the middle of a round. */
@@ -70,7 +71,7 @@ struct rank {
 	struct peer *peers, **targets; /* all ranks by number; those that it starts operations on */
 	int target_count;
 	const struct carrier *carrier;
-	void *carriage;
+	void *carrier_state;
 
 	struct round round;
 	uint64_t round_number;
@@ -83,10 +84,10 @@ struct rank {
 };
 
 /* @peers is an array of [node, port], and outlives the rank. */
-int rank_open(struct rank *rank, int number, json_t *peers);
+int rank_open(struct rank *rank, int number, json_t *peers, const struct carrier *carrier);
 /* Gets ready for rank->round. */
 int rank_prepare(struct rank *rank);
-void rank_tidy(struct rank *rank);
+void rank_end_round(struct rank *rank);
 void rank_close(struct rank *rank);
 
 /* Keeps the first cause, and returns -1. */

@@ -82,7 +82,7 @@ static void print_table(const struct options *options, json_t *rows)
 	       plan->ranks);
 	if (options->rate_per_s > 0)
 		printf("open loop at %.10g a second in all",
-		       options->rate_per_s * plan_initiators(plan));
+		       options->rate_per_s * plan_initiator_count(plan));
 	else
 		printf("closed loop");
 	printf("; round trips in microseconds\n");

@@ -15,13 +15,13 @@ static int serve(const struct invocation *invocation, struct rp_listener *listen
 	int status = EXIT_SUCCESS;
 
 	do {
-		struct rp_channel *lobby;
-		int err = rp_accept(listener, LIST_EMPTY(&workers) ? -1 : REAP_MS, &lobby);
+		struct rp_channel *hello_channel;
+		int err = rp_accept(listener, LIST_EMPTY(&workers) ? -1 : REAP_MS, &hello_channel);
 
 		if (err && err != -ETIMEDOUT && err != -EINTR)
 			status = fail("%s", rp_last_error());
 		if (!err) {
-			err = workers_add(&workers, invocation->socket, lobby);
+			err = workers_add(&workers, invocation->socket, hello_channel);
 			if (err)
 				fail("cannot start a worker: %s", strerror(-err));
 		}

@@ -78,7 +78,7 @@ json_t *summary_row(const struct summary *summary, const struct plan *plan,
 	/* An open loop's last operation finishes before its time is up. */
 	double seconds =
 		fmax((double)summary->elapsed_ns, fmax((double)round->duration_ns, 1)) / 1e9;
-	double offered_per_s = round->rate_per_s * plan_initiators(plan);
+	double offered_per_s = round->rate_per_s * plan_initiator_count(plan);
 	json_t *row = json_pack("{sIsisosfsIsIsIsfsf}", "size_bytes", (json_int_t)round->size_bytes,
 				"depth", round->depth, "offered_per_s",
 				offered_per_s > 0 ? json_real(offered_per_s) : json_null(),

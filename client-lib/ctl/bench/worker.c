@@ -9,45 +9,49 @@
 #include "ctl/bench/loop.h"
 #include "ctl/command.h"
 
-#define LOOK_MS 100
+#define ACCEPT_POLL_MS 100
+
+static const struct carrier *const carriers[OVER_COUNT] = { &carrier_channels, &carrier_calls,
+							    &carrier_fetches };
 
 struct worker {
 	LIST_ENTRY(worker) node;
 	pthread_t thread;
 	const char *socket;
-	struct rp_channel *lobby, *control;
+	struct rp_channel *hello_channel, *control;
 	json_t *plan; /* as it came; the rank points into it */
 	struct cpu_meter meter;
 	struct rank rank;
 };
 
-static int say(struct worker *worker, enum talk kind, json_t *body)
+static int send_message(struct worker *worker, enum message_kind kind, json_t *body)
 {
-	int err = talk_send(worker->control ? worker->control : worker->lobby, kind, body);
+	int err = protocol_send(worker->control ? worker->control : worker->hello_channel, kind,
+				body);
 
-	return err ? rank_fail(&worker->rank, "cannot answer: %s", talk_cause(err)) : 0;
+	return err ? rank_fail(&worker->rank, "cannot answer: %s", protocol_cause(err)) : 0;
 }
 
 /* Returns the body, or NULL. */
-static json_t *hear(struct worker *worker, enum talk wanted)
+static json_t *receive_message(struct worker *worker, enum message_kind wanted)
 {
 	json_t *body = NULL;
-	enum talk kind;
+	enum message_kind kind;
 	int err;
 
 	do
-		err = talk_recv(worker->control, &kind, &body, -1);
+		err = protocol_recv(worker->control, &kind, &body, -1);
 	while (err == -EINTR);
 	if (!err && kind == wanted)
 		return body;
 	json_decref(body);
-	rank_fail(&worker->rank, "%s", talk_cause(err ? err : -EBADMSG));
+	rank_fail(&worker->rank, "%s", protocol_cause(err ? err : -EBADMSG));
 	return NULL;
 }
 
-static int await(struct worker *worker, enum talk wanted)
+static int await(struct worker *worker, enum message_kind wanted)
 {
-	json_t *body = hear(worker, wanted);
+	json_t *body = receive_message(worker, wanted);
 	int err = body ? 0 : -1;
 
 	json_decref(body);
@@ -60,25 +64,26 @@ static int accept_control(struct worker *worker, struct rp_listener *listener)
 	int err;
 
 	do
-		err = rp_accept(listener, LOOK_MS, &worker->control);
+		err = rp_accept(listener, ACCEPT_POLL_MS, &worker->control);
 	while ((err == -ETIMEDOUT || err == -EINTR) &&
-	       rp_recv(worker->lobby, &message, 0) == -EAGAIN);
+	       rp_recv(worker->hello_channel, &message, 0) == -EAGAIN);
 	return err ? rank_fail_to(&worker->rank, "accept the director's channel") : 0;
 }
 
-static int meet_director(struct worker *worker)
+static int connect_to_director(struct worker *worker)
 {
 	struct rank *rank = &worker->rank;
 	struct rp_listener *listener;
 	char port[PORT_BYTES];
 	int err;
 
-	talk_new_port(port);
+	protocol_new_port(port);
 	if (rp_connect(worker->socket, &rank->client))
 		return rank_fail_to(rank, "connect");
 	if (rp_listen(rank->client, port, NULL, &listener))
 		return rank_fail_to(rank, "listen");
-	err = say(worker, TALK_HELLO, json_pack("{siss}", "version", TALK_VERSION, "port", port));
+	err = send_message(worker, MESSAGE_HELLO,
+			   json_pack("{siss}", "version", PROTOCOL_VERSION, "port", port));
 	if (!err)
 		err = accept_control(worker, listener);
 	rp_unlisten(listener);
@@ -91,42 +96,45 @@ static int take_plan(struct worker *worker)
 	json_t *plan, *peers;
 	int number;
 
-	worker->plan = hear(worker, TALK_PLAN);
+	worker->plan = receive_message(worker, MESSAGE_PLAN);
 	if (!worker->plan)
 		return -1;
 	if (json_unpack(worker->plan, "{sosiso}", "plan", &plan, "rank", &number, "peers",
 			&peers) ||
 	    !plan_unpack(&rank->plan, plan) || number < 0 || number >= rank->plan.ranks)
-		return rank_fail(rank, "%s", talk_cause(-EBADMSG));
-	return rank_open(rank, number, peers) ? -1 : say(worker, TALK_READY, json_object());
+		return rank_fail(rank, "%s", protocol_cause(-EBADMSG));
+	if (rank_open(rank, number, peers, carriers[rank->plan.over]))
+		return -1;
+	return send_message(worker, MESSAGE_READY, json_object());
 }
 
 static int prepare_round(struct worker *worker)
 {
-	json_t *body = hear(worker, TALK_PREPARE);
+	json_t *body = receive_message(worker, MESSAGE_PREPARE);
 	bool valid = round_unpack(&worker->rank.round, body);
 
 	json_decref(body);
 	if (!valid)
-		return rank_fail(&worker->rank, "%s", talk_cause(-EBADMSG));
+		return rank_fail(&worker->rank, "%s", protocol_cause(-EBADMSG));
 	/* For each round, since the daemon may have been restarted. */
 	cpu_meter_init(&worker->meter, worker->socket);
-	return rank_prepare(&worker->rank) ? -1 : say(worker, TALK_READY, json_object());
+	return rank_prepare(&worker->rank) ? -1
+					   : send_message(worker, MESSAGE_READY, json_object());
 }
 
-static int play_round(struct worker *worker)
+static int run_round(struct worker *worker)
 {
 	json_t *result;
 
-	if (prepare_round(worker) || await(worker, TALK_START))
+	if (prepare_round(worker) || await(worker, MESSAGE_START))
 		return -1;
 	result = loop_run(&worker->rank, worker->control, &worker->meter);
-	if (!result || await(worker, TALK_STOP)) {
+	if (!result || await(worker, MESSAGE_STOP)) {
 		json_decref(result);
 		return -1;
 	}
-	rank_tidy(&worker->rank);
-	return say(worker, TALK_RESULT, result);
+	rank_end_round(&worker->rank);
+	return send_message(worker, MESSAGE_RESULT, result);
 }
 
 /* Its peers would fail too if it left now, and the director might hear them first. */
@@ -135,9 +143,9 @@ static void explain_and_linger(struct worker *worker)
 	struct rp_message message;
 
 	make_plain(worker->rank.cause);
-	if (say(worker, TALK_ERROR, json_pack("{ss}", "cause", worker->rank.cause)))
+	if (send_message(worker, MESSAGE_ERROR, json_pack("{ss}", "cause", worker->rank.cause)))
 		return;
-	while (worker->control && !rp_recv(worker->control, &message, TALK_PATIENCE_MS))
+	while (worker->control && !rp_recv(worker->control, &message, SILENCE_TIMEOUT_MS))
 		;
 }
 
@@ -146,14 +154,14 @@ static void *work(void *context)
 	struct worker *worker = context;
 
 	prctl(PR_SET_TIMERSLACK, 1UL);
-	if (!meet_director(worker) && !take_plan(worker))
-		while (!play_round(worker))
+	if (!connect_to_director(worker) && !take_plan(worker))
+		while (!run_round(worker))
 			;
 	/* After a good run, the director has closed and hears nothing of this. */
 	explain_and_linger(worker);
 	rank_close(&worker->rank);
 	rp_disconnect(worker->rank.client);
-	rp_close(worker->lobby);
+	rp_close(worker->hello_channel);
 	json_decref(worker->plan);
 	return NULL;
 }
@@ -171,18 +179,18 @@ static int start_thread(struct worker *worker)
 	return -err;
 }
 
-int workers_add(struct workers *workers, const char *socket, struct rp_channel *lobby)
+int workers_add(struct workers *workers, const char *socket, struct rp_channel *hello_channel)
 {
 	struct worker *worker = calloc(1, sizeof(*worker));
 	int err = -ENOMEM;
 
 	if (worker) {
 		worker->socket = socket;
-		worker->lobby = lobby;
+		worker->hello_channel = hello_channel;
 		err = start_thread(worker);
 	}
 	if (err) {
-		rp_close(lobby);
+		rp_close(hello_channel);
 		free(worker);
 		return err;
 	}

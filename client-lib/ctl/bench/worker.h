@@ -1,4 +1,4 @@
-/* A thread that plays one rank, as a director tells it to (talk.h). */
+/* A thread that runs one rank, as a director tells it to (protocol.h). */
 #ifndef BENCH_WORKER_H
 #define BENCH_WORKER_H
 
@@ -11,10 +11,10 @@ struct worker;
 LIST_HEAD(workers, worker);
 
 /*
- * Starts one for the director at the other end of @lobby, which it takes over, even if it fails.
- * It connects to @socket by itself. Returns 0 or a negative errno.
+ * Starts one for the director at the other end of @hello_channel, which it takes over, even if it
+ * fails. It connects to @socket by itself. Returns 0 or a negative errno.
  */
-int workers_add(struct workers *workers, const char *socket, struct rp_channel *lobby);
+int workers_add(struct workers *workers, const char *socket, struct rp_channel *hello_channel);
 
 /* Frees those that have ended; with @wait, all. Each ends once its director has closed or gone. */
 void workers_reap(struct workers *workers, bool wait);

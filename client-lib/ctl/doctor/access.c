@@ -8,20 +8,20 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/access.h"
 
-#define GROUPS_MOST 1024
+#define GROUPS_MAX 1024
 
 static bool is_member(uid_t uid, gid_t gid)
 {
 	const struct passwd *user = getpwuid(uid);
-	gid_t groups[GROUPS_MOST];
-	int count = GROUPS_MOST;
+	gid_t groups[GROUPS_MAX];
+	int count = GROUPS_MAX;
 
 	if (!user)
 		return false;
 	getgrouplist(user->pw_name, user->pw_gid, groups, &count);
-	for (int i = 0; i < count && i < GROUPS_MOST; i++)
+	for (int i = 0; i < count && i < GROUPS_MAX; i++)
 		if (groups[i] == gid)
 			return true;
 	return false;

@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include "base/util.h"
+#include "ctl/doctor/access.h"
+#include "ctl/doctor/checks.h"
 #include "ctl/doctor/ports.h"
 #include "ctl/doctor/sysfs.h"
 

@@ -1,13 +1,12 @@
 /* The command: runs the checks, and prints what they found. */
-#include "ctl/doctor/doctor.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "ctl/doctor/checks.h"
 #include "ctl/view.h"
 
-#define WAIT_MOST_S 3600
+#define WAIT_MAX_S 3600
 
 static void view_findings(const struct column *unused, const json_t *report)
 {
@@ -25,7 +24,7 @@ static void view_findings(const struct column *unused, const json_t *report)
 }
 
 /* Takes doctor->findings. */
-static int conclude(struct doctor *doctor)
+static int print_report(struct doctor *doctor)
 {
 	const struct invocation *invocation = doctor->invocation;
 	enum level bad = command_option(invocation, "strict") ? LEVEL_WARNING : LEVEL_FAILURE;
@@ -54,11 +53,11 @@ static int read_options(struct doctor *doctor)
 	struct stat status;
 
 	if (peers && strcmp(peers, "0") == 0)
-		doctor->peers_most = 0;
+		doctor->peers_max = 0;
 	else if (command_count(invocation, "the number of peers, unless it is 0,", peers,
-			       &doctor->peers_most))
+			       &doctor->peers_max))
 		return EXIT_USAGE;
-	if (command_seconds(invocation, "the wait", command_option(invocation, "wait"), WAIT_MOST_S,
+	if (command_seconds(invocation, "the wait", command_option(invocation, "wait"), WAIT_MAX_S,
 			    &doctor->wait_ms))
 		return EXIT_USAGE;
 	if (doctor->wait_ms == 0)
@@ -75,7 +74,7 @@ static int read_options(struct doctor *doctor)
 static int run_doctor(const struct invocation *invocation)
 {
 	struct doctor doctor = { .invocation = invocation,
-				 .peers_most = UINT64_MAX,
+				 .peers_max = UINT64_MAX,
 				 .wait_ms = 30000 };
 	int status = read_options(&doctor);
 
@@ -87,7 +86,7 @@ static int run_doctor(const struct invocation *invocation)
 	check_rdma(&doctor);
 	check_memlock(&doctor);
 	check_peers(&doctor);
-	status = conclude(&doctor);
+	status = print_report(&doctor);
 	json_decref(doctor.status);
 	json_decref(doctor.settings);
 	return status;

@@ -1,7 +1,7 @@
 #include <stdarg.h>
 #include <string.h>
 
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/findings.h"
 
 #define FINDING_BYTES 1024
 

@@ -4,10 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/access.h"
+#include "ctl/doctor/checks.h"
 
-#define KEY_LEAST_BYTES 32
-#define KEY_MOST_BYTES (1 << 20)
+#define KEY_MIN_BYTES 32
+#define KEY_MAX_BYTES (1 << 20)
 #define REMAKE "make one with \"ringpostctl keygen FILE\", or copy it from another node"
 
 static void check_key(struct doctor *doctor, const char *path)
@@ -30,8 +31,8 @@ static void check_key(struct doctor *doctor, const char *path)
 			    : errno == EACCES ? remedy
 					      : REMAKE,
 			    "cannot look at %s: %s", path, strerror(errno));
-	} else if (!S_ISREG(status.st_mode) || status.st_size < KEY_LEAST_BYTES ||
-		   status.st_size > KEY_MOST_BYTES) {
+	} else if (!S_ISREG(status.st_mode) || status.st_size < KEY_MIN_BYTES ||
+		   status.st_size > KEY_MAX_BYTES) {
 		doctor_find(doctor, unusable, "key", REMAKE,
 			    "%s is not a regular file of 32 bytes to 1 MiB", path);
 	} else if (status.st_mode & (S_IRWXO | S_IWGRP)) {

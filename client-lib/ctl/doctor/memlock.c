@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/checks.h"
 #include "ctl/view.h"
 
-#define LEAST_BYTES MIB
+#define MIN_BYTES MIB
 #define AMPLE_BYTES (256 * MIB)
 #define REMEDY                                                                                     \
 	"set LimitMEMLOCK=infinity in the daemon's unit, or raise memlock in "                     \
@@ -61,7 +61,7 @@ static void check_inherited(struct doctor *doctor)
 			    "a daemon started from here has no limit");
 		return;
 	}
-	level = limit.rlim_max < LEAST_BYTES
+	level = limit.rlim_max < MIN_BYTES
 			? doctor_level_without_rdma(doctor)
 			: level_of(limit.rlim_max, budget_bytes ? budget_bytes : AMPLE_BYTES);
 	/* A service takes its limit from its unit. */
@@ -70,7 +70,7 @@ static void check_inherited(struct doctor *doctor)
 	format_bytes((double)limit.rlim_max, size, sizeof(size));
 	doctor_find(doctor, level, "memlock", level ? REMEDY : NULL,
 		    "a daemon started from here has a memlock limit of %s%s", size,
-		    limit.rlim_max < LEAST_BYTES ? ", and RDMA needs at least 1M" : "");
+		    limit.rlim_max < MIN_BYTES ? ", and RDMA needs at least 1M" : "");
 }
 
 void check_memlock(struct doctor *doctor)

@@ -6,7 +6,7 @@
 #include <sys/random.h>
 
 #include "base/util.h"
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/checks.h"
 
 /* Half of what the daemon lets one user ask at once. */
 #define PINGERS 8
@@ -104,7 +104,7 @@ static void report_round(struct doctor *doctor, const struct round *round)
 }
 
 /* Leaves @most of them, chosen at random, so that the nodes do not all dial the same few. */
-static void thin_out(json_t *peers, uint64_t most)
+static void keep_random_sample(json_t *peers, uint64_t most)
 {
 	/* One that dialled in unlisted cannot be dialled. */
 	for (size_t i = json_array_size(peers); i-- > 0;)
@@ -125,10 +125,10 @@ void check_peers(struct doctor *doctor)
 	struct round round = { .deadline_ms = now_ms() + doctor->wait_ms };
 	json_t *peers;
 
-	if (!doctor->peers_most || !*doctor_text(doctor->status, "listen"))
+	if (!doctor->peers_max || !*doctor_text(doctor->status, "listen"))
 		return;
 	peers = query_list(&asking, RP_ADMIN_PEERS, NULL);
-	thin_out(peers, doctor->peers_most);
+	keep_random_sample(peers, doctor->peers_max);
 	round.count = json_array_size(peers);
 	round.pings = calloc(round.count + 1, sizeof(*round.pings));
 	if (!peers || !round.pings) {

@@ -10,7 +10,7 @@
 
 /* The most that IPv6, UDP and RoCE's own headers add to a packet's payload. */
 #define ROCE_HEADER_BYTES 96
-#define ROCE_MTU_MOST 4096
+#define ROCE_MTU_MAX 4096
 #define ROCE_MTU_USUAL 1024
 
 struct port {
@@ -167,14 +167,14 @@ static void check_roce_mtu(const struct port *port)
 	const char *interface = port->interface.text;
 	long mtu = strtol(sysfs_read(port->doctor->root, "/sys/class/net/%s/mtu", interface).text,
 			  NULL, 10);
-	long payload = ROCE_MTU_MOST;
+	long payload = ROCE_MTU_MAX;
 	enum level level;
 
 	if (!mtu)
 		return;
 	while (payload > 256 && payload + ROCE_HEADER_BYTES > mtu)
 		payload /= 2;
-	level = payload == ROCE_MTU_MOST    ? LEVEL_OK
+	level = payload == ROCE_MTU_MAX	    ? LEVEL_OK
 		: payload >= ROCE_MTU_USUAL ? LEVEL_NOTE
 					    : LEVEL_WARNING;
 	doctor_find(

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/doctor/doctor.h"
+#include "ctl/doctor/checks.h"
 
 #define SERVICE_USER "ringpost"
 #define STATUS_TIMEOUT_MS 10000

@@ -19,7 +19,7 @@
 #define NOOP_PAUSE_NS (20 * NS_PER_MS)
 
 /* A probe's private data has no sizes, like that of a verify-only request. */
-static const struct private_data bare_offer = { .verify_only = true };
+static const struct private_data probe_private_data = { .verify_only = true };
 
 static int create_id(struct probe_endpoint *endpoint, struct rdma_cm_id **id)
 {
@@ -167,7 +167,7 @@ int endpoint_accept(struct probe_endpoint *endpoint)
 		err = create_qp(endpoint);
 	if (err)
 		return err;
-	private_data_encode(private_data, &bare_offer, endpoint->tickets.acceptor,
+	private_data_encode(private_data, &probe_private_data, endpoint->tickets.acceptor,
 			    &endpoint->local);
 	if (rdma_accept(endpoint->id, &answer))
 		return endpoint_fail(endpoint, "accept the benchmark's RDMA connection");
@@ -227,7 +227,7 @@ int endpoint_connect(struct probe_endpoint *endpoint)
 		err = create_qp(endpoint);
 	if (err)
 		return err;
-	private_data_encode(private_data, &bare_offer, endpoint->tickets.connector,
+	private_data_encode(private_data, &probe_private_data, endpoint->tickets.connector,
 			    &endpoint->remote);
 	if (rdma_connect(endpoint->id, &request))
 		return endpoint_fail(endpoint, "connect over RDMA");

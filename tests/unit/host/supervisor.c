@@ -36,7 +36,7 @@ void supervisor_init(struct supervisor *supervisor)
 
 void supervisor_fini(struct supervisor *supervisor)
 {
-	ck_assert_int_eq(supervisor_end(supervisor, SIGNAL_REAL_STOP), 0);
+	ck_assert_int_eq(supervisor_end(supervisor, SIGNAL_FINAL_STOP), 0);
 	fd_table_fini(&supervisor->fd_table);
 	ck_assert_int_eq(unlink(supervisor->config_path), 0);
 	ck_assert_int_eq(rmdir(supervisor->directory), 0);

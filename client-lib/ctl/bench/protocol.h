@@ -11,41 +11,42 @@
  *
  * Between START and STOP the worker also sends PROGRESS. It may answer anything with ERROR.
  */
-#ifndef BENCH_TALK_H
-#define BENCH_TALK_H
+#ifndef BENCH_PROTOCOL_H
+#define BENCH_PROTOCOL_H
 
 #include <jansson.h>
 
 #include <ringpost.h>
 
-#define TALK_VERSION 1
-#define TALK_PROGRESS_MS 250
-/* How long either side bears with the other's silence. It outlasts the default peer_timeout_s. */
-#define TALK_PATIENCE_MS 120000
+#define PROTOCOL_VERSION 1
+#define PROGRESS_INTERVAL_MS 250
+/* How long either side waits for a silent peer. It outlasts the default peer_timeout_s. */
+#define SILENCE_TIMEOUT_MS 120000
 #define PORT_BYTES 64
 #define ADDRESS_BYTES 384
 
-enum talk {
-	TALK_HELLO = 0x62656e00,
-	TALK_ERROR,
-	TALK_PLAN,
-	TALK_PREPARE,
-	TALK_READY,
-	TALK_START,
-	TALK_PROGRESS,
-	TALK_DONE,
-	TALK_STOP,
-	TALK_RESULT
+enum message_kind {
+	MESSAGE_HELLO = 0x62656e00,
+	MESSAGE_ERROR,
+	MESSAGE_PLAN,
+	MESSAGE_PREPARE,
+	MESSAGE_READY,
+	MESSAGE_START,
+	MESSAGE_PROGRESS,
+	MESSAGE_DONE,
+	MESSAGE_STOP,
+	MESSAGE_RESULT
 };
 
 /* Frees @body. Returns as rp_send(), or -ENOMEM if @body is NULL. */
-int talk_send(struct rp_channel *channel, enum talk kind, json_t *body);
+int protocol_send(struct rp_channel *channel, enum message_kind kind, json_t *body);
 /* Returns as rp_recv(), or -EBADMSG. After a success, @body is the caller's. */
-int talk_recv(struct rp_channel *channel, enum talk *kind, json_t **body, int timeout_ms);
+int protocol_recv(struct rp_channel *channel, enum message_kind *kind, json_t **body,
+		  int timeout_ms);
 /* The cause of an error from either. */
-const char *talk_cause(int err);
+const char *protocol_cause(int err);
 
 /* Makes up a port that nobody else has. */
-void talk_new_port(char port[PORT_BYTES]);
+void protocol_new_port(char port[PORT_BYTES]);
 
 #endif

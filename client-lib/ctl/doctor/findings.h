@@ -1,6 +1,6 @@
 /* What the checks of "ringpostctl doctor" share: what is known of the node, and the findings. */
-#ifndef CTL_DOCTOR_H
-#define CTL_DOCTOR_H
+#ifndef CTL_DOCTOR_FINDINGS_H
+#define CTL_DOCTOR_FINDINGS_H
 
 #include "ctl/query.h"
 
@@ -14,7 +14,7 @@ enum level {
 struct doctor {
 	const struct invocation *invocation;
 	const char *root; /* "", or the directory that stands for / in the RDMA checks */
-	uint64_t peers_most;
+	uint64_t peers_max;
 	int wait_ms;
 
 	/* survey_node() fills these. */
@@ -41,17 +41,5 @@ uint64_t doctor_number(const json_t *object, const char *name);
 const char *doctor_transport(const struct doctor *doctor);
 /* How bad it is for this node to be without RDMA. */
 enum level doctor_level_without_rdma(const struct doctor *doctor);
-
-/* Whether the daemon's user has the @wanted access, of R_OK and W_OK, to the file at @path. */
-bool daemon_may_open(const struct doctor *doctor, const char *path, int wanted);
-/* That user's name, or else its number. */
-void daemon_user_name(const struct doctor *doctor, char *name, size_t size);
-
-/* The checks, in their order. The first also reports on the daemon, the file and the versions. */
-void survey_node(struct doctor *doctor);
-void check_keys(struct doctor *doctor);
-void check_rdma(struct doctor *doctor);
-void check_memlock(struct doctor *doctor);
-void check_peers(struct doctor *doctor);
 
 #endif

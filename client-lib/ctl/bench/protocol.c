@@ -1,4 +1,4 @@
-#include "ctl/bench/talk.h"
+#include "ctl/bench/protocol.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -8,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-int talk_send(struct rp_channel *channel, enum talk kind, json_t *body)
+int protocol_send(struct rp_channel *channel, enum message_kind kind, json_t *body)
 {
 	char *text = json_dumps(body, JSON_COMPACT);
 	int err;
@@ -16,12 +16,13 @@ int talk_send(struct rp_channel *channel, enum talk kind, json_t *body)
 	json_decref(body);
 	if (!text)
 		return -ENOMEM;
-	err = rp_send(channel, kind, text, strlen(text), TALK_PATIENCE_MS);
+	err = rp_send(channel, kind, text, strlen(text), SILENCE_TIMEOUT_MS);
 	free(text);
 	return err;
 }
 
-int talk_recv(struct rp_channel *channel, enum talk *kind, json_t **body, int timeout_ms)
+int protocol_recv(struct rp_channel *channel, enum message_kind *kind, json_t **body,
+		  int timeout_ms)
 {
 	struct rp_message message;
 	int err = rp_recv(channel, &message, timeout_ms);
@@ -34,14 +35,14 @@ int talk_recv(struct rp_channel *channel, enum talk *kind, json_t **body, int ti
 	return *body ? 0 : -EBADMSG;
 }
 
-const char *talk_cause(int err)
+const char *protocol_cause(int err)
 {
 	if (err == -EBADMSG)
 		return "what came is not from this version of \"ringpostctl bench\"";
 	return err == -ENOMEM ? "out of memory" : rp_last_error();
 }
 
-void talk_new_port(char port[PORT_BYTES])
+void protocol_new_port(char port[PORT_BYTES])
 {
 	static atomic_uint made;
 	struct timespec now;
