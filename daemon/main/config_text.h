@@ -2,7 +2,7 @@
 #ifndef MAIN_CONFIG_TEXT_H
 #define MAIN_CONFIG_TEXT_H
 
-#include "main/config_tree.h"
+#include "main/config_reader.h"
 
 /*
  * Returns UTF-8 to be freed, with the same line numbers, or NULL. Comments are gone, whatever their
