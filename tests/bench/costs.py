@@ -108,6 +108,9 @@ def instructions(row, options, route):
         return ["valgrind", "-q", "--tool=callgrind", f"--callgrind-out-file={file}",
                 *(f"--toggle-collect={name}" for name in functions)]
 
+    def wrap_only(chosen, function):
+        return lambda name: counted(function) if name == chosen else []
+
     def total():
         return int(re.search(r"^totals: (\d+)", file.read_text(), re.MULTILINE).group(1))
 
@@ -118,12 +121,10 @@ def instructions(row, options, route):
         file = Path(directory, "counts")
         for who, function in ("driver", "rp_send"), ("server", "rp_recv"):
             with Cluster(options.build, route) as cluster:
-                messages = busy_channel(cluster, options,
-                                        wrap=lambda side: counted(function) if side == who else [])
+                messages = busy_channel(cluster, options, wrap=wrap_only(who, function))
             yield Line(row, f"instructions a streamed message, {function}", total() / messages)
         for what, function in ("sent", "link_turn"), ("received", "on_received"):
-            with Cluster(options.build, route,
-                         wrap=lambda node: counted(function) if node == "a" else []) as cluster:
+            with Cluster(options.build, route, wrap=wrap_only("a", function)) as cluster:
                 messages = harness(cluster, "Ringpost", "ping", 64, max(1, options.seconds))["messages"]
                 cluster.a.child.terminate()
                 cluster.a.output()

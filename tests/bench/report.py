@@ -12,7 +12,7 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from rig import Failure, limit_open_files
+from rig import Failure, raise_open_file_limit
 
 TOP = Path(__file__).resolve().parents[2]
 
@@ -138,7 +138,7 @@ def parse(parser, rows):
     if not os.access(options.build / "tests/bench/bench-ringpost", os.X_OK):
         parser.error(f"{options.build} has no benchmarks; run ./quickstart demo, or give --build")
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that the daemons are stopped
-    limit_open_files()
+    raise_open_file_limit()
     options.busy = busy_processors()
     return options
 

@@ -28,9 +28,8 @@ def wait_until(what, condition, patience_s=PATIENCE_S):
         time.sleep(0.02)
 
 
-def limit_open_files(most=None):
-    """By default, to as many as are allowed."""
-    most = most or resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+def raise_open_file_limit():
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
 
@@ -44,13 +43,14 @@ class Process(contextlib.AbstractContextManager):
 
     def __init__(self, command, environment=None, open_files=None):
         self.name = Path(command[0]).name
-        self.errors = tempfile.TemporaryFile("a+", errors="replace")
+        self.errors = tempfile.TemporaryFile("a+", errors="replace")  # noqa: SIM115 (see __exit__)
+        if open_files:
+            command = ["prlimit", f"--nofile={open_files}", *command]
         try:
             self.child = subprocess.Popen(
                 [str(word) for word in command], env={**os.environ, **(environment or {})},
                 stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.errors, text=True,
-                process_group=0,
-                preexec_fn=open_files and (lambda: limit_open_files(open_files)))
+                process_group=0)
         except OSError as error:
             raise Failure(f"cannot run {self.name}: {error.strerror}") from error
         self.pid = self.child.pid
