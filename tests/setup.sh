@@ -7,6 +7,7 @@ demo_packages=("${build_packages[@]}" jq)
 test_packages=("${demo_packages[@]}" check iproute2 procps)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 ibverbs-utils systemd)
 bench_packages=(python3 perftest libzmq3-dev libnng-dev libucx-dev libfabric-dev)
+tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringpost-tools
 
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
@@ -57,8 +58,8 @@ install_packages() {
 # Puts promtool on PATH. Where it has no package of its own, it is taken out of the server's,
 # since installing that would start a service.
 provide_promtool() {
-	local cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringpost-tools download status=0
-	PATH=$PATH:$cache
+	local download status=0
+	PATH=$PATH:$tool_cache
 	! command -v promtool >/dev/null || return 0
 	command -v apt-get >/dev/null || return
 	[[ ${lists_are_fresh-} ]] || ! can_install || refresh_lists
@@ -66,12 +67,32 @@ provide_promtool() {
 		install_packages promtool
 		return
 	fi
-	echo "Fetching promtool into $cache"
+	echo "Fetching promtool into $tool_cache"
 	download=$(mktemp -d)
 	(cd "$download" && quietly apt-get -o Acquire::Retries=3 download prometheus &&
-		dpkg-deb -x prometheus_*.deb . && install -D usr/bin/promtool "$cache/promtool") || status=$?
+		dpkg-deb -x prometheus_*.deb . && install -D usr/bin/promtool "$tool_cache/promtool") || status=$?
 	rm -rf "$download"
 	return "$status"
+}
+
+# Puts ruff on PATH. Debian 12 has no package of it. The version is fixed, since the rules that it
+# applies by default change between versions.
+provide_ruff() {
+	local version=0.16 prefix
+	prefix=$tool_cache/ruff-$version
+	if [[ ! -x $prefix/bin/ruff ]]; then
+		echo "Installing ruff into $prefix"
+		rm -rf "$prefix"
+		if command -v micromamba >/dev/null; then
+			quietly micromamba create -y -p "$prefix" --override-channels -c conda-forge "ruff=$version"
+		else
+			install_packages python3-venv
+			quietly python3 -m venv "$prefix"
+			quietly "$prefix/bin/pip" install "ruff==$version.*"
+		fi
+	fi
+	ln -sf "$prefix/bin/ruff" "$tool_cache/ruff"
+	PATH=$tool_cache:$PATH
 }
 
 # quietly COMMAND...: shows its output only if it fails.
