@@ -55,6 +55,7 @@ include tests/system/local.mk
 include tests/lab/local.mk
 include tests/demo/local.mk
 include tests/release/local.mk
+include tests/release/compat/local.mk
 include tests/bench/local.mk
 
 # For .ci/run: everything that can be built, and the flags that clang-tidy needs.

@@ -1,0 +1,96 @@
+/* The released daemon on node a and the new one on b, each with its own library. */
+#include "release/compat/scene.h"
+#include "release/compat/traffic.h"
+
+static void dial(struct daemon *from, struct daemon *to)
+{
+	struct rig *rig = from->rig;
+
+	nodes_start(rig, RELEASED, NEW, SCENE_SETTINGS);
+	EXPECT_TEXT(text_field(ctl_peer(to, from), "state"), "idle");
+	ctl(from, text(rig, "ping -c 1 %s", to->name));
+	EXPECT(link_is_up(from, to, rig->route->transport));
+	WAIT_UNTIL(link_is_up(to, from, rig->route->transport));
+}
+
+/* A link that breaks is mended unseen, so a frame that one side refuses could pass unnoticed. */
+static void expect_no_violation(const struct daemon *daemon)
+{
+	await_empty(daemon);
+	EXPECT_NUMBER(ctl_number(daemon, "status", "counters.violations"), ==, 0);
+}
+
+static void carry_scenes(struct daemon *from, struct daemon *to)
+{
+	struct cast *forth, *back;
+
+	dial(from, to);
+	forth = cast_begin(from, to, NULL);
+	back = cast_begin(to, from, NULL);
+	cast_end(forth);
+	cast_end(back);
+	expect_no_violation(from);
+	expect_no_violation(to);
+}
+
+TEST(the_released_dials_the_new, ON_LINKS)
+{
+	carry_scenes(rig->a, rig->b);
+}
+
+TEST(the_new_dials_the_released, ON_LINKS)
+{
+	carry_scenes(rig->b, rig->a);
+}
+
+TEST(traffic_goes_both_ways_and_resumes_after_either_is_killed, ON_LINKS)
+{
+	struct traffic forth, back;
+
+	nodes_start(rig, RELEASED, NEW, "");
+	traffic_start(&forth, rig->a, rig->b);
+	traffic_start(&back, rig->b, rig->a);
+	for (size_t i = 0; i < sized(rig, 6, 2); i++) {
+		struct daemon *victim = i % 2 ? rig->a : rig->b;
+
+		EXPECT_NUMBER(ctl_number(victim, "status", "counters.violations"), ==, 0);
+		daemon_kill(victim);
+		traffic_await_progress(&forth);
+		traffic_await_progress(&back);
+	}
+	traffic_finish(&forth);
+	traffic_finish(&back);
+	daemon_expect_version(rig->a, RELEASED);
+	daemon_expect_version(rig->b, NEW);
+	expect_no_violation(rig->a);
+	expect_no_violation(rig->b);
+}
+
+static void expect_refusals(struct daemon *near, struct daemon *far)
+{
+	struct rig *rig = near->rig;
+	struct rp_client *client = rig_connect(near), *owner = rig_connect_as(far, ALICE);
+	const char *closed = text(rig, "%u@%s/closed", ALICE->uid, far->name);
+	const char *plain = text(rig, "%u@%s/plain", ALICE->uid, far->name);
+	struct rp_subscription *subscription;
+	struct rp_channel *channel;
+
+	must_listen(owner, "closed", NULL);
+	must_listen(owner, "plain", LISTEN_OPTIONS(.allow = "*"));
+	EXPECT_RESULT(rp_open(rig_connect_as(near, BOB), closed, NULL, PATIENCE_MS, &channel),
+		      -EACCES);
+	EXPECT_RESULT(rp_open(client, text(rig, "%s/nobody", far->name),
+			      CHANNEL_OPTIONS(.flags = RP_OPEN_NOWAIT), PATIENCE_MS, &channel),
+		      -ECONNREFUSED);
+	EXPECT_RESULT(try_call(must_reach(client, plain, NULL), DO_ECHO, PATIENCE_MS), -EPROTOTYPE);
+	EXPECT_RESULT(rp_subscribe(client, plain, NULL, PATIENCE_MS, &subscription), -EPROTOTYPE);
+	EXPECT_RESULT(rp_fetch(client, plain, 1, "key", NULL, NULL, PATIENCE_MS), -EPROTOTYPE);
+	EXPECT_RESULT(rp_scope_abort(client, &plain, 1, 1, 1, PATIENCE_MS), -EPROTOTYPE);
+}
+
+TEST(each_understands_the_others_refusals, ON_LINKS | AS_ROOT)
+{
+	nodes_start(rig, RELEASED, NEW, "");
+	expect_refusals(rig->a, rig->b);
+	expect_refusals(rig->b, rig->a);
+}

@@ -1,0 +1,285 @@
+/* Released daemons hand over to new ones, under apps that have the released library. */
+#include "release/compat/listing.h"
+#include "release/compat/scene.h"
+#include "release/compat/traffic.h"
+
+/* Node a is upgraded, then node b, and then each restarts from the state that it saved itself. */
+#define STEPS 3
+#define PART_BYTES (64 * MIB) /* a larger buffer is pinned in several parts */
+
+static void take_step(struct rig *rig, size_t step)
+{
+	fprintf(stderr, "step %zu of the upgrade\n", step + 1);
+	if (step < 2) {
+		tool_choose(rig, step ? NEW : RELEASED);
+		daemon_upgrade(step ? rig->b : rig->a);
+	} else {
+		daemon_restart(rig->a);
+		daemon_restart(rig->b);
+	}
+}
+
+/* From a to b, from b to a, and within a. */
+struct ways {
+	struct cast *casts[3];
+};
+
+static struct ways ways_begin(struct daemon *a, struct daemon *b, const struct scene *scenes)
+{
+	struct ways ways;
+
+	ways.casts[0] = cast_begin(a, b, scenes);
+	ways.casts[1] = cast_begin(b, a, scenes);
+	ways.casts[2] = cast_begin(a, a, scenes);
+	return ways;
+}
+
+static void ways_end(const struct ways *ways)
+{
+	for (size_t i = 0; i < array_length(ways->casts); i++)
+		cast_end(ways->casts[i]);
+}
+
+static void take_listed_step(struct rig *rig, size_t step, const struct ways *ways)
+{
+	json_t *on_a = census_take(rig->a), *on_b = census_take(rig->b);
+
+	take_step(rig, step);
+	census_expect(rig->a, on_a);
+	census_expect(rig->b, on_b);
+	cast_expect_kinds(ways->casts[0], rig->a);
+	cast_expect_kinds(ways->casts[0], rig->b);
+}
+
+/* One set of scenes ends after each step. A last one begins halfway, with the new library on a. */
+static void keep_scenes(struct rig *rig, const struct scene *scenes)
+{
+	struct ways early[STEPS], halfway;
+
+	nodes_start(rig, RELEASED, RELEASED, SCENE_SETTINGS);
+	for (size_t step = 0; step < STEPS; step++)
+		early[step] = ways_begin(rig->a, rig->b, scenes);
+	for (size_t step = 0; step < STEPS; step++) {
+		if (step == 1)
+			halfway = ways_begin(daemon_with_library(rig->a, NEW), rig->b, scenes);
+		take_listed_step(rig, step, &early[step]);
+		ways_end(&early[step]);
+	}
+	ways_end(&halfway);
+	await_empty(rig->a);
+	await_empty(rig->b);
+}
+
+TEST(channels_are_kept, ON_TCP)
+{
+	keep_scenes(rig, channel_scenes);
+}
+
+TEST(calls_are_kept, ON_TCP)
+{
+	keep_scenes(rig, call_scenes);
+}
+
+TEST(topics_are_kept, ON_TCP)
+{
+	keep_scenes(rig, topic_scenes);
+}
+
+TEST(values_are_kept, ON_TCP)
+{
+	keep_scenes(rig, value_scenes);
+}
+
+TEST(everything_is_kept_at_once_and_reported_as_before, ON_LINKS)
+{
+	struct ways ways;
+	json_t *fields;
+
+	nodes_start(rig, RELEASED, RELEASED, SCENE_SETTINGS);
+	ways = ways_begin(rig->a, rig->b, NULL);
+	fields = fields_take(rig->a);
+	EXPECT(json_object_get(fields, "channels[].slow_reader.pid as number"));
+	EXPECT(json_object_get(fields, "ringpost_peer_up{peer}"));
+	for (size_t step = 0; step < STEPS; step++)
+		take_listed_step(rig, step, &ways);
+	for (enum version tool = RELEASED; tool < VERSIONS; tool++) {
+		tool_choose(rig, tool);
+		fields_expect(rig->a, fields);
+	}
+	ways_end(&ways);
+	await_empty(rig->a);
+	await_empty(rig->b);
+}
+
+static void keep_traffic(struct rig *rig, struct daemon *near_of_a, struct daemon *near_of_b)
+{
+	struct traffic to_a, to_b;
+
+	nodes_start(rig, RELEASED, RELEASED, "");
+	traffic_start(&to_a, near_of_a, rig->a);
+	traffic_start(&to_b, near_of_b, rig->b);
+	for (size_t step = 0; step < STEPS; step++) {
+		take_step(rig, step);
+		traffic_await_progress(&to_a);
+		traffic_await_progress(&to_b);
+	}
+	traffic_finish(&to_a);
+	traffic_finish(&to_b);
+	await_empty(rig->a);
+	await_empty(rig->b);
+}
+
+TEST(traffic_between_nodes_loses_nothing, ON_LINKS)
+{
+	keep_traffic(rig, rig->b, rig->a);
+}
+
+TEST(traffic_within_nodes_loses_nothing, ON_TCP)
+{
+	keep_traffic(rig, rig->a, rig->b);
+}
+
+static struct market market_between(struct daemon *near, struct daemon *far, size_t capacity)
+{
+	struct market market = { .seller = rig_connect(far),
+				 .buyer = rig_connect(near),
+				 .address = text(far->rig, "%s/for-%s", far->name, near->name),
+				 .capacity = capacity };
+
+	market.source = must_alloc(market.seller, capacity);
+	market.sink = must_alloc(market.buyer, capacity);
+	EXPECT_OK(rp_producer_open(market.seller, strchr(market.address, '/') + 1, NULL,
+				   &market.producer));
+	return market;
+}
+
+TEST(buffers_above_64_mib_are_kept, ON_LINKS)
+{
+	const size_t length = 256 * KIB;
+	struct rp_transfer *offers[3];
+	struct market markets[3];
+
+	nodes_start(rig, RELEASED, RELEASED, "memory: {budget: 2G}\n");
+	markets[0] = market_between(rig->a, rig->b, PART_BYTES + length);
+	markets[1] = market_between(rig->b, rig->a, PART_BYTES + length);
+	markets[2] = market_between(rig->a, rig->a, PART_BYTES + length);
+	/* The value lies across the end of the first part, and differently in each buffer. */
+	for (size_t i = 0; i < array_length(markets); i++) {
+		markets[i].source += PART_BYTES - length / 2;
+		markets[i].sink += PART_BYTES - length / 4;
+		markets[i].capacity = length;
+		offers[i] =
+			market_offer(&markets[i], i, length, OFFER_OPTIONS(.fetches = STEPS + 1));
+		market_take(&markets[i], i, length);
+	}
+	for (size_t step = 0; step < STEPS; step++) {
+		take_step(rig, step);
+		for (size_t i = 0; i < array_length(markets); i++) {
+			memset(markets[i].sink, 0, length);
+			market_take(&markets[i], i, length);
+		}
+	}
+	for (size_t i = 0; i < array_length(markets); i++)
+		EXPECT_OK(outcome_of(offers[i]));
+}
+
+/* How much of the value has arrived without a gap, in whole pages. */
+static size_t arrived_bytes(const struct market *market)
+{
+	size_t bytes = 0;
+
+	while (bytes < market->capacity &&
+	       !memcmp(market->sink + bytes, market->source + bytes, 4 * KIB))
+		bytes += 4 * KIB;
+	return bytes;
+}
+
+static void expect_midway(const struct market *market)
+{
+	size_t before = arrived_bytes(market);
+
+	EXPECT_NUMBER(before, <, market->capacity);
+	WAIT_UNTIL(arrived_bytes(market) > before);
+}
+
+static void lift_rate_cap(struct daemon *daemon)
+{
+	daemon->settings = "";
+	daemon_configure(daemon);
+	ctl(daemon, "reload");
+}
+
+TEST(fetches_go_on_from_the_middle, ON_LINKS)
+{
+	const size_t length = sized(rig, PART_BYTES + 8 * MIB, 8 * MIB);
+	struct rp_transfer *offers[2], *fetches[2];
+	struct market markets[2];
+
+	/* At this rate a value takes minutes. */
+	nodes_start(rig, RELEASED, RELEASED,
+		    text(rig, "limits: {default: {rate: %zu}}\n", sized(rig, 512 * KIB, 64 * KIB)));
+	markets[0] = market_between(rig->a, rig->b, length);
+	markets[1] = market_between(rig->b, rig->a, length);
+	for (size_t i = 0; i < 2; i++) {
+		offers[i] = market_offer(&markets[i], i, length, NULL);
+		fetches[i] = market_ask(&markets[i], i);
+		expect_midway(&markets[i]);
+	}
+	for (size_t step = 0; step < STEPS; step++) {
+		take_step(rig, step);
+		expect_midway(&markets[0]);
+		expect_midway(&markets[1]);
+	}
+	lift_rate_cap(rig->a);
+	lift_rate_cap(rig->b);
+	for (size_t i = 0; i < 2; i++) {
+		struct rp_value *value = VALUE();
+
+		EXPECT_OK(rp_transfer_wait(fetches[i], value, PATIENCE_MS));
+		value_check(value, i, length);
+		EXPECT_OK(outcome_of(offers[i]));
+	}
+}
+
+TEST(deadlines_still_pass, ON_TCP)
+{
+	const uint32_t deadline_ms = 2000;
+	struct rp_transfer *offer, *fetch;
+	struct market market;
+	uint64_t start_ms;
+
+	nodes_start(rig, RELEASED, RELEASED, "");
+	market = market_between(rig->a, rig->b, 4 * KIB);
+	start_ms = now_ms();
+	offer = market_offer(&market, 1, 4 * KIB, OFFER_OPTIONS(.deadline_ms = deadline_ms));
+	EXPECT_OK(rp_fetch_start(market.buyer, market.address, 2, "key",
+				 FETCH_OPTIONS(.deadline_ms = deadline_ms), &fetch));
+	for (size_t step = 0; step < STEPS; step++)
+		take_step(rig, step);
+	EXPECT(rp_transfer_wait(fetch, NULL, 0) == -EAGAIN ||
+	       now_ms() + 1 >= start_ms + deadline_ms);
+	EXPECT_RESULT(outcome_of(offer), -ETIME);
+	EXPECT_NUMBER(now_ms() + 1, >=, start_ms + deadline_ms);
+	EXPECT_RESULT(outcome_of(fetch), -ETIME);
+}
+
+TEST(owners_guests_and_charges_are_kept, ON_TCP | AS_ROOT)
+{
+	const char *address = address_of(rig, ALICE, "port");
+	struct rp_client *alice, *bob, *carol;
+	struct rp_channel *channel;
+
+	nodes_start(rig, RELEASED, RELEASED,
+		    text(rig, "limits: {users: {%u: {channels: 3}}}\n", CAROL->uid));
+	alice = rig_connect_as(rig->b, ALICE);
+	bob = rig_connect_as(rig->a, BOB);
+	carol = rig_connect_as(rig->a, CAROL);
+	must_listen(alice, "port", LISTEN_OPTIONS(.allow = text(rig, "@%u", STAFF_GID)));
+	must_alloc(carol, 4 * KIB);
+	must_open(carol, address, NULL);
+	for (size_t step = 0; step < STEPS; step++)
+		take_step(rig, step);
+	EXPECT_RESULT(rp_open(bob, address, NULL, PATIENCE_MS, &channel), -EACCES);
+	must_open(carol, address, NULL);
+	EXPECT_RESULT(rp_open(carol, address, NULL, PATIENCE_MS, &channel), -EDQUOT);
+}
