@@ -13,11 +13,10 @@ static void dial(struct daemon *from, struct daemon *to)
 	WAIT_UNTIL(link_is_up(to, from, rig->route->transport));
 }
 
-/* A link that breaks is mended unseen, so a frame that one side refuses could pass unnoticed. */
-static void expect_no_violation(const struct daemon *daemon)
+static void expect_clean_end(const struct daemon *daemon)
 {
 	await_empty(daemon);
-	EXPECT_NUMBER(ctl_number(daemon, "status", "counters.violations"), ==, 0);
+	expect_no_violation(daemon);
 }
 
 static void carry_scenes(struct daemon *from, struct daemon *to)
@@ -29,8 +28,8 @@ static void carry_scenes(struct daemon *from, struct daemon *to)
 	back = cast_begin(to, from, NULL);
 	cast_end(forth);
 	cast_end(back);
-	expect_no_violation(from);
-	expect_no_violation(to);
+	expect_clean_end(from);
+	expect_clean_end(to);
 }
 
 TEST(the_released_dials_the_new, ON_LINKS)
@@ -53,7 +52,7 @@ TEST(traffic_goes_both_ways_and_resumes_after_either_is_killed, ON_LINKS)
 	for (size_t i = 0; i < sized(rig, 6, 2); i++) {
 		struct daemon *victim = i % 2 ? rig->a : rig->b;
 
-		EXPECT_NUMBER(ctl_number(victim, "status", "counters.violations"), ==, 0);
+		expect_no_violation(victim);
 		daemon_kill(victim);
 		traffic_await_progress(&forth);
 		traffic_await_progress(&back);
@@ -62,8 +61,8 @@ TEST(traffic_goes_both_ways_and_resumes_after_either_is_killed, ON_LINKS)
 	traffic_finish(&back);
 	daemon_expect_version(rig->a, RELEASED);
 	daemon_expect_version(rig->b, NEW);
-	expect_no_violation(rig->a);
-	expect_no_violation(rig->b);
+	expect_clean_end(rig->a);
+	expect_clean_end(rig->b);
 }
 
 static void expect_refusals(struct daemon *near, struct daemon *far)

@@ -1,4 +1,7 @@
-/* Each function of the released ringpost.h, passed on to the library that made its handle. */
+/*
+ * Each function of the released ringpost.h, passed on to the library that made its handle. The
+ * parts of the system suite's harness that this suite links may call no others.
+ */
 #include <dlfcn.h>
 #include <link.h>
 

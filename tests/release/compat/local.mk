@@ -9,8 +9,8 @@ tests_release_compat_suite_SOURCES = tests/release/compat/daemons.c tests/releas
 	tests/release/compat/scene_calls.c tests/release/compat/scene_channels.c \
 	tests/release/compat/scene_topics.c tests/release/compat/scene_values.c \
 	tests/release/compat/tool.c tests/release/compat/traffic.c tests/release/compat/traffic.h \
-	tests/release/compat/upgrade.c tests/release/compat/versions.c \
-	tests/release/compat/versions.h
+	tests/release/compat/upgrade.c tests/release/compat/upgrade_faults.c \
+	tests/release/compat/versions.c tests/release/compat/versions.h
 tests_release_compat_suite_SOURCES += tests/system/harness/app.c tests/system/harness/broadcast.c \
 	tests/system/harness/calling.c tests/system/harness/command.c tests/system/harness/daemon.c \
 	tests/system/harness/files.c tests/system/harness/flow.c tests/system/harness/main.c \

@@ -63,6 +63,22 @@ void cast_expect_kinds(const struct cast *cast, const struct daemon *daemon)
 	}
 }
 
+struct ways ways_begin(struct daemon *a, struct daemon *b, const struct scene *scenes)
+{
+	struct ways ways;
+
+	ways.casts[0] = cast_begin(a, b, scenes);
+	ways.casts[1] = cast_begin(b, a, scenes);
+	ways.casts[2] = cast_begin(a, a, scenes);
+	return ways;
+}
+
+void ways_end(const struct ways *ways)
+{
+	for (size_t i = 0; i < array_length(ways->casts); i++)
+		cast_end(ways->casts[i]);
+}
+
 void await_empty(const struct daemon *daemon)
 {
 	WAIT_UNTIL(!ctl_rows(daemon, NULL, "channels"));

@@ -28,7 +28,7 @@ extern const struct scene channel_scenes[], call_scenes[], topic_scenes[], value
 
 /* Small windows, which scenes can fill and overrun quickly. */
 #define SCENE_SETTINGS "memory: {max_window: 256K}\n"
-#define CAST_SCENES 32
+#define CAST_SCENES 64
 
 /* Scenes that have begun between one pair of clients. */
 struct cast {
@@ -47,6 +47,14 @@ struct cast *cast_begin(struct daemon *near, struct daemon *far, const struct sc
 void cast_end(struct cast *cast);
 /* Fails the test unless @daemon lists each of the kinds that the scenes name. */
 void cast_expect_kinds(const struct cast *cast, const struct daemon *daemon);
+
+/* The same scenes from a to b, from b to a, and within a. */
+struct ways {
+	struct cast *casts[3];
+};
+
+struct ways ways_begin(struct daemon *a, struct daemon *b, const struct scene *scenes);
+void ways_end(const struct ways *ways);
 
 /* Waits until @daemon holds nothing for any client. */
 void await_empty(const struct daemon *daemon);

@@ -224,6 +224,71 @@ static void scopes_end(const struct site *site, void *context)
 	}
 }
 
+/* The even scopes are closed, so that each takes a range, and the offer has the longest key. */
+#define RANGES 120
+#define LONGEST_KEY 127
+
+static const char *longest_key(const struct site *site)
+{
+	return text(site->rig, "%0*d", LONGEST_KEY, 7);
+}
+
+static void *brimful_begin(const struct site *site)
+{
+	struct state *state = state_new(site);
+
+	for (uint64_t i = 0; i < sized(site->rig, RANGES, 4); i++)
+		EXPECT_OK(rp_scope_close(state->market.producer, 2 * i));
+	EXPECT_OK(rp_offer(state->market.producer, UINT64_MAX, longest_key(site),
+			   VALUE(.flags = RP_VALUE_NONE), NULL, &state->offer));
+	return state;
+}
+
+static void brimful_end(const struct site *site, void *context)
+{
+	struct state *state = context;
+	struct market *market = &state->market;
+
+	EXPECT_OK(rp_fetch(market->buyer, site->address, UINT64_MAX, longest_key(site), NULL,
+			   VALUE(), PATIENCE_MS));
+	EXPECT_OK(outcome_of(state->offer));
+	for (uint64_t i = 0; i < sized(site->rig, RANGES, 4); i++) {
+		expect_ended(market_offer(market, 2 * i, SMALL_BYTES, NULL), -ESTALE);
+		state->offer = market_offer(market, 2 * i + 1, SMALL_BYTES, NULL);
+		market_take(market, 2 * i + 1, SMALL_BYTES);
+		EXPECT_OK(outcome_of(state->offer));
+	}
+}
+
+/* An admin closes a fetch that had the metadata. It counts, and the offer must remember why. */
+static void *in_doubt_begin(const struct site *site)
+{
+	struct state *state = state_new(site);
+	json_t *rows, *row;
+	size_t i;
+
+	state->offer = market_offer(&state->market, 1, VALUE_BYTES, OFFER_OPTIONS(.fetches = 2));
+	state->fetch = market_claim(&state->market, 1);
+	rows = ctl_json(site->far, NULL, "channels");
+	json_array_foreach(rows, i, row) {
+		if (!strcmp(text_field(row, "kind"), "supply") &&
+		    !strcmp(text_field(row, "port"), site->port))
+			ctl(site->far, text(site->rig, "close %lld", number_field(row, "id")));
+	}
+	WAIT_UNTIL(rp_transfer_wait(state->fetch, NULL, 0) == -ECONNRESET);
+	return state;
+}
+
+static void in_doubt_end(const struct site *site, void *context)
+{
+	struct state *state = context;
+
+	(void)site;
+	EXPECT_RESULT(outcome_of(state->fetch), -ECONNRESET);
+	market_take(&state->market, 1, VALUE_BYTES);
+	EXPECT_RESULT(outcome_of(state->offer), -EHOSTUNREACH);
+}
+
 static void *early_abort_begin(const struct site *site)
 {
 	struct state *state = state_without_producer(site);
@@ -252,6 +317,8 @@ const struct scene value_scenes[] = {
 	{ "given-up", "buffer offer fetch supply", claimed_begin, given_up_end },
 	{ "arrived", "buffer offer fetch supply", arrived_begin, taken_end },
 	{ "scopes", "offer", scopes_begin, scopes_end },
+	{ "brimful", "offer", brimful_begin, brimful_end },
+	{ "in-doubt", "offer", in_doubt_begin, in_doubt_end },
 	{ "early-abort", "verdict", early_abort_begin, early_abort_end },
 	{ 0 },
 };

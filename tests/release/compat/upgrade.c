@@ -19,27 +19,6 @@ static void take_step(struct rig *rig, size_t step)
 	}
 }
 
-/* From a to b, from b to a, and within a. */
-struct ways {
-	struct cast *casts[3];
-};
-
-static struct ways ways_begin(struct daemon *a, struct daemon *b, const struct scene *scenes)
-{
-	struct ways ways;
-
-	ways.casts[0] = cast_begin(a, b, scenes);
-	ways.casts[1] = cast_begin(b, a, scenes);
-	ways.casts[2] = cast_begin(a, a, scenes);
-	return ways;
-}
-
-static void ways_end(const struct ways *ways)
-{
-	for (size_t i = 0; i < array_length(ways->casts); i++)
-		cast_end(ways->casts[i]);
-}
-
 static void take_listed_step(struct rig *rig, size_t step, const struct ways *ways)
 {
 	json_t *on_a = census_take(rig->a), *on_b = census_take(rig->b);
@@ -109,6 +88,100 @@ TEST(everything_is_kept_at_once_and_reported_as_before, ON_LINKS)
 	ways_end(&ways);
 	await_empty(rig->a);
 	await_empty(rig->b);
+}
+
+TEST(everything_is_kept_with_a_protection_domain_for_each_peer, ON_LINKS)
+{
+	struct ways ways;
+
+	nodes_start(rig, RELEASED, RELEASED,
+		    "memory: {max_window: 256K, protection_domain: peer}\n");
+	ways = ways_begin(rig->a, rig->b, NULL);
+	for (size_t step = 0; step < STEPS; step++)
+		take_step(rig, step);
+	ways_end(&ways);
+	await_empty(rig->a);
+	await_empty(rig->b);
+}
+
+static size_t memfds_held(struct daemon *daemon)
+{
+	return process_descriptors(daemon->pid, "memfd:", NULL) +
+	       process_descriptors(daemon_worker(daemon), "memfd:", NULL);
+}
+
+TEST(nothing_of_the_released_daemon_is_left_behind, ON_TCP)
+{
+	struct daemon *fresh = rig->b;
+	struct cast *cast;
+
+	nodes_start(rig, RELEASED, NEW, SCENE_SETTINGS);
+	cast = cast_begin(rig->a, rig->a, NULL);
+	daemon_upgrade(rig->a);
+	cast_end(cast);
+	await_empty(rig->a);
+	await_empty(fresh);
+	WAIT_UNTIL(memfds_held(rig->a) == memfds_held(fresh));
+}
+
+static long long used_bytes(const struct daemon *daemon)
+{
+	return ctl_number(daemon, "memory", "used_bytes");
+}
+
+/* Of an idle ring, the daemon keeps only the pages that have unreleased messages. */
+TEST(a_message_in_a_ring_that_has_shrunk_is_kept, ON_LINKS)
+{
+	const long long grown_bytes = 256 * KIB;
+	struct rp_message held;
+	struct pair pair;
+
+	nodes_start(rig, RELEASED, RELEASED, "");
+	pair = pair_open(rig);
+	WAIT_UNTIL((pair_pump(&pair, 4 * MIB),
+		    number_field(json_array_get(ctl_json(rig->b, NULL, "channels"), 0),
+				 "receive_bytes") >= 2 * grown_bytes));
+	send_series(pair.near, 3, 1000);
+	EXPECT_OK(rp_recv(pair.far, &held, PATIENCE_MS));
+	WAIT_UNTIL(used_bytes(rig->b) < grown_bytes);
+	for (size_t step = 0; step < STEPS; step++)
+		take_step(rig, step);
+	EXPECT_NUMBER(used_bytes(rig->b), <, grown_bytes);
+	pattern_check(&held, 0, 1000);
+	expect_numbered(pair.far, 1, 1000);
+	expect_numbered(pair.far, 2, 1000);
+	pair_pump(&pair, MIB);
+}
+
+TEST(a_crowd_is_kept_in_its_order, ON_TCP)
+{
+	struct rp_channel *near[600], *far[array_length(near)];
+	const uint32_t count = array_length(near), accepted = count - 50;
+	struct pair pair;
+
+	nodes_start(rig, RELEASED, RELEASED, "");
+	pair = pair_open(rig);
+	for (uint32_t i = 0; i < count; i++) {
+		near[i] = must_open(pair.near_client, pair.address, NULL);
+		send_numbered(near[i], i, 100);
+		if (i < accepted)
+			far[i] = must_accept(pair.listener);
+		/* Later records then fill gaps, so their places are not in the order of their ages.
+		 */
+		if (i == accepted - 1) {
+			rp_close(pair.near);
+			rp_close(pair.far);
+		}
+	}
+	for (size_t step = 0; step < STEPS; step++)
+		take_step(rig, step);
+	for (uint32_t i = 0; i < count; i++) {
+		if (i >= accepted)
+			far[i] = must_accept(pair.listener);
+		expect_numbered(far[i], i, 100);
+		send_numbered(far[i], i, 200);
+		expect_numbered(near[i], i, 200);
+	}
 }
 
 static void keep_traffic(struct rig *rig, struct daemon *near_of_a, struct daemon *near_of_b)

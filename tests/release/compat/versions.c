@@ -23,8 +23,7 @@ struct daemon *daemon_with_library(const struct daemon *daemon, enum version ver
 	return alias;
 }
 
-/* As a package manager does: a new file takes the old one's name. */
-static void daemon_install(struct daemon *daemon, enum version version)
+void daemon_install(struct daemon *daemon, enum version version)
 {
 	struct rig *rig = daemon->rig;
 
@@ -57,16 +56,22 @@ void nodes_start(struct rig *rig, enum version a, enum version b, const char *se
 	daemon_expect_version(rig->b, b);
 }
 
-static const char *incarnation(const struct daemon *daemon)
+const char *incarnation(const struct daemon *daemon)
 {
 	return text_field(ctl_json(daemon, NULL, "status"), "incarnation");
 }
 
-static void expect_successor(struct daemon *daemon, const char *before)
+void expect_successor(struct daemon *daemon, const char *before)
 {
 	daemon_expect_version(daemon, NEW);
 	EXPECT_THAT(!strcmp(incarnation(daemon), before), "node %s has lost its state",
 		    daemon->name);
+}
+
+void expect_no_violation(const struct daemon *daemon)
+{
+	EXPECT_THAT(!ctl_number(daemon, "status", "counters.violations"),
+		    "node %s has refused what a peer or a client sent", daemon->name);
 }
 
 void daemon_upgrade(struct daemon *daemon)
@@ -74,6 +79,7 @@ void daemon_upgrade(struct daemon *daemon)
 	const char *before = incarnation(daemon);
 
 	daemon_expect_version(daemon, RELEASED);
+	expect_no_violation(daemon);
 	daemon_install(daemon, NEW);
 	ctl(daemon, "upgrade");
 	expect_successor(daemon, before);
@@ -83,6 +89,7 @@ void daemon_restart(struct daemon *daemon)
 {
 	const char *before = incarnation(daemon);
 
+	expect_no_violation(daemon);
 	daemon_kill(daemon);
 	expect_successor(daemon, before);
 }

@@ -26,9 +26,16 @@ struct daemon *daemon_with_library(const struct daemon *daemon, enum version ver
 void nodes_start(struct rig *rig, enum version a, enum version b, const char *settings);
 /* Fails the test unless the process that serves runs that version's binary. */
 void daemon_expect_version(struct daemon *daemon, enum version version);
+/* As a package manager does: a new file takes the name of the daemon's program. */
+void daemon_install(struct daemon *daemon, enum version version);
+const char *incarnation(const struct daemon *daemon);
+/* The new daemon must serve, and still have the incarnation @before. */
+void expect_successor(struct daemon *daemon, const char *before);
+/* A link that breaks is mended unseen, so a frame that one side refuses could pass unnoticed. */
+void expect_no_violation(const struct daemon *daemon);
 /* Installs the new binary over the released one, and has ringpostctl hand over to it. */
 void daemon_upgrade(struct daemon *daemon);
-/* Kills a new daemon, and waits until its successor has taken up the state. */
+/* Kills the daemon, and waits until a new one has taken up the state. */
 void daemon_restart(struct daemon *daemon);
 
 /* Decides which ringpostctl the harness runs from now on. */
