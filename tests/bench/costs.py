@@ -83,7 +83,7 @@ def system_calls(row, options, route):
 
 def busy_poll_calls(row, options, route):
     """An emulated device's doorbell is a write(), and the loop looks at its sockets on a timer."""
-    write, epoll_wait, timerfd_settime = 1, 232, 286  # the lab is x86-64
+    write, looks = 1, (232, 286, 441)  # epoll_wait, timerfd_settime and epoll_pwait2 on x86-64
     if not (yield from can_count(row)):
         return
     with Cluster(options.build, route, settings={"busy_poll": True}) as cluster:
@@ -93,7 +93,7 @@ def busy_poll_calls(row, options, route):
         pinger.ask("ping 0.5")
         before = cluster.link()["path_counters"]["doorbells"]
         with counting([cluster.a], PERF + [
-                "--filter", f"id != {write} && id != {epoll_wait} && id != {timerfd_settime}",
+                "--filter", " && ".join(f"id != {call}" for call in (write, *looks)),
                 "-e", ALL_CALLS, "--filter", f"id == {write}", "-o", file]):
             pinger.ask(f"ping {max(5, options.seconds)}")
         doorbells = cluster.link()["path_counters"]["doorbells"] - before

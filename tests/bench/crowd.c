@@ -9,6 +9,8 @@
  *       ping SECONDS              the 99th percentile of round trips, in microseconds
  *       flood                     keeps every channel full from now on
  *   crowd UID clients PORT N      connects N times, each listening on a port of its own
+ *       listen SECONDS            the median microseconds of an rp_listen() or an rp_unlisten()
+ *       connect SECONDS           the same of an rp_connect() with its rp_disconnect()
  */
 #include <errno.h>
 #include <pthread.h>
@@ -149,18 +151,47 @@ static uint64_t ping_all(struct crowd *crowd, pid_t victim)
 	return now_ns() - start_ns;
 }
 
-static uint64_t ping_p99_ns(struct crowd *crowd, double seconds)
+static uint64_t time_ping(struct crowd *crowd)
+{
+	return ping_all(crowd, 0);
+}
+
+/* Returns the mean of its two requests. */
+static uint64_t time_listen(struct crowd *crowd)
+{
+	uint64_t start_ns = now_ns();
+	struct rp_listener *listener;
+
+	check(rp_listen(crowd->client, "timed", NULL, &listener), "listening");
+	rp_unlisten(listener);
+	return (now_ns() - start_ns) / 2;
+}
+
+static uint64_t time_connect(struct crowd *crowd)
+{
+	uint64_t start_ns = now_ns();
+	struct rp_client *client;
+
+	(void)crowd;
+	check(rp_connect(NULL, &client), "connecting");
+	rp_disconnect(client);
+	return now_ns() - start_ns;
+}
+
+/* Repeats @time_one for @seconds, and returns a percentile of its times. */
+static double repeat_us(struct crowd *crowd, uint64_t (*time_one)(struct crowd *), double seconds,
+			unsigned int percent)
 {
 	uint64_t *samples = allocate(MAX_SAMPLES * sizeof(*samples));
-	uint64_t end_ns = now_ns() + (uint64_t)(seconds * 1e9), p99_ns;
+	uint64_t end_ns = now_ns() + (uint64_t)(seconds * 1e9), result_ns;
 	size_t count = 0;
 
 	do
-		samples[count++] = ping_all(crowd, 0);
+		samples[count++] = time_one(crowd);
 	while (count < MAX_SAMPLES && now_ns() < end_ns);
-	p99_ns = percentile(samples, count, 99);
+	result_ns = percentile(samples, count, percent);
 	free(samples);
-	return p99_ns;
+	return (double)result_ns / 1e3;
 }
 
 static void open_channels(struct crowd *crowd, const char *address, size_t count)
@@ -195,7 +226,11 @@ static double obey(struct crowd *crowd, char *line)
 	if (strcmp(command, "round") == 0)
 		return (double)ping_all(crowd, (pid_t)argument) / 1e3;
 	if (strcmp(command, "ping") == 0)
-		return (double)ping_p99_ns(crowd, argument) / 1e3;
+		return repeat_us(crowd, time_ping, argument, 99);
+	if (strcmp(command, "listen") == 0)
+		return repeat_us(crowd, time_listen, argument, 50);
+	if (strcmp(command, "connect") == 0)
+		return repeat_us(crowd, time_connect, argument, 50);
 	if (strcmp(command, "flood") != 0)
 		die(command, "no such command");
 	start_thread(flood, crowd);

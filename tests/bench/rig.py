@@ -120,10 +120,12 @@ class Daemon(Process):
         return json.loads(run([self.cluster.build / "ringpostctl", "-s", self.socket, listing,
                                "--json"]))
 
-    def crowd(self, *arguments, uid=None, open_files=None, busy_poll=False):
+    def crowd(self, *arguments, uid=None, open_files=None, busy_poll=False, library=None):
         """Starts crowd.c here, and waits until it has all its channels."""
         command = [self.cluster.build / "tests/bench/crowd", os.getuid() if uid is None else uid]
         environment = {"RINGPOST_SOCKET": str(self.socket), "RINGPOST_BUSY_POLL": str(int(busy_poll))}
+        if library:
+            environment["LD_PRELOAD"] = str(library)
         process = self.cluster.enter_context(Process(command + list(arguments), environment, open_files))
         process.line()
         return process

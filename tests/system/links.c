@@ -244,11 +244,22 @@ static bool sleeps_for_a_second(pid_t pid)
 	return process_state(pid) == 'S' && wake_ups(pid) - before < 10;
 }
 
-TEST(an_idle_daemon_sleeps, ON_ALL)
+static bool spins_for_a_second(pid_t pid)
+{
+	long before = wake_ups(pid);
+
+	sleep_us(1000000);
+	return process_state(pid) == 'R' && wake_ups(pid) == before;
+}
+
+TEST(an_idle_daemon_sleeps_unless_it_busy_polls, ON_ALL)
 {
 	struct pair pair = pair_start(rig);
 
 	pair_exchange(&pair);
-	WAIT_UNTIL(sleeps_for_a_second(rig->a->pid));
+	if (daemons_busy_poll())
+		WAIT_UNTIL(spins_for_a_second(rig->a->pid));
+	else
+		WAIT_UNTIL(sleeps_for_a_second(rig->a->pid));
 	pair_exchange(&pair);
 }

@@ -96,6 +96,11 @@ static const char *daemon_peers(const struct daemon *daemon)
 	return peers;
 }
 
+bool daemons_busy_poll(void)
+{
+	return setting("RINGPOST_TEST_BUSY_POLL", 0);
+}
+
 void daemon_configure(struct daemon *daemon)
 {
 	struct rig *rig = daemon->rig;
@@ -103,6 +108,8 @@ void daemon_configure(struct daemon *daemon)
 		text(rig, "node: %s\nsocket: %s\nlisten: \"%s\"\ntransport: %s\n%s", daemon->name,
 		     daemon->socket, daemon_endpoint(daemon), daemon->transport, daemon->settings);
 
+	if (daemons_busy_poll())
+		yaml = text(rig, "%sbusy_poll: true\n", yaml);
 	if (daemon->key) {
 		file_write(daemon->key_file, daemon->key, strlen(daemon->key), 0600);
 		yaml = text(rig, "%skey_file: %s\npeers:\n%s", yaml, daemon->key_file,

@@ -28,6 +28,9 @@ void daemon_init(struct daemon *daemon, struct rig *rig, const char *name, const
 /* "host:port", as the configuration has it. */
 const char *daemon_endpoint(const struct daemon *daemon);
 
+/* Whether this pass of the suite gives every daemon "busy_poll: true". */
+bool daemons_busy_poll(void);
+
 /* Writes its files. */
 void daemon_configure(struct daemon *daemon);
 /* Runs it, and does not wait. */
