@@ -5,7 +5,29 @@
 #include <stdlib.h>
 
 #define UTF8_BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define HEX_DIGITS "0123456789abcdefABCDEF"
+
+static bool ends_line(const char *c)
+{
+	return *c == '\n' || (*c == '\r' && c[1] != '\n');
+}
+
+size_t config_text_line_at(const char *text, size_t offset)
+{
+	size_t line = 1;
+
+	for (size_t i = 0; i < offset && text[i]; i++)
+		line += ends_line(text + i);
+	return line;
+}
+
+bool config_text_has_tab_indent(const char *text, size_t line)
+{
+	for (; line > 1 && *text; text++)
+		line -= ends_line(text);
+	return text[strspn(text, " ")] == '\t';
+}
 
 static bool is_utf16(const unsigned char *text, size_t length)
 {
@@ -27,33 +49,38 @@ static bool from_utf16(const void *text, size_t length, char *out, size_t room, 
 	return converted;
 }
 
-/* Returns a terminated copy. */
+/* Returns a terminated copy in UTF-8. */
 static char *decode(struct config_reader *reader, const void *text, size_t length)
 {
 	char *copy = config_allocate(reader, 2 * length + 1, 1);
+	bool whole = true;
 
 	if (!copy)
 		return NULL;
-	if (!is_utf16(text, length))
+	if (is_utf16(text, length))
+		whole = from_utf16(text, length, copy, 2 * length, &length);
+	else
 		memcpy(copy, text, length);
-	else if (!from_utf16(text, length, copy, 2 * length, &length))
-		config_fail(reader, 0, "its UTF-16 cannot be decoded; save the file as UTF-8");
-	if (strlen(copy) != length)
-		config_fail(reader, 0, "it holds a zero byte, so it is not text; save it as UTF-8");
+	if (!whole || strlen(copy) != length)
+		config_fail(reader, config_text_line_at(copy, length),
+			    "this is not plain text (%s); save the file as UTF-8",
+			    whole ? "it holds a zero byte" : "broken UTF-16");
 	return copy;
 }
 
-/* The length of the IPv6 address, with any zone and port, that starts at @text; or 0. */
-static size_t ipv6_length(const char *text)
+/* The length of the IPv6 address at @text, with any zone and port, if it needs quotes; or 0. */
+static size_t address_length(const char *text)
 {
 	const char *address = text + (*text == '[');
-	size_t digits = strspn(address, HEX_DIGITS ":."), colons = 0;
+	size_t digits = strspn(address, HEX_DIGITS ":."), colons = 0, length;
 
 	for (size_t i = 0; i < digits; i++)
 		colons += address[i] == ':';
 	if (colons < 2)
 		return 0;
-	return strcspn(text, " \t\r\n,}\"\\");
+	length = strcspn(text, " \t\r\n,}\"\\");
+	/* YAML takes one like 2001:db8::1 for text as it is. */
+	return length == digits && text[0] != ':' && text[length - 1] != ':' ? 0 : length;
 }
 
 /* The length of the quoted text at @text, or 1 if it does not end on this line. */
@@ -68,14 +95,14 @@ static size_t quoted_length(const char *text, const char *end)
 	return 1;
 }
 
-static char *tidy_line(const char *line, const char *end, char *out)
+static char *rewrite_line(const char *line, const char *end, char *out)
 {
 	char *start = out;
 	char last = 0; /* the last character that was not blank */
 
 	for (const char *c = line; c < end;) {
 		bool after_blank = c == line || isblank((unsigned char)c[-1]);
-		size_t address = after_blank && last == ':' ? ipv6_length(c) : 0;
+		size_t address = after_blank && last == ':' ? address_length(c) : 0;
 		size_t length = address ? address : 1;
 
 		if (*c == '#' && after_blank)
@@ -96,33 +123,24 @@ static char *tidy_line(const char *line, const char *end, char *out)
 	return out;
 }
 
-static void tidy_lines(struct config_reader *reader, const char *text, char *out)
+static void rewrite_lines(const char *text, char *out)
 {
 	if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
 		text += strlen(UTF8_BOM);
-
-	for (size_t line = 1; *text; line++) {
+	while (*text) {
 		const char *end = text + strcspn(text, "\r\n");
-		char *start = out;
+		size_t breaks = strspn(end, "\r\n");
 
-		out = tidy_line(text, end, out);
-		if (out > start && text[strspn(text, " ")] == '\t')
-			config_fail(
-				reader, line,
-				"this line is indented with a tab, which YAML forbids; use spaces");
-		if (memmem(start, (size_t)(out - start), "\xc2\xa0", 2))
-			config_fail(reader, line,
-				    "this line holds a no-break space; use ordinary spaces");
-		*out++ = '\n';
-		text = end + (*end == '\r');
-		text += *text == '\n';
+		out = mempcpy(rewrite_line(text, end, out), end, breaks);
+		text = end + breaks;
 	}
 	*out = '\0';
 }
 
-char *config_text_tidy(struct config_reader *reader, const void *text, size_t length)
+char *config_text_for_yaml(struct config_reader *reader, const void *text, size_t length)
 {
-	char *decoded, *tidy = NULL;
+	char *decoded, *yaml = NULL;
+	const char *space = NULL;
 
 	if (length > CONFIG_MAX_BYTES) {
 		config_fail(
@@ -133,9 +151,15 @@ char *config_text_tidy(struct config_reader *reader, const void *text, size_t le
 	decoded = decode(reader, text, length);
 	/* An address is at least as long as the quotes that it gains. */
 	if (decoded && !reader->err)
-		tidy = config_allocate(reader, 2 * strlen(decoded) + 2, 1);
-	if (tidy)
-		tidy_lines(reader, decoded, tidy);
+		yaml = config_allocate(reader, 2 * strlen(decoded) + 1, 1);
+	if (yaml) {
+		rewrite_lines(decoded, yaml);
+		space = strstr(yaml, NO_BREAK_SPACE);
+	}
+	/* YAML takes it for a letter, so any later refusal would quote text that looks right. */
+	if (space)
+		config_fail(reader, config_text_line_at(yaml, (size_t)(space - yaml)),
+			    "this line holds a no-break space; use ordinary spaces");
 	free(decoded);
-	return tidy;
+	return yaml;
 }

@@ -153,42 +153,49 @@ static void explain_syntax(struct config_reader *reader, const yaml_parser_t *pa
 			   const char *text)
 {
 	const char *problem = parser->problem ? parser->problem : "out of memory";
-	/* The scanner notices an open quote or a missing colon only on a later line. */
-	bool at_start = parser->error == YAML_SCANNER_ERROR && parser->context;
-	size_t line = (at_start ? parser->context_mark : parser->problem_mark).line + 1;
+	size_t line = parser->problem_mark.line + 1;
+	bool past_the_end = line > config_text_line_at(text, strlen(text) - 1);
 
-	if (parser->error != YAML_READER_ERROR) {
-		config_fail(
-			reader, line,
-			"this is not valid YAML (%s); check the indentation, quotes and brackets, and that this line and the one before read \"key: value\"",
-			problem);
+	if (parser->error == YAML_READER_ERROR) {
+		config_fail(reader, config_text_line_at(text, parser->problem_offset),
+			    "this is not plain text (%s); save the file as UTF-8", problem);
 		return;
 	}
-	line = 1;
-	for (size_t i = 0; i < parser->problem_offset && text[i]; i++)
-		line += text[i] == '\n';
-	config_fail(reader, line, "this is not plain text (%s); save the file as UTF-8", problem);
+	/* Between brackets, tabs are allowed. */
+	if (parser->error == YAML_SCANNER_ERROR && !parser->flow_level &&
+	    config_text_has_tab_indent(text, line)) {
+		config_fail(reader, line,
+			    "this line is indented with a tab, which YAML forbids; use spaces");
+		return;
+	}
+	/* An open quote or bracket, or a missing colon, is noticed only on a later line. */
+	if (parser->context && (parser->error == YAML_SCANNER_ERROR || past_the_end))
+		line = parser->context_mark.line + 1;
+	config_fail(
+		reader, line,
+		"this is not valid YAML (%s); check the indentation, quotes and brackets, and that this line and the one before read \"key: value\"",
+		problem);
 }
 
 void config_tree_init(struct config_reader *reader, const void *text, size_t length,
 		      struct config_node *root)
 {
 	struct builder builder = { .reader = reader, .root = root };
-	char *tidy = config_text_tidy(reader, text, length);
+	char *yaml = config_text_for_yaml(reader, text, length);
 	yaml_parser_t parser;
 	yaml_event_t event;
 	bool more = true;
 
 	*root = (struct config_node){ .line = 1 };
-	if (!tidy || !yaml_parser_initialize(&parser)) {
+	if (!yaml || !yaml_parser_initialize(&parser)) {
 		config_fail(reader, 0, "there is not enough memory to read it");
-		free(tidy);
+		free(yaml);
 		return;
 	}
-	yaml_parser_set_input_string(&parser, (const unsigned char *)tidy, strlen(tidy));
+	yaml_parser_set_input_string(&parser, (const unsigned char *)yaml, strlen(yaml));
 	while (more && !reader->err) {
 		if (!yaml_parser_parse(&parser, &event)) {
-			explain_syntax(reader, &parser, tidy);
+			explain_syntax(reader, &parser, yaml);
 			break;
 		}
 		more = event.type != YAML_STREAM_END_EVENT;
@@ -196,7 +203,7 @@ void config_tree_init(struct config_reader *reader, const void *text, size_t len
 		yaml_event_delete(&event);
 	}
 	yaml_parser_delete(&parser);
-	free(tidy);
+	free(yaml);
 }
 
 void config_tree_fini(struct config_node *root)

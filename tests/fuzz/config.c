@@ -1,6 +1,9 @@
 /* The configuration file. Parsing from memory opens no file and looks up no name. */
+#include <ctype.h>
+
 #include "fuzz/fuzz.h"
 #include "main/config_file.h"
+#include "main/config_tree.h"
 
 void fuzz_make_seeds(const char *directory)
 {
@@ -16,8 +19,23 @@ void fuzz_make_seeds(const char *directory)
 				      "  a: 127.0.0.1:7471\n"
 				      "  b.example: 127.0.0.2\n"
 				      "  gpu[001-008,12]:\n";
+	static const char rewritten[] = "\xef\xbb\xbf# caf\xe9\r\n"
+					"listen: :: \t# all\r\n"
+					"\t\r"
+					"peers: {a: [fe80::1%eth0]:7000, b: 2001:db8::1}";
+	static const char utf16[] = "\xfe\xff\0n\0o\0d\0e\0:\0 \0z\0\n";
 
 	seed_write(directory, "cluster", cluster, sizeof(cluster) - 1);
+	seed_write(directory, "rewritten", rewritten, sizeof(rewritten) - 1);
+	seed_write(directory, "utf16", utf16, sizeof(utf16) - 1);
+}
+
+static bool names_a_line(const struct cause *cause)
+{
+	static const char path[] = "configuration:";
+
+	return strncmp(cause->text, path, strlen(path)) == 0 &&
+	       isdigit((unsigned char)cause->text[strlen(path)]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -27,6 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (config_parse(data, size, &settings, &cause)) {
 		expect(cause.text[0] && !strchr(cause.text, '\n'));
+		expect(names_a_line(&cause) || size > CONFIG_MAX_BYTES);
 		return 0;
 	}
 	expect(settings.core.node[0] && settings.socket[0] && settings.core.peer_timeout_ns);

@@ -1,8 +1,9 @@
+#include <endian.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "main/config_tree.h"
+#include "main/config_text.h"
 #include "unit/config/config_test.h"
 
 void parse_ok(const char *text, struct settings *settings)
@@ -79,6 +80,9 @@ static const char *const spellings[] = {
 	"\xef\xbb\xbfnode: a\nmemory:\n  budget: 1.5 gb\n",
 	"---\n\"node\": 'a'\nmemory: {budget: 1610612736}\n...\n",
 	"# caf\xe9's\nnode:\ta \t# \xff\n\t\n\t# tab\nmemory:\n      budget: 1572864Ki\n---\n",
+	"\xef\xbb\xbf# caf\xe9\nnode: a\nmemory:\n  budget: 1536M\n",
+	"node: >-\n  a  # old \nmemory:\n  budget: |-\n    1536M \n",
+	"{\n\t\"node\": \"a\",\n\t\"memory\": {\n\t\t\"budget\": \"1.5G\"\n\t}\n}",
 };
 
 START_TEST(spellings_mean_the_same)
@@ -92,14 +96,52 @@ START_TEST(spellings_mean_the_same)
 }
 END_TEST
 
-START_TEST(utf16_is_read)
+START_TEST(utf16_is_read_in_either_byte_order)
 {
-	static const char text[] = "\xff\xfen\0o\0d\0e\0:\0 \0z\0\r\0\n";
+	static const char latin1[] = "# caf\xe9\r\n\t\r\nnode: z\r\nlisten: [::1]:7000\r\n";
+	uint16_t text[sizeof(latin1)];
 	struct settings settings;
 
+	for (size_t i = 0; i < array_length(text); i++) {
+		uint16_t unit = i ? (unsigned char)latin1[i - 1] : 0xfeff;
+
+		text[i] = _i ? htobe16(unit) : htole16(unit);
+	}
 	ck_assert_int_eq(config_parse(text, sizeof(text), &settings, NULL), 0);
 	ck_assert_str_eq(settings.core.node, "z");
+	ck_assert_str_eq(settings.listen.host, "::1");
 	settings_fini(&settings);
+}
+END_TEST
+
+START_TEST(bytes_that_are_not_text_are_refused_with_their_line)
+{
+	static const char zero[] = "node: a\r\r# \0\n", half_a_pair[] = "\xff\xfe\n\0\0\xd8z\0";
+	struct settings settings;
+	struct cause cause;
+
+	ck_assert_int_eq(config_parse(zero, sizeof(zero) - 1, &settings, &cause), -EINVAL);
+	assert_mentions(&cause, ":3: this is not plain text (it holds a zero byte)");
+	ck_assert_int_eq(config_parse(half_a_pair, sizeof(half_a_pair) - 1, &settings, &cause),
+			 -EINVAL);
+	assert_mentions(&cause, ":2: this is not plain text (broken UTF-16)");
+}
+END_TEST
+
+static const char *const plain_yaml[] = {
+	"node: a\r\n\rpeers:\n  b: 2001:db8::1\n  c[1-2]: 192.0.2.[1-2]:7000",
+	"listen: '[::1]:7471'\nsocket: \"/a: [::1] #b\"\nkey_file: /a#b\n",
+	"{\n\t\"peers\": [a, b]\n}\n",
+};
+
+START_TEST(plain_yaml_reaches_libyaml_unchanged)
+{
+	struct config_reader reader = { .path = "" };
+	char *yaml = config_text_for_yaml(&reader, plain_yaml[_i], strlen(plain_yaml[_i]));
+
+	ck_assert_int_eq(reader.err, 0);
+	ck_assert_str_eq(yaml, plain_yaml[_i]);
+	free(yaml);
 }
 END_TEST
 
@@ -114,6 +156,11 @@ static const struct {
 	{ "memory:\nbudget: 1G\n", ":2: ", "under \"memory:\"" },
 	{ "node: a\n\nnode: b\n", ":3: duplicate key \"node\"", "line 1" },
 	{ "peers:\n\ta: b\n", ":2: ", "tab" },
+	{ "node: a\r\r\tcpu: 1\r", ":3: ", "indented with a tab" },
+	{ "peers:\r\n  a:\r\n  \tb:\r\n", ":3: ", "indented with a tab" },
+	{ "{\n\tnode: [a}\n}\n", ":2: ", "brackets" },
+	{ "cpu: 1\nrdma: {tos: 1\n\n# end\n", ":2: ", "brackets" },
+	{ "cpu: 1\rnode: \xff\r", ":2: ", "UTF-8" },
 	{ "peers:\n\xc2\xa0 a: b\n", ":2: ", "no-break space" },
 	{ "node:a\n", ":1: ", "space after the colon" },
 	{ "cpu: 1\nnode:a\nsocket: /s\n", ":2: ", "key: value" },
@@ -223,7 +270,10 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, nothing_gives_the_defaults);
 	tcase_add_test(tests, every_setting_arrives);
 	tcase_add_loop_test(tests, spellings_mean_the_same, 0, array_length(spellings));
-	tcase_add_test(tests, utf16_is_read);
+	tcase_add_loop_test(tests, utf16_is_read_in_either_byte_order, 0, 2);
+	tcase_add_test(tests, bytes_that_are_not_text_are_refused_with_their_line);
+	tcase_add_loop_test(tests, plain_yaml_reaches_libyaml_unchanged, 0,
+			    array_length(plain_yaml));
 	tcase_add_loop_test(tests, a_refusal_gives_the_line_and_advice, 0, array_length(refusals));
 	tcase_add_test(tests, the_size_limit_is_exact);
 	tcase_add_test(tests, a_user_comes_before_its_first_group);
