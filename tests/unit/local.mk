@@ -1,5 +1,5 @@
 if HAVE_CHECK
-check_LIBRARIES = tests/unit/libunit.a
+noinst_LIBRARIES += tests/unit/libunit.a
 tests_unit_libunit_a_SOURCES = tests/unit/unit.c tests/unit/unit.h
 UNIT_LIBS = tests/unit/libunit.a $(DAEMON_LIBS) $(CHECK_LIBS)
 

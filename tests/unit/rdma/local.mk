@@ -1,7 +1,7 @@
 RDMA_RIG = tests/unit/rdma/rig.c tests/unit/rdma/rig.h tests/unit/rdma/path_tests.c
 
-# Needs a device, so it is not in TESTS.
-check_PROGRAMS += tests/unit/rdma/on_device
+# Needs a device, so it is not in TESTS: the system suite runs it on the RDMA routes.
+noinst_PROGRAMS += tests/unit/rdma/on_device
 tests_unit_rdma_on_device_SOURCES = tests/unit/rdma/on_device.c $(RDMA_RIG)
 tests_unit_rdma_on_device_LDADD = $(UNIT_LIBS)
 
