@@ -42,27 +42,34 @@ TEST(the_new_dials_the_released, ON_LINKS)
 	carry_scenes(rig->b, rig->a);
 }
 
-TEST(traffic_goes_both_ways_and_resumes_after_either_is_killed, ON_LINKS)
+static void resume_after_kills(struct daemon *near, struct daemon *far)
 {
-	struct traffic forth, back;
+	struct rig *rig = near->rig;
+	struct traffic traffic;
 
 	nodes_start(rig, RELEASED, NEW, "");
-	traffic_start(&forth, rig->a, rig->b);
-	traffic_start(&back, rig->b, rig->a);
+	traffic_start(&traffic, near, far);
 	for (size_t i = 0; i < sized(rig, 6, 2); i++) {
-		struct daemon *victim = i % 2 ? rig->a : rig->b;
-
-		expect_no_violation(victim);
-		daemon_kill(victim);
-		traffic_await_progress(&forth);
-		traffic_await_progress(&back);
+		expect_no_violation(near);
+		expect_no_violation(far);
+		daemon_kill(i % 2 ? near : far);
+		traffic_await_progress(&traffic);
 	}
-	traffic_finish(&forth);
-	traffic_finish(&back);
+	traffic_finish(&traffic);
 	daemon_expect_version(rig->a, RELEASED);
 	daemon_expect_version(rig->b, NEW);
-	expect_clean_end(rig->a);
-	expect_clean_end(rig->b);
+	expect_clean_end(near);
+	expect_clean_end(far);
+}
+
+TEST(traffic_to_the_new_resumes_after_either_is_killed, ON_LINKS)
+{
+	resume_after_kills(rig->a, rig->b);
+}
+
+TEST(traffic_to_the_released_resumes_after_either_is_killed, ON_LINKS)
+{
+	resume_after_kills(rig->b, rig->a);
 }
 
 static void expect_refusals(struct daemon *near, struct daemon *far)

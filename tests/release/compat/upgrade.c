@@ -184,32 +184,35 @@ TEST(a_crowd_is_kept_in_its_order, ON_TCP)
 	}
 }
 
-static void keep_traffic(struct rig *rig, struct daemon *near_of_a, struct daemon *near_of_b)
+static void keep_traffic(struct daemon *near, struct daemon *far)
 {
-	struct traffic to_a, to_b;
+	struct rig *rig = near->rig;
+	struct traffic traffic;
 
 	nodes_start(rig, RELEASED, RELEASED, "");
-	traffic_start(&to_a, near_of_a, rig->a);
-	traffic_start(&to_b, near_of_b, rig->b);
+	traffic_start(&traffic, near, far);
 	for (size_t step = 0; step < STEPS; step++) {
 		take_step(rig, step);
-		traffic_await_progress(&to_a);
-		traffic_await_progress(&to_b);
+		traffic_await_progress(&traffic);
 	}
-	traffic_finish(&to_a);
-	traffic_finish(&to_b);
+	traffic_finish(&traffic);
 	await_empty(rig->a);
 	await_empty(rig->b);
 }
 
-TEST(traffic_between_nodes_loses_nothing, ON_LINKS)
+TEST(traffic_loses_nothing_when_the_openers_node_goes_first, ON_LINKS)
 {
-	keep_traffic(rig, rig->b, rig->a);
+	keep_traffic(rig->a, rig->b);
 }
 
-TEST(traffic_within_nodes_loses_nothing, ON_TCP)
+TEST(traffic_loses_nothing_when_the_listeners_node_goes_first, ON_LINKS)
 {
-	keep_traffic(rig, rig->a, rig->b);
+	keep_traffic(rig->b, rig->a);
+}
+
+TEST(traffic_loses_nothing_within_a_node, ON_TCP)
+{
+	keep_traffic(rig->a, rig->a);
 }
 
 static struct market market_between(struct daemon *near, struct daemon *far, size_t capacity)
