@@ -75,15 +75,15 @@ static void begin_note(size_t row, bool *any)
 
 static void print_notes(const json_t *report, size_t row, bool *any)
 {
-	const char *told = "";
+	const char *last_printed = "";
 
 	for (size_t i = 0; i < size_count(report); i++) {
 		const char *lack = text(result_at(report, row, i), "lack");
 
-		if (*lack && strcmp(lack, told) != 0) {
+		if (*lack && strcmp(lack, last_printed) != 0) {
 			begin_note(row, any);
 			printf("%s.\n", lack);
-			told = lack;
+			last_printed = lack;
 		}
 	}
 	if (fabric_total(report, row, "late")) {

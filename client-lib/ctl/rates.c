@@ -125,7 +125,7 @@ struct ranked {
 	json_t *row;
 	bool stalled;
 	json_int_t bytes_per_s;
-	size_t place;
+	size_t index;
 };
 
 static int compare_ranked(const void *left, const void *right)
@@ -136,7 +136,7 @@ static int compare_ranked(const void *left, const void *right)
 		return a->stalled ? -1 : 1;
 	if (a->bytes_per_s != b->bytes_per_s)
 		return a->bytes_per_s > b->bytes_per_s ? -1 : 1;
-	return a->place < b->place ? -1 : 1;
+	return a->index < b->index ? -1 : 1;
 }
 
 /* Takes the rows, and gives them as an array: the stalled first, and then the busiest. */
@@ -166,7 +166,8 @@ static json_t *table_finish(struct table *table)
 	return sorted;
 }
 
-static bool same(const struct reading *before, const struct reading *after, const char *name)
+static bool same_in_both(const struct reading *before, const struct reading *after,
+			 const char *name)
 {
 	return json_equal(json_object_get(before->status, name),
 			  json_object_get(after->status, name));
@@ -187,12 +188,12 @@ json_t *rates_between(const struct reading *before, const struct reading *after)
 	};
 	int64_t interval_ms =
 		after->time_ms > before->time_ms ? after->time_ms - before->time_ms : 1;
-	bool same_process = same(before, after, "started_ns");
+	bool same_process = same_in_both(before, after, "started_ns");
 	double seconds = (double)interval_ms / 1000;
 
 	table_fill(&peers, same_process ? before->peers : NULL, after->peers, seconds);
 	table_fill(&users, same_process ? before->users : NULL, after->users, seconds);
-	table_fill(&channels, same(before, after, "incarnation") ? before->channels : NULL,
+	table_fill(&channels, same_in_both(before, after, "incarnation") ? before->channels : NULL,
 		   after->channels, seconds);
 	for (void *at = json_object_iter(channels.rows); at;
 	     at = json_object_iter_next(channels.rows, at))

@@ -143,12 +143,12 @@ static int open_channel(const struct invocation *invocation, struct rp_client *c
 			struct rp_channel **channel)
 {
 	struct rp_channel_options options = { .size = sizeof(options) };
-	bool patient = !command_option(invocation, "no-wait");
+	bool may_wait = !command_option(invocation, "no-wait");
 	int err;
 
-	options.flags = patient && !isatty(STDERR_FILENO) ? 0 : RP_OPEN_NOWAIT;
+	options.flags = may_wait && !isatty(STDERR_FILENO) ? 0 : RP_OPEN_NOWAIT;
 	err = rp_open(client, invocation->operand, &options, -1, channel);
-	if (err == -ECONNREFUSED && patient) {
+	if (err == -ECONNREFUSED && may_wait) {
 		fail("waiting for a listener at %s", invocation->operand);
 		err = rp_open(client, invocation->operand, NULL, -1, channel);
 	}

@@ -4,7 +4,7 @@
 
 void admin_page_add(struct admin_page *page, uint64_t key, void *object)
 {
-	size_t place;
+	size_t index;
 
 	if (key <= page->call->request.id)
 		return;
@@ -15,9 +15,9 @@ void admin_page_add(struct admin_page *page, uint64_t key, void *object)
 		page->count--;
 	}
 	/* Items mostly come in order. */
-	for (place = page->count++; place > 0 && page->items[place - 1].key > key; place--)
-		page->items[place] = page->items[place - 1];
-	page->items[place] = (struct admin_item){ key, object };
+	for (index = page->count++; index > 0 && page->items[index - 1].key > key; index--)
+		page->items[index] = page->items[index - 1];
+	page->items[index] = (struct admin_item){ key, object };
 }
 
 int admin_page_answer(struct admin_page *page, json_t *(*describe)(const struct admin_item *item))

@@ -31,7 +31,7 @@ void fabric_take(struct fabric *fabric, struct link *link, const struct wire_ent
 	struct run *run = fabric->run;
 
 	if (entry->flags == WIRE_FABRIC_ASK)
-		follow_take_ask(fabric, link, entry);
+		follow_take_request(fabric, link, entry);
 	else if (!run || run->link != link || run->id != entry->subject || !run->peer_knows)
 		return;
 	else if (entry->flags == WIRE_FABRIC_END)

@@ -51,7 +51,7 @@ static void follow_advance(struct run *run)
 	host->submit(host, JOB_LOOKUP, &run->echo_job);
 }
 
-void follow_take_ask(struct fabric *fabric, struct link *link, const struct wire_entry *entry)
+void follow_take_request(struct fabric *fabric, struct link *link, const struct wire_entry *entry)
 {
 	static const struct run_role role = { follow_begin, follow_advance };
 	struct run *run = fabric->run;

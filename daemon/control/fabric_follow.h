@@ -5,6 +5,6 @@
 #include "control/fabric_run.h"
 
 /* WIRE_FABRIC_ASK */
-void follow_take_ask(struct fabric *fabric, struct link *link, const struct wire_entry *entry);
+void follow_take_request(struct fabric *fabric, struct link *link, const struct wire_entry *entry);
 
 #endif

@@ -148,7 +148,7 @@ static const json_t *field_of(const json_t *report, const char *field)
 }
 
 static void put_series(struct writer *writer, const struct family *family, const json_t *report,
-		       bool *introduced)
+		       bool *has_header)
 {
 	const json_t *value = field_of(report, family->field);
 	uint64_t number = (uint64_t)json_integer_value(value);
@@ -156,11 +156,11 @@ static void put_series(struct writer *writer, const struct family *family, const
 	writer->failed |= !value;
 	if (!value || json_is_null(value))
 		return;
-	if (!*introduced)
+	if (!*has_header)
 		put(writer, "# HELP ringpost_%s %s\n# TYPE ringpost_%s %s\n", family->name,
 		    family->help, family->name,
 		    ends_with(family->name, "_total") ? "counter" : "gauge");
-	*introduced = true;
+	*has_header = true;
 
 	put(writer, "ringpost_%s", family->name);
 	if (family->label)
@@ -183,13 +183,13 @@ static void put_single(struct writer *writer, const struct family *family)
 {
 	json_t **report = &writer->reports[family->subject];
 	struct admin_call call = *writer->call;
-	bool introduced = false;
+	bool has_header = false;
 
 	if (!*report) {
 		(family->subject == OF_NODE ? admin_status : admin_memory)(&call);
 		*report = call.answer;
 	}
-	put_series(writer, family, *report, &introduced);
+	put_series(writer, family, *report, &has_header);
 }
 
 static void add_subjects(struct admin_page *page, enum subject subject)
@@ -215,7 +215,7 @@ static uint64_t put_several(struct writer *writer, const struct family *family, 
 {
 	struct admin_call call = *writer->call;
 	struct admin_page page = { .call = &call };
-	bool introduced = key != 0, with_queue = strcmp(family->field, "queued_bytes") == 0;
+	bool has_header = key != 0, with_queue = strcmp(family->field, "queued_bytes") == 0;
 
 	do {
 		call.request.id = key;
@@ -228,10 +228,10 @@ static uint64_t put_several(struct writer *writer, const struct family *family, 
 						 ? admin_describe_tenant(item)
 						 : admin_describe_link(item->object, with_queue);
 
-			put_series(writer, family, report, &introduced);
+			put_series(writer, family, report, &has_header);
 			json_decref(report);
 			key = item->key;
-			if (introduced &&
+			if (has_header &&
 			    (writer->bytes >= PAGE_BYTES || ++writer->described >= PAGE_REPORTS))
 				return key;
 		}

@@ -124,17 +124,17 @@ bool local_reclaim(struct locals *locals, struct local *local, bool barrier_reac
 {
 	struct local_offsets offsets;
 	uint64_t written;
-	bool settled;
+	bool stayed_empty;
 
 	if (local->reclaiming)
 		return false;
 	local_file_inspect(local->fd, &offsets);
 	written = offsets.head[0] + offsets.head[1];
-	settled = local->emptied && written - local->heads_sum < NEGLIGIBLE_BYTES;
+	stayed_empty = local->emptied && written - local->heads_sum < NEGLIGIBLE_BYTES;
 
 	local->heads_sum = written;
 	local->barrier_reaches_apps = barrier_reaches_apps;
 	local->reclaiming = true;
 	locals->host->submit(locals->host, JOB_MEMORY, &local->reclaim);
-	return settled;
+	return stayed_empty;
 }

@@ -17,7 +17,7 @@
 /* Beside a process that never yields, each yield costs a time slice, and a sleep is quicker. */
 #define SLOW_YIELD_NS NS_PER_MS
 #define SLOW_YIELDS_MAX 4
-#define YIELD_BAR_NS (50 * NS_PER_MS)
+#define NO_YIELD_NS (50 * NS_PER_MS)
 
 /* How long it works without a break before it lets apps on its core fill and empty their rings. */
 #define YIELD_GAP_NS (100 * NS_PER_US)
@@ -106,7 +106,7 @@ void loop_fini(struct loop *loop)
 {
 	if (!loop->workers)
 		return;
-	workers_settle(loop->workers);
+	workers_drain(loop->workers);
 	workers_free(loop->workers);
 	event_base_free(loop->host.events);
 	loop->workers = NULL;
@@ -198,22 +198,22 @@ static bool loop_arm(struct loop *loop)
 
 static void loop_yield(struct loop *loop)
 {
-	uint64_t before_ns = loop->host.now_ns, away_ns;
+	uint64_t before_ns = loop->host.now_ns, yield_took_ns;
 
 	sched_yield();
 	loop_update_time(loop);
-	away_ns = loop->host.now_ns - before_ns;
-	loop->yield_due_ns =
-		loop->host.now_ns +
-		(away_ns < SLOW_YIELD_NS ? YIELD_GAP_NS : SLOW_YIELD_GAP_FACTOR * away_ns);
-	if (away_ns >= YIELD_ALONE_NS)
+	yield_took_ns = loop->host.now_ns - before_ns;
+	loop->yield_due_ns = loop->host.now_ns + (yield_took_ns < SLOW_YIELD_NS
+							  ? YIELD_GAP_NS
+							  : SLOW_YIELD_GAP_FACTOR * yield_took_ns);
+	if (yield_took_ns >= YIELD_ALONE_NS)
 		loop->yields_before_spinning = YIELDS_BEFORE_SPINNING;
 	else if (loop->yields_before_spinning)
 		loop->yields_before_spinning--;
-	if (away_ns < SLOW_YIELD_NS)
+	if (yield_took_ns < SLOW_YIELD_NS)
 		loop->slow_yields = 0;
 	else if (++loop->slow_yields >= SLOW_YIELDS_MAX)
-		loop->yield_barred_until_ns = loop->host.now_ns + YIELD_BAR_NS;
+		loop->no_yield_until_ns = loop->host.now_ns + NO_YIELD_NS;
 }
 
 static void loop_set_deadline(struct loop *loop, uint64_t deadline_ns)
@@ -253,19 +253,19 @@ static void loop_note_work(struct loop *loop)
 {
 	loop_update_time(loop);
 	if (!loop->busy_poll &&
-	    loop->host.now_ns >= max_u64(loop->yield_due_ns, loop->yield_barred_until_ns))
+	    loop->host.now_ns >= max_u64(loop->yield_due_ns, loop->no_yield_until_ns))
 		loop_yield(loop);
 	loop->worked_ns = loop->host.now_ns;
 }
 
 /* Lets time pass after a turn without work. Returns true once all is armed for a sleep. */
-static bool loop_rest(struct loop *loop)
+static bool loop_idle(struct loop *loop)
 {
 	uint64_t idle_ns = loop->host.now_ns - loop->worked_ns;
 
 	if (loop->busy_poll || (idle_ns < SPIN_NS && !loop->yields_before_spinning))
 		loop_update_time(loop);
-	else if (idle_ns < loop->linger_ns && loop->host.now_ns >= loop->yield_barred_until_ns)
+	else if (idle_ns < loop->linger_ns && loop->host.now_ns >= loop->no_yield_until_ns)
 		loop_yield(loop);
 	else if (loop_arm(loop))
 		return true;
@@ -289,7 +289,7 @@ void loop_run(struct loop *loop)
 		if (loop_poll(loop) || loop->leaving)
 			loop_note_work(loop);
 		else
-			armed = loop_rest(loop);
+			armed = loop_idle(loop);
 	}
 }
 

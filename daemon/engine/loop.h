@@ -34,7 +34,7 @@ struct loop {
 
 	uint64_t linger_ns;    /* how long it yields before it sleeps */
 	uint64_t yield_due_ns; /* from then on it yields even with work to do */
-	uint64_t yield_barred_until_ns;
+	uint64_t no_yield_until_ns;
 	unsigned int slow_yields; /* in a row */
 	unsigned int yields_before_spinning;
 };

@@ -166,7 +166,7 @@ static void on_signal(evutil_socket_t fd, short what, void *context)
 	workers_collect(context);
 }
 
-void workers_settle(struct workers *workers)
+void workers_drain(struct workers *workers)
 {
 	const struct timespec end = thread_deadline(CLOCK_MONOTONIC, LOOKUP_WAIT_NS);
 

@@ -13,7 +13,7 @@ int workers_new(struct host *host, struct workers **result);
 void workers_submit(struct workers *workers, enum job_lane which, struct job *job);
 
 /* Waits for every JOB_MEMORY job, and briefly for look-ups, and calls their done(). */
-void workers_settle(struct workers *workers);
+void workers_drain(struct workers *workers);
 
 /* Look-ups that still hang are abandoned: their done() is never called. */
 void workers_free(struct workers *workers);

@@ -29,14 +29,14 @@ struct peer_list {
 	size_t count, addressed;
 };
 
-static bool only(const char *text, const char *characters)
+static bool consists_of(const char *text, const char *characters)
 {
 	return *text && !text[strspn(text, characters)];
 }
 
 static bool name_valid(const char *name)
 {
-	return only(name, NAME_CHARACTERS) && strlen(name) < RP_NODE_NAME_BYTES &&
+	return consists_of(name, NAME_CHARACTERS) && strlen(name) < RP_NODE_NAME_BYTES &&
 	       isalnum((unsigned char)*name);
 }
 
@@ -57,7 +57,7 @@ static bool host_valid(const char *host)
 {
 	struct in_addr parsed;
 
-	if (only(host, DIGITS "."))
+	if (consists_of(host, DIGITS "."))
 		return inet_pton(AF_INET, host, &parsed) == 1;
 	return name_valid(host) || is_ipv6(host);
 }
@@ -78,7 +78,7 @@ static bool endpoint_parse(const char *text, struct endpoint *endpoint)
 	} else if (*rest && strchr(rest + 1, ':')) {
 		length = strlen(text);
 		rest = "";
-	} else if (only(text, DIGITS)) {
+	} else if (consists_of(text, DIGITS)) {
 		length = 0;
 	}
 	if (length >= sizeof(endpoint->host) || (*rest && *rest != ':'))
@@ -94,7 +94,7 @@ static bool endpoint_parse(const char *text, struct endpoint *endpoint)
 	rest = *rest ? rest + 1 : text;
 	port = strtoul(rest, NULL, 10);
 	endpoint->port = (uint16_t)port;
-	return only(rest, DIGITS) && port >= 1 && port <= UINT16_MAX;
+	return consists_of(rest, DIGITS) && port >= 1 && port <= UINT16_MAX;
 }
 
 static int add_name(void *context, const char *name)
@@ -139,7 +139,7 @@ static void read_addresses(struct peer_list *list, const char *text)
 	size_t names = list->count - list->addressed;
 	int err = 0;
 
-	if (only(text + (*text == ':'), DIGITS))
+	if (consists_of(text + (*text == ':'), DIGITS))
 		while (!err && list->addressed < list->count)
 			err = add_address(list, text);
 	else if (*text == '[')
@@ -188,20 +188,20 @@ static int compare_peers(const void *left, const void *right)
 static void refuse_duplicates(const struct peer_list *list, const struct settings *settings)
 {
 	for (size_t i = 0; i < list->count; i++) {
-		const struct listed_peer *peer = &list->peers[i], *twin = NULL;
-		struct listed_peer brief = *peer;
+		const struct listed_peer *peer = &list->peers[i], *duplicate = NULL;
+		struct listed_peer short_named = *peer;
 
-		brief.setting.node[strcspn(brief.setting.node, ".")] = '\0';
+		short_named.setting.node[strcspn(short_named.setting.node, ".")] = '\0';
 		if (i > 0 && compare_peers(peer, peer - 1) == 0)
-			twin = peer - 1;
-		else if (compare_peers(&brief, peer) != 0)
-			twin = bsearch(&brief, list->peers, list->count, sizeof(brief),
-				       compare_peers);
-		if (twin && settings_same_node(twin->setting.node, peer->setting.node))
+			duplicate = peer - 1;
+		else if (compare_peers(&short_named, peer) != 0)
+			duplicate = bsearch(&short_named, list->peers, list->count,
+					    sizeof(short_named), compare_peers);
+		if (duplicate && settings_same_node(duplicate->setting.node, peer->setting.node))
 			config_fail(
-				list->reader, max_u64(peer->line, twin->line),
+				list->reader, max_u64(peer->line, duplicate->line),
 				"duplicate peer \"%.60s\", first listed on line %zu; keep one of them",
-				peer->setting.node, (size_t)min_u64(peer->line, twin->line));
+				peer->setting.node, (size_t)min_u64(peer->line, duplicate->line));
 		settings->peers[i] = peer->setting;
 	}
 }
@@ -274,7 +274,7 @@ static void read_metrics(struct config_reader *reader, const struct config_node 
 		config_refuse(reader, listen, wanted);
 	if (strcasecmp(endpoint->host, "localhost") == 0)
 		snprintf(endpoint->host, sizeof(endpoint->host), "127.0.0.1");
-	if (*endpoint->host && !only(endpoint->host, DIGITS ".") && !is_ipv6(endpoint->host))
+	if (*endpoint->host && !consists_of(endpoint->host, DIGITS ".") && !is_ipv6(endpoint->host))
 		config_refuse(reader, listen, wanted);
 }
 

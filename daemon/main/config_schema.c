@@ -42,7 +42,7 @@ static int key_index(size_t section, const char *key)
 }
 
 /* Edits that turn @typed into @key. Finishing a word is cheaper than changing one. */
-static uint64_t distance(const char *typed, const char *key)
+static uint64_t edit_distance(const char *typed, const char *key)
 {
 	const uint64_t insertion = 1, other = 3;
 	size_t length = strnlen(typed, KEY_COMPARED_BYTES);
@@ -75,7 +75,7 @@ static void refuse_key(struct config_reader *reader, const struct config_node *n
 			config_fail(reader, node->line, "the key \"%s\" belongs %s", node->key,
 				    sections[other].place);
 	for (size_t i = 1; keys[i]; i++)
-		if (distance(node->key, keys[i]) < distance(node->key, nearest))
+		if (edit_distance(node->key, keys[i]) < edit_distance(node->key, nearest))
 			nearest = keys[i];
 	config_fail(reader, node->line, "unknown key \"%.60s\"; the nearest valid key is \"%s\"",
 		    node->key, nearest);

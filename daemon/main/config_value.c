@@ -186,7 +186,7 @@ uint64_t config_count(struct config_reader *reader, const struct config_node *no
 }
 
 /* Divides @amount, a whole number of KiB, by its largest exact unit, and gives that. */
-static char reduce(uint64_t *amount)
+static char scale_to_unit(uint64_t *amount)
 {
 	const char *letter = UNIT_LETTERS;
 
@@ -199,7 +199,7 @@ uint64_t config_bytes(struct config_reader *reader, const struct config_node *no
 		      struct config_range range)
 {
 	uint64_t least = range.least, most = range.most;
-	char least_unit = reduce(&least), most_unit = reduce(&most);
+	char least_unit = scale_to_unit(&least), most_unit = scale_to_unit(&most);
 	char wanted[128];
 
 	snprintf(wanted, sizeof(wanted),

@@ -18,7 +18,7 @@ struct reload {
 	struct cause cause;
 };
 
-static void keep(struct cause *kept, const char *key, bool differs)
+static void note_if_changed(struct cause *kept, const char *key, bool differs)
 {
 	if (differs)
 		cause_set(kept, 0, "%s%s%s", kept->text, kept->text[0] ? ", " : "", key);
@@ -27,19 +27,19 @@ static void keep(struct cause *kept, const char *key, bool differs)
 void reload_keep_fixed(const struct settings *running, struct settings *fresh, struct cause *kept)
 {
 	*kept = (struct cause){ 0 };
-	keep(kept, "node", strcmp(fresh->core.node, running->core.node) != 0);
-	keep(kept, "socket", strcmp(fresh->socket, running->socket) != 0);
-	keep(kept, "listen",
-	     strcmp(fresh->listen.host, running->listen.host) != 0 ||
-		     fresh->listen.port != running->listen.port);
-	keep(kept, "transport", fresh->transport != running->transport);
-	keep(kept, "key_file", !fresh->key_count != !running->key_count);
-	keep(kept, "rdma.device", strcmp(fresh->rdma_device, running->rdma_device) != 0);
-	keep(kept, "rdma.tos", fresh->rdma_tos != running->rdma_tos);
-	keep(kept, "memory.protection_domain",
-	     fresh->core.domain_per_peer != running->core.domain_per_peer);
-	keep(kept, "memory.regions",
-	     fresh->core.region_per_channel != running->core.region_per_channel);
+	note_if_changed(kept, "node", strcmp(fresh->core.node, running->core.node) != 0);
+	note_if_changed(kept, "socket", strcmp(fresh->socket, running->socket) != 0);
+	note_if_changed(kept, "listen",
+			strcmp(fresh->listen.host, running->listen.host) != 0 ||
+				fresh->listen.port != running->listen.port);
+	note_if_changed(kept, "transport", fresh->transport != running->transport);
+	note_if_changed(kept, "key_file", !fresh->key_count != !running->key_count);
+	note_if_changed(kept, "rdma.device", strcmp(fresh->rdma_device, running->rdma_device) != 0);
+	note_if_changed(kept, "rdma.tos", fresh->rdma_tos != running->rdma_tos);
+	note_if_changed(kept, "memory.protection_domain",
+			fresh->core.domain_per_peer != running->core.domain_per_peer);
+	note_if_changed(kept, "memory.regions",
+			fresh->core.region_per_channel != running->core.region_per_channel);
 
 	memcpy(fresh->core.node, running->core.node, sizeof(fresh->core.node));
 	memcpy(fresh->socket, running->socket, sizeof(fresh->socket));

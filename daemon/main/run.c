@@ -137,7 +137,7 @@ static void unpin(void *context, struct region *region)
 static void wait_for_workers(struct daemon *daemon)
 {
 	if (daemon->loop.workers)
-		workers_settle(daemon->loop.workers);
+		workers_drain(daemon->loop.workers);
 }
 
 static void end_fabric(struct daemon *daemon)

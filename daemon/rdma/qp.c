@@ -10,7 +10,7 @@
 #define ACK_TIMEOUT 17
 #define RNR_TIMER_640_US 12
 
-static int move(struct qp *qp, enum ibv_qp_state state)
+static int qp_set_state(struct qp *qp, enum ibv_qp_state state)
 {
 	struct ibv_qp_attr attributes = { .qp_state = state };
 	int mask;
@@ -30,10 +30,10 @@ int qp_open(struct qp *qp)
 	if (qp->domain->device->iwarp)
 		return 0;
 	/* INIT again, because the access rights are known only now. */
-	err = move(qp, IBV_QPS_INIT);
+	err = qp_set_state(qp, IBV_QPS_INIT);
 	if (!err)
-		err = move(qp, IBV_QPS_RTR);
-	return err ? err : move(qp, IBV_QPS_RTS);
+		err = qp_set_state(qp, IBV_QPS_RTR);
+	return err ? err : qp_set_state(qp, IBV_QPS_RTS);
 }
 
 void qp_stop(struct qp *qp)
@@ -84,7 +84,7 @@ static int create_queues(struct qp *qp)
 	qp->write_max_bytes = (uint32_t)min_u64(port.max_msg_sz, GIB);
 	for (uint32_t depth = qp->domain->device->send_depth; depth >= SLOTS_MIN; depth /= 2)
 		if (try_depth(qp, depth))
-			return move(qp, IBV_QPS_INIT);
+			return qp_set_state(qp, IBV_QPS_INIT);
 	return errno ? -errno : -ENOMEM;
 }
 

@@ -90,7 +90,7 @@ static ssize_t take_next(struct inbox *inbox, struct path *path, const unsigned 
 }
 
 /* Leaves the stage empty, or with the beginning of one header or frame. */
-static int unstage(struct inbox *inbox, struct path *path)
+static int take_staged(struct inbox *inbox, struct path *path)
 {
 	const unsigned char *next = inbox->stage;
 
@@ -141,7 +141,7 @@ int inbox_receive(struct inbox *inbox, int fd, struct path *path)
 	placed = min_u64((size_t)got, pieces[0].iov_len);
 	advance_write(inbox, placed);
 	inbox->staged_bytes += (size_t)got - placed;
-	err = unstage(inbox, path);
+	err = take_staged(inbox, path);
 	if (err)
 		return err;
 	return (size_t)got == pieces[0].iov_len + pieces[1].iov_len;

@@ -99,13 +99,14 @@ static int redial_worker(struct director *director, struct worker_handle *worker
 			 int64_t deadline_ms)
 {
 	const char *port = director->options->port;
-	bool usual = strcmp(port, WORKER_PORT) == 0;
+	bool default_port = strcmp(port, WORKER_PORT) == 0;
 
 	if (now_ms() >= deadline_ms)
 		return director_fail(
 			director,
 			"node %s has no worker; run \"ringpostctl bench serve%s%s\" there, as this user",
-			worker->given_node, usual ? "" : " --port ", usual ? "" : port);
+			worker->given_node, default_port ? "" : " --port ",
+			default_port ? "" : port);
 	poll(NULL, 0, RETRY_MS);
 	return dial_worker(director, worker);
 }

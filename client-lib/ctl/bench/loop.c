@@ -10,7 +10,7 @@
 #define NS_PER_MS 1000000LL
 /* A sleep ends late, and that would count as latency. So it ends this much early. */
 #define WAKE_EARLY_NS 150000
-#define NAP_MIN_NS 100000
+#define SLEEP_MIN_NS 100000
 
 struct loop {
 	struct watcher watcher; /* of the control channel */
@@ -64,7 +64,7 @@ static int poll_until(struct rp_client *client, struct rp_event *events, int64_t
 	count = rp_poll(client, events, EVENTS_MAX, 0);
 	if (count != -EAGAIN || due_ns <= now_ns)
 		return count;
-	if (sleep_ns >= NAP_MIN_NS)
+	if (sleep_ns >= SLEEP_MIN_NS)
 		ppoll(&(struct pollfd){ .fd = rp_fd(client), .events = POLLIN }, 1,
 		      &(struct timespec){ .tv_nsec = sleep_ns }, NULL);
 	else
@@ -72,7 +72,7 @@ static int poll_until(struct rp_client *client, struct rp_event *events, int64_t
 	return count;
 }
 
-static int turn(struct loop *loop)
+static int loop_turn(struct loop *loop)
 {
 	int64_t now_ns = clock_ns(CLOCK_MONOTONIC), due_ns;
 	struct rp_event events[EVENTS_MAX];
@@ -120,7 +120,7 @@ json_t *loop_run(struct rank *rank, struct rp_channel *control, struct cpu_meter
 	pacer_init(&loop.pacer, rank, clock_ns(CLOCK_MONOTONIC));
 	loop.progress_ns = loop.pacer.start_ns + PROGRESS_INTERVAL_MS * NS_PER_MS;
 	while (!err && !loop.stopped)
-		err = turn(&loop);
+		err = loop_turn(&loop);
 	rp_watch(control, 0, NULL);
 	return err ? NULL : pack_result(&loop, cpu_meter_read(meter));
 }

@@ -5,8 +5,8 @@
 #include "ctl/bench/rank.h"
 
 /* A tag holds these, the sender's rank, and the operation's index. An answer repeats it. */
-#define TAG_ASKS (1U << 31)
-#define TAG_BARE (1U << 30)
+#define TAG_WANTS_ANSWER (1U << 31)
+#define TAG_NO_PAYLOAD (1U << 30)
 #define TAG_RANK_SHIFT 16
 _Static_assert(DEPTH_MAX <= 1 << TAG_RANK_SHIFT, "a tag holds any operation");
 
@@ -63,8 +63,9 @@ static int channels_start(struct rank *rank, struct operation *operation)
 	struct flow *flow = &channels->flows[operation->peer->target];
 	struct rp_message message = {
 		.data = rank->payload,
-		.length = operation->bare ? 0 : rank->round.size_bytes,
-		.tag = (operation->covers ? TAG_ASKS : 0) | (operation->bare ? TAG_BARE : 0) |
+		.length = operation->no_payload ? 0 : rank->round.size_bytes,
+		.tag = (operation->covers ? TAG_WANTS_ANSWER : 0) |
+		       (operation->no_payload ? TAG_NO_PAYLOAD : 0) |
 		       (uint32_t)rank->number << TAG_RANK_SHIFT |
 		       (uint32_t)(operation - rank->operations),
 	};
@@ -90,7 +91,7 @@ static int take_answer(struct rank *rank, struct flow *flow, const struct rp_mes
 	return 0;
 }
 
-static int outflow_ready(struct rank *rank, struct watcher *watcher, uint32_t events)
+static int opened_flow_ready(struct rank *rank, struct watcher *watcher, uint32_t events)
 {
 	struct flow *flow = (struct flow *)watcher;
 	struct rp_message message;
@@ -116,15 +117,15 @@ static int outflow_ready(struct rank *rank, struct watcher *watcher, uint32_t ev
 
 static int take_message(struct rank *rank, struct flow *flow, const struct rp_message *message)
 {
-	int sender = (int)((message->tag & ~(TAG_ASKS | TAG_BARE)) >> TAG_RANK_SHIFT);
+	int sender = (int)((message->tag & ~(TAG_WANTS_ANSWER | TAG_NO_PAYLOAD)) >> TAG_RANK_SHIFT);
 
 	if (sender >= rank->plan.ranks)
 		return rank_fail(rank, "a message came from no worker of this run");
 	flow->peer = &rank->peers[sender];
-	if (!(message->tag & TAG_BARE) && rank_take(rank, flow->peer, flow->peer->served++, false,
-						    message->data, message->length))
+	if (!(message->tag & TAG_NO_PAYLOAD) && rank_take(rank, flow->peer, flow->peer->served++,
+							  false, message->data, message->length))
 		return -1;
-	if (!(message->tag & TAG_ASKS))
+	if (!(message->tag & TAG_WANTS_ANSWER))
 		return 0;
 	/* An echo is sent from the message itself, so nothing is received until it has gone. */
 	flow->answer = *message;
@@ -133,7 +134,7 @@ static int take_message(struct rank *rank, struct flow *flow, const struct rp_me
 	return send_some(rank, flow, &flow->answer, RP_OUT);
 }
 
-static int inflow_ready(struct rank *rank, struct watcher *watcher, uint32_t events)
+static int accepted_flow_ready(struct rank *rank, struct watcher *watcher, uint32_t events)
 {
 	struct flow *flow = (struct flow *)watcher;
 	struct rp_message message;
@@ -170,7 +171,7 @@ static int listener_ready(struct rank *rank, struct watcher *watcher, uint32_t e
 	if (err)
 		return err == -EAGAIN ? 0 : rank_fail_to(rank, "accept a channel");
 	channels->flow_count++;
-	flow->watcher.ready = inflow_ready;
+	flow->watcher.ready = accepted_flow_ready;
 	return watch(rank, flow, RP_IN);
 }
 
@@ -190,7 +191,7 @@ static int channels_open(struct rank *rank)
 	for (int i = 0; i < rank->target_count; i++) {
 		struct flow *flow = &channels->flows[channels->flow_count++];
 
-		*flow = (struct flow){ .watcher = { outflow_ready }, .peer = rank->targets[i] };
+		*flow = (struct flow){ .watcher = { opened_flow_ready }, .peer = rank->targets[i] };
 		if (rp_open(rank->client, flow->peer->address, &options, SILENCE_TIMEOUT_MS,
 			    &flow->channel))
 			return fail_flow(rank, flow);

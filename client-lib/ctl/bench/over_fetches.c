@@ -113,7 +113,7 @@ static int offers_for(const struct rank *rank, int consumer)
 
 static int make_slots(struct rank *rank, struct fetches *fetches)
 {
-	size_t pitch = (rank->round.size_bytes | (ALIGNMENT_BYTES - 1)) + 1;
+	size_t stride_bytes = (rank->round.size_bytes | (ALIGNMENT_BYTES - 1)) + 1;
 	int count = rank->operation_count;
 
 	for (int i = 0; i < rank->plan.ranks; i++)
@@ -123,14 +123,14 @@ static int make_slots(struct rank *rank, struct fetches *fetches)
 	fetches->slots = calloc(count, sizeof(*fetches->slots));
 	if (!fetches->slots)
 		return rank_fail(rank, "out of memory");
-	if (rp_alloc(rank->client, count * pitch, &fetches->memory))
+	if (rp_alloc(rank->client, count * stride_bytes, &fetches->memory))
 		return rank_fail(rank, "cannot get buffers for %d values: %s", count,
 				 rp_last_error());
-	payload_fill(fetches->memory, count * pitch, rank->plan.seed);
+	payload_fill(fetches->memory, count * stride_bytes, rank->plan.seed);
 	for (int i = 0; i < count; i++) {
 		fetches->slots[i].watcher.ready =
 			i < rank->operation_count ? fetch_ready : offer_ready;
-		fetches->slots[i].data = (char *)fetches->memory + i * pitch;
+		fetches->slots[i].data = (char *)fetches->memory + i * stride_bytes;
 	}
 	fetches->slot_count = count;
 	return 0;

@@ -17,7 +17,7 @@ static int clamp(int64_t value, int most)
 	return value < most ? (int)value : most;
 }
 
-static bool is_open(const struct pacer *pacer)
+static bool is_open_loop(const struct pacer *pacer)
 {
 	return pacer->rank->round.rate_per_s > 0;
 }
@@ -29,7 +29,7 @@ static int stride_of(const struct pacer *pacer)
 	int64_t span =
 		pacer->count ? clamp((int64_t)pacer->count, rank->round.depth) : rank->round.depth;
 
-	if (!rank->carrier->cumulative || is_open(pacer) || plan_echoes(&rank->plan) ||
+	if (!rank->carrier->cumulative || is_open_loop(pacer) || plan_echoes(&rank->plan) ||
 	    !rank->target_count)
 		return 1;
 	return clamp(span / (ANSWERS_PER_DEPTH * rank->target_count), STRIDE_MAX);
@@ -50,7 +50,7 @@ void pacer_init(struct pacer *pacer, struct rank *rank, int64_t now_ns)
 		.ended = !rank->target_count,
 	};
 	pacer->stride = stride_of(pacer);
-	if (is_open(pacer))
+	if (is_open_loop(pacer))
 		schedule_init(&pacer->schedule, round->rate_per_s, rank->plan.poisson,
 			      random_next(&pacer->random));
 }
@@ -63,7 +63,7 @@ static bool has_ended(struct pacer *pacer, int64_t now_ns)
 
 	if (!duration_ns)
 		return pacer->started == pacer->count;
-	if (!is_open(pacer))
+	if (!is_open_loop(pacer))
 		return overrun_ns >= 0;
 	if (overrun_ns < duration_ns || overrun_ns < CATCH_UP_MIN_NS)
 		return pacer->schedule.due_ns >= duration_ns;
@@ -119,7 +119,7 @@ static struct operation *next_payload(struct pacer *pacer, int64_t now_ns)
 		return operation;
 
 	ask_for_answer(operation);
-	if (is_open(pacer)) {
+	if (is_open_loop(pacer)) {
 		operation->since_ns = pacer->start_ns + pacer->schedule.due_ns;
 		schedule_advance(&pacer->schedule);
 	} else {
@@ -129,7 +129,7 @@ static struct operation *next_payload(struct pacer *pacer, int64_t now_ns)
 }
 
 /* At the end, asks each target about the operations that no answer covers yet. */
-static struct operation *next_question(struct pacer *pacer)
+static struct operation *next_final_operation(struct pacer *pacer)
 {
 	struct rank *rank = pacer->rank;
 
@@ -140,7 +140,7 @@ static struct operation *next_question(struct pacer *pacer)
 		if (!peer->unanswered)
 			continue;
 		operation = take_operation(rank, peer);
-		operation->bare = true;
+		operation->no_payload = true;
 		ask_for_answer(operation);
 		return operation;
 	}
@@ -150,7 +150,7 @@ static struct operation *next_question(struct pacer *pacer)
 static struct operation *next_operation(struct pacer *pacer, int64_t now_ns)
 {
 	pacer->ended = pacer->ended || has_ended(pacer, now_ns);
-	return pacer->ended ? next_question(pacer) : next_payload(pacer, now_ns);
+	return pacer->ended ? next_final_operation(pacer) : next_payload(pacer, now_ns);
 }
 
 int pacer_step(struct pacer *pacer, int64_t now_ns)
@@ -184,7 +184,7 @@ int64_t pacer_next_ns(const struct pacer *pacer)
 		return pacer->targets_flushed < rank->target_count ? 0 : PACER_NEVER;
 	if (rank->in_flight == rank->round.depth)
 		return PACER_NEVER;
-	if (!is_open(pacer))
+	if (!is_open_loop(pacer))
 		return 0;
 	if (duration_ns && pacer->schedule.due_ns >= duration_ns)
 		return 0;

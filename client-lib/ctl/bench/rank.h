@@ -40,7 +40,7 @@ struct operation {
 	uint64_t sequence; /* among those on that peer */
 	int64_t since_ns;  /* when it was due or began, or UNTIMED */
 	int covers;	   /* how many operations its answer finishes; 0 if it asks for none */
-	bool bare;	   /* it has no payload, and only asks for an answer */
+	bool no_payload;   /* it only asks for an answer */
 	struct operation *next_free;
 };
 

@@ -111,11 +111,11 @@ static void keep_random_sample(json_t *peers, uint64_t most)
 		if (!*doctor_text(json_array_get(peers, i), "address"))
 			json_array_remove(peers, i);
 	while (json_array_size(peers) > most) {
-		size_t chance = 0;
+		size_t random_number = 0;
 
-		if (getrandom(&chance, sizeof(chance), GRND_NONBLOCK) < 0)
-			chance = (size_t)now_ms();
-		json_array_remove(peers, chance % json_array_size(peers));
+		if (getrandom(&random_number, sizeof(random_number), GRND_NONBLOCK) < 0)
+			random_number = (size_t)now_ms();
+		json_array_remove(peers, random_number % json_array_size(peers));
 	}
 }
 

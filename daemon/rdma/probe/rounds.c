@@ -18,16 +18,16 @@ static const struct method {
 	enum ibv_wr_opcode opcode; /* of the payload */
 	uint32_t trailer_bytes;	   /* of a second request behind it, or 0 */
 	enum ibv_wr_opcode trailer_opcode;
-	enum arrival_kind sign; /* that it has come; with none, memory is polled */
+	enum arrival_kind arrives_as; /* that it has come; with none, memory is polled */
 } methods[RP_PRIMITIVES] = {
-	[RP_SEND_RC] = { IBV_WR_SEND, .sign = ARRIVED_SEND },
-	[RP_SEND_UD] = { IBV_WR_SEND, .sign = ARRIVED_DATAGRAM },
-	[RP_WRITE_POLL] = { IBV_WR_RDMA_WRITE, .sign = ARRIVED_NOTHING },
+	[RP_SEND_RC] = { IBV_WR_SEND, .arrives_as = ARRIVED_SEND },
+	[RP_SEND_UD] = { IBV_WR_SEND, .arrives_as = ARRIVED_DATAGRAM },
+	[RP_WRITE_POLL] = { IBV_WR_RDMA_WRITE, .arrives_as = ARRIVED_NOTHING },
 	[RP_TWO_WRITES] = { IBV_WR_RDMA_WRITE, FLAG_BYTES, IBV_WR_RDMA_WRITE, ARRIVED_NOTHING },
-	[RP_WRITE_IMMEDIATE] = { IBV_WR_RDMA_WRITE_WITH_IMM, .sign = ARRIVED_IMMEDIATE },
+	[RP_WRITE_IMMEDIATE] = { IBV_WR_RDMA_WRITE_WITH_IMM, .arrives_as = ARRIVED_IMMEDIATE },
 	[RP_WRITE_SEND] = { IBV_WR_RDMA_WRITE, NOTICE_BYTES, IBV_WR_SEND, ARRIVED_SEND },
-	[RP_READ_COMPLETION] = { IBV_WR_RDMA_READ, .sign = ARRIVED_READ },
-	[RP_READ_POLL] = { IBV_WR_RDMA_READ, .sign = ARRIVED_NOTHING },
+	[RP_READ_COMPLETION] = { IBV_WR_RDMA_READ, .arrives_as = ARRIVED_READ },
+	[RP_READ_POLL] = { IBV_WR_RDMA_READ, .arrives_as = ARRIVED_NOTHING },
 };
 
 static const struct method *method_of(const struct probe_endpoint *endpoint)
@@ -59,11 +59,11 @@ static int transmit(struct probe_endpoint *endpoint, uint32_t round)
 		.sg_list = &part,
 		.num_sge = 1,
 		.opcode = method->opcode,
-		.send_flags = method->sign == ARRIVED_READ ? IBV_SEND_SIGNALED : 0,
+		.send_flags = method->arrives_as == ARRIVED_READ ? IBV_SEND_SIGNALED : 0,
 		.wr.rdma = { peer->target_address, peer->target_key },
 	};
 
-	if (method->sign == ARRIVED_DATAGRAM) {
+	if (method->arrives_as == ARRIVED_DATAGRAM) {
 		request.wr.ud.ah = endpoint->route;
 		request.wr.ud.remote_qpn = peer->datagram_qp;
 		request.wr.ud.remote_qkey = peer->datagram_key;
@@ -113,7 +113,7 @@ static bool is_intact(const struct probe_endpoint *endpoint, const struct arriva
 static int receive(struct probe_endpoint *endpoint, uint32_t round, uint64_t timeout_ns)
 {
 	const unsigned char *wanted = payload_of(endpoint, round);
-	enum arrival_kind sign = method_of(endpoint)->sign;
+	enum arrival_kind arrives_as = method_of(endpoint)->arrives_as;
 	struct wait wait = { .timeout_ns = timeout_ns };
 	struct arrival arrival;
 	bool late = false;
@@ -125,11 +125,11 @@ static int receive(struct probe_endpoint *endpoint, uint32_t round, uint64_t tim
 			return err;
 		if (arrival.kind == ARRIVED_MESSAGE)
 			return FINISHED;
-		if (sign == ARRIVED_NOTHING && has_landed(endpoint, wanted, &late)) {
+		if (arrives_as == ARRIVED_NOTHING && has_landed(endpoint, wanted, &late)) {
 			endpoint->results.late += late;
 			return 0;
 		}
-		if (sign != ARRIVED_NOTHING && arrival.kind == sign) {
+		if (arrives_as != ARRIVED_NOTHING && arrival.kind == arrives_as) {
 			endpoint->results.wrong += !is_intact(endpoint, &arrival, wanted);
 			return 0;
 		}

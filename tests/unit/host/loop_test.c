@@ -272,13 +272,13 @@ START_TEST(a_region_gets_memory_and_gives_back_all_but_what_is_kept)
 	before = resident_bytes(&arena);
 
 	ck_assert_int_eq(region_map(&regions, &arena, &region, offset, true), 0);
-	workers_settle(rig.loop.workers);
+	workers_drain(rig.loop.workers);
 	ck_assert_uint_eq(resident_bytes(&arena), before + region.length);
 	memset(region.base, 'x', region.length);
 
 	region_release(&regions, &arena, &region, offset, MIB, kept);
 	ck_assert_ptr_null(region.pins);
-	workers_settle(rig.loop.workers);
+	workers_drain(rig.loop.workers);
 	ck_assert_ptr_nonnull(region.pins);
 	ck_assert_uint_eq(resident_bytes(&arena), before + kept);
 	ck_assert_int_eq(((char *)region.base)[MIB + kept - 1], 'x');
