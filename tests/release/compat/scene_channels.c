@@ -108,6 +108,11 @@ static void grown_end(const struct site *site, void *context)
 	pair_finish(site, &state->pair);
 }
 
+static void expect_limit(struct rp_channel *sender)
+{
+	EXPECT_RESULT(try_numbered(sender, 0, LIMIT_BYTES + 1, PATIENCE_MS), -EMSGSIZE);
+}
+
 static void *options_begin(const struct site *site)
 {
 	struct state *state = state_listening(
@@ -133,8 +138,7 @@ static void options_end(const struct site *site, void *context)
 	expect_series(state->pair.far, 20, LIMIT_BYTES);
 	for (size_t i = 0; i < array_length(pairs); i++) {
 		EXPECT_NUMBER(window_of(pairs[i]->far), >=, 128 * KIB);
-		EXPECT_RESULT(try_numbered(pairs[i]->near, 0, LIMIT_BYTES + 1, PATIENCE_MS),
-			      -EMSGSIZE);
+		expect_limit(pairs[i]->near);
 		pair_finish(site, pairs[i]);
 	}
 }
@@ -146,7 +150,8 @@ static void *unaccepted_begin(const struct site *site)
 
 	state->forth = fill(closed, LENGTH, FILL_MS);
 	rp_close(closed);
-	state->pair.near = must_open(site->near_client, site->address, NULL);
+	state->pair.near = must_open(site->near_client, site->address,
+				     CHANNEL_OPTIONS(.max_message_bytes = LIMIT_BYTES));
 	send_series(state->pair.near, 3, 100);
 	return state;
 }
@@ -159,6 +164,7 @@ static void unaccepted_end(const struct site *site, void *context)
 		      state->forth);
 	state->pair.far = must_accept(state->pair.listener);
 	expect_series(state->pair.far, 3, 100);
+	expect_limit(state->pair.far);
 	pair_finish(site, &state->pair);
 }
 
@@ -166,8 +172,10 @@ static void *waiting_begin(const struct site *site)
 {
 	struct state *state = state_new(site);
 
-	state->pair.near = must_open(site->near_client, site->address,
-				     CHANNEL_OPTIONS(.flags = RP_OPEN_ASYNC));
+	state->pair.near =
+		must_open(site->near_client, site->address,
+			  CHANNEL_OPTIONS(.flags = RP_OPEN_ASYNC, .window_bytes = 128 * KIB,
+					  .max_message_bytes = LIMIT_BYTES));
 	state->forth = fill(state->pair.near, 100, 0);
 	return state;
 }
@@ -178,6 +186,8 @@ static void waiting_end(const struct site *site, void *context)
 
 	state->pair.far = must_accept(must_listen(site->far_client, site->port, NULL));
 	expect_series(state->pair.far, state->forth, 100);
+	expect_limit(state->pair.far);
+	EXPECT_NUMBER(window_of(state->pair.near), >=, 128 * KIB);
 	pair_finish(site, &state->pair);
 }
 

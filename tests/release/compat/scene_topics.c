@@ -118,7 +118,7 @@ static void skipping_end(const struct site *site, void *context)
 	int err;
 
 	(void)site;
-	publish_to_keen(state, 10, LARGE_BYTES);
+	publish_to_keen(state, OVERRUN, LARGE_BYTES);
 	rp_topic_close(state->topic);
 	while ((err = rp_subscription_recv(state->behind, &message, &missed, PATIENCE_MS)) !=
 	       -ESHUTDOWN) {

@@ -339,11 +339,20 @@ TEST(deadlines_still_pass, ON_TCP)
 	EXPECT_RESULT(outcome_of(fetch), -ETIME);
 }
 
+static long long charged_bytes(const struct daemon *daemon, const struct user *user)
+{
+	json_t *tenants = field(ctl_json(daemon, NULL, "memory"), "tenants");
+	json_t *tenant = find_row(tenants, "uid", text(daemon->rig, "%u", user->uid));
+
+	return tenant ? number_field(tenant, "memory_bytes") : 0;
+}
+
 TEST(owners_guests_and_charges_are_kept, ON_TCP | AS_ROOT)
 {
 	const char *address = address_of(rig, ALICE, "port");
 	struct rp_client *alice, *bob, *carol;
 	struct rp_channel *channel;
+	long long on_a, on_b;
 
 	nodes_start(rig, RELEASED, RELEASED,
 		    text(rig, "limits: {users: {%u: {channels: 3}}}\n", CAROL->uid));
@@ -353,8 +362,15 @@ TEST(owners_guests_and_charges_are_kept, ON_TCP | AS_ROOT)
 	must_listen(alice, "port", LISTEN_OPTIONS(.allow = text(rig, "@%u", STAFF_GID)));
 	must_alloc(carol, 4 * KIB);
 	must_open(carol, address, NULL);
-	for (size_t step = 0; step < STEPS; step++)
+	/* Until a channel is accepted, its opener pays for both halves. */
+	on_a = charged_bytes(rig->a, CAROL);
+	on_b = charged_bytes(rig->b, CAROL);
+	EXPECT(on_a && on_b);
+	for (size_t step = 0; step < STEPS; step++) {
 		take_step(rig, step);
+		EXPECT_NUMBER(charged_bytes(rig->a, CAROL), ==, on_a);
+		EXPECT_NUMBER(charged_bytes(rig->b, CAROL), ==, on_b);
+	}
 	EXPECT_RESULT(rp_open(bob, address, NULL, PATIENCE_MS, &channel), -EACCES);
 	must_open(carol, address, NULL);
 	EXPECT_RESULT(rp_open(carol, address, NULL, PATIENCE_MS, &channel), -EDQUOT);
