@@ -34,26 +34,27 @@ int rp_options_read(const void *options, void *known, size_t size)
 	return 0;
 }
 
-int rp_limits_read(uint64_t window_bytes, uint64_t max_message_bytes, struct rp_request *request)
+int rp_limits_read(uint64_t window_bytes, uint64_t max_message_bytes,
+		   struct rp_submission *submission)
 {
 	if (window_bytes > RP_PANE_BYTES)
 		return rp_fail_with(
 			-EINVAL,
 			"window_bytes is more than %u MiB; ask for less, since larger messages pass through any window",
 			(unsigned int)(RP_PANE_BYTES >> 20));
-	request->window_bytes = window_bytes;
-	request->max_message_bytes = max_message_bytes;
+	submission->window_bytes = window_bytes;
+	submission->max_message_bytes = max_message_bytes;
 	return 0;
 }
 
-int rp_port_read(const char *port, struct rp_request *request)
+int rp_port_read(const char *port, struct rp_submission *submission)
 {
 	if (!rp_port_name_valid(port))
 		return rp_fail_with(
 			-EINVAL,
 			"\"%.80s\" is not a port name; use 1 to 63 letters, digits, dots, hyphens and underscores",
 			port);
-	memcpy(request->port, port, strlen(port) + 1);
+	memcpy(submission->port, port, strlen(port) + 1);
 	return 0;
 }
 
@@ -115,7 +116,7 @@ static bool node_name_valid(const char *name, size_t length)
 	return length > 0 && length < RP_NODE_NAME_BYTES;
 }
 
-int rp_address_read(const char *address, struct rp_request *request)
+int rp_address_read(const char *address, struct rp_submission *submission)
 {
 	const char *slash = strchr(address, '/');
 	const char *at = slash ? memrchr(address, '@', (size_t)(slash - address)) : NULL;
@@ -127,11 +128,11 @@ int rp_address_read(const char *address, struct rp_request *request)
 			-EINVAL,
 			"\"%.400s\" is not an address; write [user@]node/port, with . for this node",
 			address);
-	memcpy(request->node, node, (size_t)(slash - node));
-	request->owner_uid = RP_OWN_UID;
-	err = rp_port_read(slash + 1, request);
+	memcpy(submission->node, node, (size_t)(slash - node));
+	submission->owner_uid = RP_OWN_UID;
+	err = rp_port_read(slash + 1, submission);
 	if (!err && at)
-		err = id_read(address, (size_t)(at - address), false, &request->owner_uid);
+		err = id_read(address, (size_t)(at - address), false, &submission->owner_uid);
 	return err;
 }
 

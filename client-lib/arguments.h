@@ -1,8 +1,8 @@
-/* Checks what callers pass, and turns it into the fields of a request. Errors come with text. */
+/* Checks what callers pass, and turns it into the fields of a submission. Errors come with text. */
 #ifndef RP_ARGUMENTS_H
 #define RP_ARGUMENTS_H
 
-#include "internal/control.h"
+#include "internal/submission.h"
 
 #include <stddef.h>
 
@@ -10,13 +10,14 @@
 int rp_options_read(const void *options, void *known, size_t size);
 
 /* Sets window_bytes and max_message_bytes. */
-int rp_limits_read(uint64_t window_bytes, uint64_t max_message_bytes, struct rp_request *request);
+int rp_limits_read(uint64_t window_bytes, uint64_t max_message_bytes,
+		   struct rp_submission *submission);
 
 /* Sets port. */
-int rp_port_read(const char *port, struct rp_request *request);
+int rp_port_read(const char *port, struct rp_submission *submission);
 
 /* Sets owner_uid, node and port from "[user@]node/port". */
-int rp_address_read(const char *address, struct rp_request *request);
+int rp_address_read(const char *address, struct rp_submission *submission);
 
 /* @text is "alice,@group", "*" or NULL; @allow is zeroed. */
 int rp_allow_read(const char *text, struct rp_allow *allow);

@@ -2,8 +2,8 @@
 #ifndef RP_CHANNEL_H
 #define RP_CHANNEL_H
 
-#include "client.h"
-#include "internal/layers.h"
+#include "handle.h"
+#include "operation.h"
 #include "ring/reader.h"
 #include "ring/writer.h"
 
@@ -17,9 +17,14 @@ struct rp_channel {
 	_Atomic bool shut_down;
 	void *layer; /* see rp_channel_wrap() */
 
-	/* Negative errno values, each set once. */
-	_Atomic int failure; /* this end has given up, and delivers nothing more */
-	_Atomic int send_error, receive_error;
+	/*
+	 * -EINPROGRESS until the daemon's answer has said whether the channel is local. Whichever
+	 * thread collects that answer sets up @end, @writer and @reader, so no other touches them.
+	 * Then 0; or, for good, the failure with which this end has given up.
+	 */
+	_Atomic int status;
+	_Atomic int send_error, receive_error; /* each is set once */
+	_Atomic uint32_t unchecked_formats;    /* that the other end has yet to be seen to share */
 
 	_Alignas(64) struct rp_writer writer;
 	uint64_t max_send_bytes;   /* the receiver's limit; 0 until it is known */
@@ -27,39 +32,47 @@ struct rp_channel {
 	struct rp_buffer oversize; /* a reservation that no ring holds */
 	size_t oversize_bytes;
 	_Atomic uint32_t send_spins;
+	/* The stage of the last flush, if it was refused; and its offset, if the channel was open.
+	 */
+	_Atomic int flush_stage;
+	_Atomic uint64_t flush_offset;
 
 	_Alignas(64) struct rp_reader reader;
 	uint32_t batch; /* messages received since the reader last caught up */
 	_Atomic uint32_t receive_spins;
 	_Atomic bool drained; /* the end was reported, so what a local writer adds is ignored */
+
+	struct rp_operation opening;
 };
 
-/* rp_open() and rp_listen(), for a layer. A listener's first member is its handle. */
-int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
-	       const struct rp_channel_options *options, int timeout_ms,
-	       struct rp_channel **channel);
-int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
-		 const struct rp_listen_options *options, struct rp_listener **listener);
+/* Submits the OPEN in @submission, and waits for nothing. Errors come with text. */
+int rp_channel_open(struct rp_client *client, struct rp_submission *submission,
+		    struct rp_channel **channel);
 
-const char *rp_listener_port(const struct rp_listener *listener);
-
-/* Closes the port in @handle's slot, and waits a while to hear that its name is free. */
-void rp_port_give_up(struct rp_handle *handle);
+/* Makes the channel of an ACCEPT that has succeeded. After -ENOMEM, nothing has changed. */
+int rp_channel_accepted(struct rp_client *client, const struct rp_submission *submission,
+			struct rp_operation *answer, struct rp_channel **channel);
 
 /* Lets a new channel's handle stand for @layer, whose @ops may pass work on to those returned. */
 const struct rp_handle_ops *rp_channel_wrap(struct rp_channel *channel,
 					    const struct rp_handle_ops *ops, void *layer);
 
-/* Makes the channel of a query that has succeeded, or undoes the query. */
-int rp_channel_new(struct rp_client *client, struct rp_query *query, unsigned int side,
-		   struct rp_channel **channel);
-
-/* Makes a channel on which every call gives @failure. */
-int rp_channel_new_failed(struct rp_client *client, const char *node, int failure,
-			  struct rp_channel **channel);
-
 /* Gives up with @failure, unless it has already, and aborts. Returns the failure that holds. */
 int rp_channel_fail(struct rp_channel *channel, int failure);
+
+/* Collects the daemon's answer. Returns 0, -EAGAIN if there is none yet, or this end's failure. */
+int rp_channel_status(struct rp_channel *channel);
+
+/* Waits for that answer. Returns 0, or an error with its text. */
+int rp_channel_await_answer(struct rp_channel *channel, struct rp_time_limit limit);
+
+/* 0 once a listener has been found, -EAGAIN, or why none will be. */
+int rp_channel_open_result(struct rp_channel *channel);
+
+/* Fails a channel that has opened to a library with other formats. Returns 0 or the failure. */
+int rp_channel_check_formats(struct rp_channel *channel);
+
+/* The next two need the daemon's answer. */
 
 /* Why nothing more will arrive, or 0. Look for data again after a result. */
 int rp_channel_receive_error(struct rp_channel *channel);
@@ -67,20 +80,29 @@ int rp_channel_receive_error(struct rp_channel *channel);
 /* Why nothing more will be taken from this end, or 0. Its own shutdown does not count. */
 int rp_channel_send_error(struct rp_channel *channel);
 
-/* As rp_fail(), with what the daemon knows of an absent node. -EPROTO ends the channel. */
-int rp_channel_report(struct rp_channel *channel, int err);
+/*
+ * As rp_fail(). If the call @may_wait, the daemon is asked what it knows of an absent node.
+ * -EPROTO ends the channel.
+ */
+int rp_channel_report(struct rp_channel *channel, int err, bool may_wait);
 
 /* Asks the daemon whether the link is to blame for @err. Returns false if it does not say so. */
 bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE_BYTES]);
 
-/* Whether shared memory may be touched: 0, -EINVAL, -ECHILD or this end's failure. */
+/*
+ * Starts a call on a channel that is not usable: waits for the daemon's answer, and takes that time
+ * off *@timeout_ms. Returns 0, or an error with its text.
+ */
+int rp_channel_enter(struct rp_channel *channel, int *timeout_ms);
+
+/* Whether the streams may be touched: 0, -EINVAL, -ECHILD, -EINPROGRESS or this end's failure. */
 static inline int rp_channel_usable(struct rp_channel *channel)
 {
 	if (rp_unlikely(!channel))
 		return -EINVAL;
 	if (rp_unlikely(rp_client_inherited(channel->handle.client)))
 		return -ECHILD;
-	return atomic_load_explicit(&channel->failure, memory_order_acquire);
+	return atomic_load_explicit(&channel->status, memory_order_acquire);
 }
 
 static inline uint32_t rp_peek(_Atomic uint32_t *word)
@@ -89,7 +111,7 @@ static inline uint32_t rp_peek(_Atomic uint32_t *word)
 }
 
 /* Whether @length bytes may be written with no further check. */
-static inline bool rp_channel_all_is_well(struct rp_channel *channel, size_t length)
+static inline bool rp_channel_can_send_at_once(struct rp_channel *channel, size_t length)
 {
 	return !rp_channel_usable(channel) && !rp_client_status(channel->handle.client) &&
 	       length < channel->max_send_bytes && !channel->oversize_bytes &&

@@ -1,7 +1,6 @@
 #include "client.h"
 
-#include "fork.h"
-#include "wait.h"
+#include "clock.h"
 
 #include <linux/membarrier.h>
 #include <poll.h>
@@ -12,7 +11,7 @@
 
 #define CHECK_INTERVAL_NS (100 * RP_NS_PER_MS)
 
-int rp_client_lose(struct rp_client *client)
+int rp_client_mark_gone(struct rp_client *client)
 {
 	atomic_store(&client->error, -ENOTCONN);
 	return -ENOTCONN;
@@ -27,17 +26,30 @@ int rp_client_check(struct rp_client *client)
 	    CHECK_INTERVAL_NS) {
 		atomic_store_explicit(&client->checked_ns, now, memory_order_relaxed);
 		if (poll(&control, 1, 0) > 0)
-			return rp_client_lose(client);
+			return rp_client_mark_gone(client);
 	}
 	return rp_client_status(client);
 }
 
-void rp_client_doorbell(struct rp_client *client, uint32_t slot)
+static void send_wake_up(struct rp_client *client)
 {
 	/* A full socket wakes the daemon as well as one more byte would. */
-	if (rp_bitmap_mark(&client->control->doorbells, slot) &&
-	    send(client->wake_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EPIPE)
-		rp_client_lose(client);
+	if (send(client->wake_fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 && errno == EPIPE)
+		rp_client_mark_gone(client);
+}
+
+void rp_client_doorbell(struct rp_client *client, uint32_t slot)
+{
+	if (rp_bitmap_mark(&client->control->doorbells, slot))
+		send_wake_up(client);
+}
+
+void rp_client_wake_daemon(struct rp_client *client)
+{
+	_Atomic uint32_t *asleep = &client->control->doorbells.asleep;
+
+	if (atomic_load(asleep) && atomic_exchange(asleep, 0))
+		send_wake_up(client);
 }
 
 void rp_client_barrier(struct rp_client *client, bool local)
@@ -81,50 +93,25 @@ static unsigned char *pane_map(struct rp_client *client, uint64_t index, bool wr
 	return pane;
 }
 
-static int end_map(void *context, uint64_t place, bool writable, unsigned char **base)
+int rp_client_map_ring(struct rp_client *client, uint64_t place, bool writable,
+		       unsigned char **base)
 {
-	struct rp_handle *handle = context;
 	uint64_t offset = rp_place_offset(place), within = offset % RP_PANE_BYTES;
 	uint64_t area = writable ? RP_SOURCE_AREA : RP_RECEIVE_AREA;
 	unsigned char *pane;
 
 	if (offset - area >= RP_AREA_BYTES || rp_place_size(place) > RP_PANE_BYTES - within)
 		return -EPROTO;
-	pane = pane_map(handle->client, offset / RP_PANE_BYTES, writable);
+	pane = pane_map(client, offset / RP_PANE_BYTES, writable);
 	if (!pane)
 		return -ENOMEM;
 	*base = pane + within;
 	return 0;
 }
 
-static void end_wake(void *context, _Atomic uint32_t *bell)
+void rp_descriptor_close(int *fd)
 {
-	(void)context;
-	rp_futex_wake(bell);
-}
-
-static void end_doorbell(void *context)
-{
-	struct rp_handle *handle = context;
-
-	rp_client_doorbell(handle->client, handle->index);
-}
-
-const struct rp_end_ops rp_client_end_ops = {
-	.map = end_map,
-	.wake = end_wake,
-	.doorbell = end_doorbell,
-};
-
-void rp_client_close_descriptors(struct rp_client *client)
-{
-	int *fds[] = { &client->control_fd,	 &client->arena_fd,	  &client->wake_fd,
-		       &client->poller.epoll_fd, &client->poller.kick_fd, &client->poller.alarm_fd,
-		       &client->poller.doze_fd };
-
-	for (size_t i = 0; i < sizeof(fds) / sizeof(fds[0]); i++) {
-		if (*fds[i] >= 0)
-			close(*fds[i]);
-		*fds[i] = -1;
-	}
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
 }

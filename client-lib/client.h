@@ -2,12 +2,10 @@
 #ifndef RP_CLIENT_H
 #define RP_CLIENT_H
 
+#include "fork.h"
 #include "internal/control.h"
-#include "poller.h"
-#include "request.h"
-#include "ring/end.h"
+#include "internal/layout.h"
 #include "ringpost.h"
-#include "slots.h"
 
 #include <errno.h>
 
@@ -21,18 +19,18 @@ struct rp_client {
 	bool busy_poll;
 	uint32_t uid; /* as the daemon sees it */
 	int control_fd, arena_fd, wake_fd;
-	struct rp_client *next, **link; /* among the process's clients: see fork.h */
+
+	/* What the files above this one keep for each client. connect.c makes and frees them. */
+	struct rp_slots *slots;
+	struct rp_operations *operations;
+	struct rp_poller *poller;
 
 	_Alignas(64) _Atomic uint64_t checked_ns; /* when the socket was last seen to be open */
-	struct rp_slots slots;
-	struct rp_requests requests;
-	struct rp_poller poller;
-	void *buffers; /* a tsearch() tree: see values/memory.c */
+	void *buffers;				  /* a tsearch() tree: see values/buffer.c */
+	struct rp_fork_hook fork_hook;
+	char node[RP_NODE_NAME_BYTES];
 	unsigned char *_Atomic panes[RP_PANE_COUNT];
 };
-
-/* Their context is a struct rp_handle. */
-extern const struct rp_end_ops rp_client_end_ops;
 
 /* In a child, the client's memory is not mapped and its locks may be held for ever. */
 static inline bool rp_client_inherited(struct rp_client *client)
@@ -55,9 +53,12 @@ static inline int rp_client_status(struct rp_client *client)
 int rp_client_check(struct rp_client *client);
 
 /* Notes that the daemon is gone. Returns -ENOTCONN. */
-int rp_client_lose(struct rp_client *client);
+int rp_client_mark_gone(struct rp_client *client);
 
+/* Tells the daemon to look at @slot. This is a system call only if the daemon sleeps. */
 void rp_client_doorbell(struct rp_client *client, uint32_t slot);
+/* Likewise for the queues, after a store to them that was a full barrier. */
+void rp_client_wake_daemon(struct rp_client *client);
 
 /* Comes between setting a bell and the last look. @local: the other party may be an app. */
 void rp_client_barrier(struct rp_client *client, bool local);
@@ -65,6 +66,11 @@ void rp_client_barrier(struct rp_client *client, bool local);
 /* Maps memory that a child does not inherit. Hold the fork lock. NULL, with errno, on failure. */
 void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable);
 
-void rp_client_close_descriptors(struct rp_client *client);
+/* Finds the ring at @place in the arena, where it stays. Returns 0, -EPROTO or -ENOMEM. */
+int rp_client_map_ring(struct rp_client *client, uint64_t place, bool writable,
+		       unsigned char **base);
+
+/* Closes *@fd unless it is -1, and sets it to that. */
+void rp_descriptor_close(int *fd);
 
 #endif

@@ -1,10 +1,12 @@
 /* The start and the end of a client. */
-#include "client.h"
 #include "error.h"
-#include "fork.h"
-#include "wait.h"
+#include "operation.h"
+#include "packet.h"
+#include "poll/poller.h"
+#include "slots.h"
 
 #include <linux/membarrier.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -15,6 +17,25 @@
 #define CONNECT_TIMEOUT_S 30
 /* A daemon that is killed during the greeting forgets the client, which then starts again. */
 #define CONNECT_ATTEMPTS 16
+
+static void client_disown(void *context)
+{
+	struct rp_client *client = context;
+
+	atomic_store(&client->error, -ECHILD);
+	rp_descriptor_close(&client->control_fd);
+	rp_descriptor_close(&client->arena_fd);
+	rp_descriptor_close(&client->wake_fd);
+	rp_poller_close_descriptors(client->poller);
+}
+
+static void client_free_parts(struct rp_client *client)
+{
+	rp_poller_free(client->poller);
+	rp_operations_free(client->operations);
+	rp_slots_free(client->slots);
+	free(client);
+}
 
 static int client_new(struct rp_client **out)
 {
@@ -28,20 +49,17 @@ static int client_new(struct rp_client **out)
 	client->busy_poll = busy_poll && !strcmp(busy_poll, "1");
 	client->unregistered =
 		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) != 0;
-	pthread_mutex_init(&client->requests.lock, NULL);
-	rp_poller_init(&client->poller);
-	if (rp_slots_init(&client->slots))
-		goto err_free;
-	if (rp_fork_add(client))
-		goto err_slots;
+	client->slots = rp_slots_new();
+	client->operations = rp_operations_new();
+	client->poller = rp_poller_new(client);
+	client->fork_hook = (struct rp_fork_hook){ .disown = client_disown, .context = client };
+	if (!client->slots || !client->operations || !client->poller ||
+	    rp_fork_add(&client->fork_hook)) {
+		client_free_parts(client);
+		return -ENOMEM;
+	}
 	*out = client;
 	return 0;
-
-err_slots:
-	rp_slots_fini(&client->slots);
-err_free:
-	free(client);
-	return -ENOMEM;
 }
 
 static void client_free(struct rp_client *client)
@@ -53,9 +71,8 @@ static void client_free(struct rp_client *client)
 		if (client->control)
 			munmap(client->control, sizeof(*client->control));
 	}
-	rp_fork_remove(client);
-	rp_slots_fini(&client->slots);
-	free(client);
+	rp_fork_remove(&client->fork_hook);
+	client_free_parts(client);
 }
 
 static int connect_failure(const char *path, int error)
@@ -93,17 +110,56 @@ static int client_dial(struct rp_client *client, const struct sockaddr_un *addre
 	return 0;
 }
 
-static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags)
+static int take_greeting(struct rp_client *client, struct rp_packet *packet)
 {
-	struct rp_query query = { .request = { .header.type = type, .flags = flags } };
-	struct rp_patience patience = rp_patience(CONNECT_TIMEOUT_S * 1000, 0);
+	if (packet->fds_lost)
+		return -EMFILE;
+	client->arena_fd = packet->fds[0];
+	client->wake_fd = packet->fds[1];
+	packet->fds[0] = packet->fds[1] = -1;
+	client->uid = packet->reply.uid;
+	memcpy(client->node, packet->reply.node, sizeof(client->node));
+	return 0;
+}
+
+/* Returns 0, -EAGAIN if no reply has come, or an error with its text. */
+static int take_reply(struct rp_client *client, enum rp_request_type type)
+{
+	struct rp_packet packet;
 	int err;
 
-	patience.interruptible = false;
-	err = rp_query_run(client, &query, patience);
-	rp_query_abandon(client, &query);
-	if (type == RP_REQUEST_HELLO)
-		client->uid = query.reply.uid;
+	rp_fork_lock();
+	err = rp_packet_receive(client->control_fd, &packet);
+	if (!err && !packet.reply.result && type == RP_REQUEST_HELLO)
+		err = take_greeting(client, &packet);
+	rp_packet_fini(&packet);
+	rp_fork_unlock();
+	if (err || !packet.reply.result)
+		return rp_fail(err);
+	return rp_fail_with(packet.reply.result, "%s", packet.reply.cause);
+}
+
+/* HELLO and CONFIRM, the two requests that go on the socket. */
+static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags)
+{
+	struct rp_request request = { .header = { .version = RP_CONTROL_VERSION, .type = type },
+				      .flags = flags };
+	struct pollfd reply = { .fd = client->control_fd, .events = POLLIN };
+	uint64_t deadline_ns = rp_deadline_ns(CONNECT_TIMEOUT_S * 1000);
+	int err;
+
+	/* A hang-up is found by reading, after any reply that explains it. */
+	if (send(client->control_fd, &request, sizeof(request), MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+	    errno != EPIPE && errno != ECONNRESET)
+		return rp_fail_errno("greet ringpostd");
+	do {
+		poll(&reply, 1, rp_remaining_ms(deadline_ns));
+		err = take_reply(client, type);
+	} while (err == -EAGAIN && rp_remaining_ms(deadline_ns));
+	if (err == -EAGAIN)
+		return rp_fail_with(
+			-ETIMEDOUT,
+			"ringpostd has not answered in time; try again, and check that it is running");
 	return err;
 }
 
@@ -126,6 +182,11 @@ static int client_map(struct rp_client *client)
 			-EPROTO,
 			"ringpostd lays out shared memory in version %u, and this library in version %u; install matching releases",
 			control->version, RP_LAYOUT_VERSION);
+	if (!(control->features & RP_FEATURE_QUEUES))
+		return rp_fail_with(
+			-EPROTONOSUPPORT,
+			"this node's ringpostd is older than this libringpost; upgrade the daemon, with `ringpostctl upgrade`");
+	rp_operations_start(client);
 	return 0;
 }
 
@@ -179,11 +240,17 @@ void rp_disconnect(struct rp_client *client)
 {
 	if (!client)
 		return;
-	for (uint32_t index = 0; index < client->slots.used; index++) {
-		struct rp_handle *handle = atomic_load(&client->slots.uses[index].handle);
+	for (uint32_t index = 0; index < client->slots->used; index++) {
+		struct rp_handle *handle = atomic_load(&client->slots->uses[index].handle);
 
-		if (handle && !handle->owner)
+		/* A caller or a server drops its own members. */
+		if (handle && (!handle->set || handle->set == &client->poller->root))
 			handle->ops->drop(handle);
 	}
 	client_free(client);
+}
+
+const char *rp_node_name(struct rp_client *client)
+{
+	return client ? client->node : NULL;
 }

@@ -66,6 +66,8 @@ const char *rp_usual_text(int error)
 		return "a message was larger than the receiver accepts; raise its max_message_bytes";
 	case EPROTOTYPE:
 		return "that port serves another purpose; channels, calls, topics and values each need their own kind of port";
+	case EOPNOTSUPP:
+		return "the other end runs a release that has no format in common with this one; upgrade the older of the two";
 	case ENOBUFS:
 		return "the buffer is too small; the message is kept, so pass one of its length";
 	case ECHILD:

@@ -2,6 +2,8 @@
 #ifndef RP_ERROR_H
 #define RP_ERROR_H
 
+#define RP_MAX_ERRNO 4095
+
 /* The usual cause and remedy of the positive @error. */
 const char *rp_usual_text(int error);
 

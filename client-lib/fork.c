@@ -1,12 +1,12 @@
 #include "fork.h"
 
-#include "client.h"
+#include <pthread.h>
 
 static struct {
 	pthread_once_t once;
 	int err; /* of installing the handlers */
 	pthread_mutex_t lock;
-	struct rp_client *clients;
+	LIST_HEAD(, rp_fork_hook) hooks;
 } process = { .once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void rp_fork_lock(void)
@@ -21,10 +21,9 @@ void rp_fork_unlock(void)
 
 static void in_child(void)
 {
-	for (struct rp_client *client = process.clients; client; client = client->next) {
-		atomic_store(&client->error, -ECHILD);
-		rp_client_close_descriptors(client);
-	}
+	for (struct rp_fork_hook *hook = LIST_FIRST(&process.hooks); hook;
+	     hook = LIST_NEXT(hook, node))
+		hook->disown(hook->context);
 	rp_fork_unlock();
 }
 
@@ -33,28 +32,22 @@ static void install_handlers(void)
 	process.err = -pthread_atfork(rp_fork_lock, rp_fork_unlock, in_child);
 }
 
-int rp_fork_add(struct rp_client *client)
+int rp_fork_add(struct rp_fork_hook *hook)
 {
 	pthread_once(&process.once, install_handlers);
 	if (process.err)
 		return process.err;
 
 	rp_fork_lock();
-	client->next = process.clients;
-	client->link = &process.clients;
-	if (client->next)
-		client->next->link = &client->next;
-	process.clients = client;
+	LIST_INSERT_HEAD(&process.hooks, hook, node);
 	rp_fork_unlock();
 	return 0;
 }
 
-void rp_fork_remove(struct rp_client *client)
+void rp_fork_remove(struct rp_fork_hook *hook)
 {
 	rp_fork_lock();
-	*client->link = client->next;
-	if (client->next)
-		client->next->link = client->link;
-	rp_client_close_descriptors(client);
+	LIST_REMOVE(hook, node);
+	hook->disown(hook->context);
 	rp_fork_unlock();
 }

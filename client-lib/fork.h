@@ -5,18 +5,25 @@
 #ifndef RP_FORK_H
 #define RP_FORK_H
 
-struct rp_client;
+#include <sys/queue.h>
+
+struct rp_fork_hook {
+	/* Closes the owner's descriptors, and makes it unusable. Comes under the fork lock. */
+	void (*disown)(void *context);
+	void *context;
+	LIST_ENTRY(rp_fork_hook) node;
+};
 
 /*
  * Holds off fork(). Take it from before a descriptor or mapping comes to exist until it is stored
- * in a listed client, closed, or marked MADV_DONTFORK. Take no other lock under it.
+ * where a hook finds it, closed, or marked MADV_DONTFORK. Take no other lock under it.
  */
 void rp_fork_lock(void);
 void rp_fork_unlock(void);
 
-/* Returns 0 or -ENOMEM. */
-int rp_fork_add(struct rp_client *client);
-/* Also closes its descriptors. */
-void rp_fork_remove(struct rp_client *client);
+/* Has @hook run in each child. Returns 0 or -ENOMEM. */
+int rp_fork_add(struct rp_fork_hook *hook);
+/* Runs it once more, here. */
+void rp_fork_remove(struct rp_fork_hook *hook);
 
 #endif

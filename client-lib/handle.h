@@ -1,8 +1,8 @@
-/* What channels and listeners have in common: a slot, and a place in rp_poll(). */
+/* What everything that an app can watch has in common: a slot, and a place in a poll set. */
 #ifndef RP_HANDLE_H
 #define RP_HANDLE_H
 
-#include "internal/layout.h"
+#include "client.h"
 
 #include <sys/queue.h>
 
@@ -15,27 +15,38 @@ struct rp_handle_ops {
 	bool (*arm)(struct rp_handle *handle, uint32_t events);
 	/* Closes and frees it, for rp_disconnect(). */
 	void (*drop)(struct rp_handle *handle);
-	/* For an owner: @part may have news. Comes under the poller's lock. */
-	void (*stir)(struct rp_handle *handle, struct rp_handle *part);
 };
 
-/* The first member of a channel or a listener. */
+TAILQ_HEAD(rp_handle_list, rp_handle);
+
+/* The first member of a channel, a listener, a transfer, a buffer or a set. */
 struct rp_handle {
 	const struct rp_handle_ops *ops;
 	struct rp_client *client;
 	struct rp_slot *slot;
 	uint32_t index; /* of @slot */
 
-	/* Changed under the poller's lock. */
-	_Atomic uint32_t events;
+	/* For poll/. */
+	_Atomic uint32_t events; /* that it is watched for */
 	void *context;
-	bool hot;
+	struct rp_set *set;	     /* that it is a member of, or NULL */
+	struct rp_handle_list *list; /* which of that set's lists it is in */
+	TAILQ_ENTRY(rp_handle) node;
 	uint32_t idle_looks;
-	TAILQ_ENTRY(rp_handle) hot_node;
-	/* The handle that this is a part of, if any: that one is polled, and drops this one. */
-	struct rp_handle *owner;
-	uint64_t alarm_ns; /* 0 unless it is among the poller's alarms */
-	LIST_ENTRY(rp_handle) alarm_node;
+	struct rp_reader *reader; /* if set, a quick way to see RP_IN */
 };
+
+/* Takes a free slot for @handle. Returns 0, or an error with its text. */
+int rp_handle_init(struct rp_handle *handle, const struct rp_handle_ops *ops,
+		   struct rp_client *client);
+/* Gives it the slot @index, which the caller has taken. */
+void rp_handle_init_at(struct rp_handle *handle, const struct rp_handle_ops *ops,
+		       struct rp_client *client, uint32_t index);
+
+/* Adds RP_APP_* @flags to its slot, and tells the daemon. */
+void rp_handle_announce(struct rp_handle *handle, uint32_t flags);
+
+/* Releases its slot. Call rp_poller_forget() first. */
+void rp_handle_fini(struct rp_handle *handle);
 
 #endif

@@ -1,43 +1,31 @@
+#include "listener.h"
+
 #include "arguments.h"
-#include "channel.h"
 #include "error.h"
-#include "wait.h"
+#include "poll/poller.h"
+#include "slots.h"
 
 #include <stdlib.h>
 
 /* How long rp_unlisten() waits to hear that the port is free. */
 #define UNLISTEN_TIMEOUT_MS 2000
 
-struct acceptance {
-	struct rp_query query;
-	struct acceptance *next;
-};
-
-struct rp_listener {
-	struct rp_handle handle;
-	uint64_t window_bytes, max_message_bytes;
-	char port[RP_PORT_NAME_BYTES];
-
-	/* Requests whose callers ran out of time. The next caller takes one over. */
-	pthread_mutex_t lock;
-	struct acceptance *_Atomic orphans;
-};
-
-/* Returns 0 if an accept is worth a request, -EAGAIN, or why there will be no more. */
-static int look(struct rp_listener *listener)
+/* Whether an accept has something to do: to ask for a channel, or to take the answer. */
+static bool can_accept(struct rp_listener *listener)
 {
-	int err = rp_client_status(listener->handle.client);
-
-	if (err)
-		return err;
-	return atomic_load(&listener->handle.slot->backlog) || atomic_load(&listener->orphans)
-		       ? 0
-		       : -EAGAIN;
+	if (!atomic_load(&listener->accepting))
+		return atomic_load(&listener->handle.slot->backlog);
+	return rp_operation_result(listener->handle.client, &listener->acceptance) != -EINPROGRESS;
 }
 
 static uint32_t listener_ready(struct rp_handle *handle, uint32_t events)
 {
-	return look((struct rp_listener *)handle) ? 0 : events & RP_IN;
+	struct rp_listener *listener = (struct rp_listener *)handle;
+	int result = rp_operation_result(handle->client, &listener->listening);
+
+	if (result == -EINPROGRESS || rp_client_status(handle->client))
+		return 0;
+	return events & (result || can_accept(listener) ? RP_IN | RP_OPENED : RP_OPENED);
 }
 
 static bool listener_arm(struct rp_handle *handle, uint32_t events)
@@ -47,51 +35,37 @@ static bool listener_arm(struct rp_handle *handle, uint32_t events)
 	return false;
 }
 
-static struct acceptance *orphan_take(struct rp_listener *listener)
+static void on_answer(struct rp_operation *operation, int result)
 {
-	struct acceptance *orphan = atomic_load(&listener->orphans);
-
-	if (orphan)
-		atomic_store(&listener->orphans, orphan->next);
-	return orphan;
+	(void)result;
+	rp_poller_notify(operation->context, RP_IN | RP_OPENED);
 }
 
-static void orphan_add(struct rp_listener *listener, struct acceptance *orphan)
+void rp_port_give_up(struct rp_client *client, uint32_t index, bool wait)
 {
-	pthread_mutex_lock(&listener->lock);
-	orphan->next = atomic_load(&listener->orphans);
-	atomic_store(&listener->orphans, orphan);
-	pthread_mutex_unlock(&listener->lock);
-	rp_bell_wake(&listener->handle.slot->in.head_bell);
-	rp_poller_touch(&listener->handle, RP_IN);
+	struct rp_submission submission = { .type = RP_REQUEST_UNLISTEN,
+					    .slot = index,
+					    .flags = wait ? 0 : RP_REQUEST_QUIET };
+	struct rp_operation operation = { 0 };
+
+	if (!rp_operation_submit(client, &operation, &submission) && wait)
+		rp_operation_await(client, &operation, rp_time_limit(0, UNLISTEN_TIMEOUT_MS));
+	rp_operation_fini(client, &operation);
 }
 
-void rp_port_give_up(struct rp_handle *handle)
-{
-	struct rp_query query = { .request = { .header.type = RP_REQUEST_UNLISTEN,
-					       .slot = handle->index } };
-
-	if (!rp_query_send(handle->client, &query, rp_patience(0, -1)))
-		rp_query_run(handle->client, &query, rp_patience(0, UNLISTEN_TIMEOUT_MS));
-	rp_query_abandon(handle->client, &query);
-}
-
-/* @tell is false if the daemon is about to see the client go. */
+/* @tell is false if the daemon has no such port, or is about to see the client go. */
 static void listener_free(struct rp_listener *listener, bool tell)
 {
 	struct rp_client *client = listener->handle.client;
 	bool inherited = rp_client_inherited(client);
-	struct acceptance *orphan;
 
-	if (!inherited)
-		rp_poller_forget(&listener->handle);
-	while ((orphan = orphan_take(listener))) {
-		if (!inherited)
-			rp_query_abandon(client, &orphan->query);
-		free(orphan);
-	}
-	if (tell && !inherited)
-		rp_port_give_up(&listener->handle);
+	rp_poller_forget(&listener->handle);
+	rp_operation_fini(client, &listener->listening);
+	rp_operation_fini(client, &listener->acceptance);
+	if (!inherited && atomic_load(&listener->accepting))
+		rp_slots_abandon(client, listener->acceptance_slot);
+	if (!inherited && tell)
+		rp_port_give_up(client, listener->handle.index, !listener->nonblocking);
 	rp_handle_fini(&listener->handle);
 	free(listener);
 }
@@ -107,51 +81,69 @@ static const struct rp_handle_ops listener_ops = {
 	.drop = listener_drop,
 };
 
-static int request_fill(struct rp_request *request, const char *port,
-			const struct rp_listen_options *given)
+static int submission_fill(struct rp_submission *submission, const char *port,
+			   const struct rp_listen_options *options)
 {
-	struct rp_listen_options options = { 0 };
-	int err = rp_options_read(given, &options, sizeof(options));
+	int err;
 
-	if (!err && options.flags)
-		err = rp_fail_with(-EINVAL, "rp_listen() knows no flags; leave them zero");
+	if (options->flags & ~(uint32_t)RP_LISTEN_NONBLOCK)
+		return rp_fail_with(-EINVAL,
+				    "the flags %#x are not all known; use RP_LISTEN_NONBLOCK",
+				    options->flags);
+	err = rp_limits_read(options->window_bytes, options->max_message_bytes, submission);
 	if (!err)
-		err = rp_limits_read(options.window_bytes, options.max_message_bytes, request);
-	if (!err)
-		err = rp_port_read(port, request);
-	return err ? err : rp_allow_read(options.allow, &request->allow);
+		err = rp_port_read(port, submission);
+	return err ? err : rp_allow_read(options->allow, &submission->allow);
+}
+
+int rp_listener_await(struct rp_listener *listener, struct rp_time_limit limit)
+{
+	int err = rp_operation_await(listener->handle.client, &listener->listening, limit);
+
+	return err ? err : rp_operation_report(&listener->listening);
 }
 
 int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 		 const struct rp_listen_options *options, struct rp_listener **listener)
 {
-	struct rp_query query = { .request = { .header.type = RP_REQUEST_LISTEN, .role = role },
-				  .binds = true };
+	struct rp_submission submission = { .type = RP_REQUEST_LISTEN, .role = role };
+	struct rp_listen_options known = { 0 };
 	struct rp_listener *fresh;
 	int err;
 
 	if (!client || !port || !listener)
 		return rp_fail(-EINVAL);
-	err = request_fill(&query.request, port, options);
+	err = rp_options_read(options, &known, sizeof(known));
+	if (!err)
+		err = submission_fill(&submission, port, &known);
 	if (err)
 		return err;
 	fresh = malloc(sizeof(*fresh));
 	if (!fresh)
 		return rp_fail(-ENOMEM);
-
-	err = rp_query_run(client, &query, rp_patience(0, -1));
-	rp_query_abandon(client, &query);
+	*fresh = (struct rp_listener){ .listening = { .on_answer = on_answer, .context = fresh },
+				       .nonblocking = known.flags & RP_LISTEN_NONBLOCK,
+				       .role = role,
+				       .window_bytes = submission.window_bytes,
+				       .max_message_bytes = submission.max_message_bytes,
+				       .lock = PTHREAD_MUTEX_INITIALIZER,
+				       .acceptance = { .on_answer = on_answer, .context = fresh } };
+	memcpy(fresh->port, submission.port, sizeof(fresh->port));
+	err = rp_handle_init(&fresh->handle, &listener_ops, client);
 	if (err) {
 		free(fresh);
 		return err;
 	}
-	*fresh = (struct rp_listener){ .window_bytes = query.request.window_bytes,
-				       .max_message_bytes = query.request.max_message_bytes,
-				       .lock = PTHREAD_MUTEX_INITIALIZER };
-	memcpy(fresh->port, query.request.port, sizeof(fresh->port));
-	rp_handle_init(&fresh->handle, &listener_ops, client, query.request.slot);
-	*listener = fresh;
-	return 0;
+
+	submission.slot = fresh->handle.index;
+	err = rp_operation_submit(client, &fresh->listening, &submission);
+	if (!err && !fresh->nonblocking)
+		err = rp_listener_await(fresh, RP_NO_LIMIT);
+	if (err)
+		listener_free(fresh, false);
+	else
+		*listener = fresh;
+	return err;
 }
 
 int rp_listen(struct rp_client *client, const char *port, const struct rp_listen_options *options,
@@ -160,80 +152,112 @@ int rp_listen(struct rp_client *client, const char *port, const struct rp_listen
 	return rp_listen_as(client, RP_ROLE_CHANNEL, port, options, listener);
 }
 
-const char *rp_listener_port(const struct rp_listener *listener)
-{
-	return listener->port;
-}
-
 void rp_unlisten(struct rp_listener *listener)
 {
 	if (listener)
 		listener_free(listener, true);
 }
 
-static struct acceptance *acceptance_get(struct rp_listener *listener)
+static void acceptance_fill(const struct rp_listener *listener, struct rp_submission *submission)
 {
-	struct acceptance *acceptance;
-
-	pthread_mutex_lock(&listener->lock);
-	acceptance = orphan_take(listener);
-	pthread_mutex_unlock(&listener->lock);
-	if (acceptance)
-		return acceptance;
-
-	acceptance = calloc(1, sizeof(*acceptance));
-	if (!acceptance)
-		return NULL;
-	acceptance->query.binds = true;
-	acceptance->query.request =
-		(struct rp_request){ .header.type = RP_REQUEST_ACCEPT,
-				     .port_slot = listener->handle.index,
-				     .window_bytes = listener->window_bytes,
-				     .max_message_bytes = listener->max_message_bytes };
-	return acceptance;
+	*submission = (struct rp_submission){ .type = RP_REQUEST_ACCEPT,
+					      .slot = listener->acceptance_slot,
+					      .role = listener->role,
+					      .port_slot = listener->handle.index,
+					      .window_bytes = listener->window_bytes,
+					      .max_message_bytes = listener->max_message_bytes };
 }
 
-static int accept_one(struct rp_listener *listener, struct rp_patience patience,
-		      struct rp_channel **channel)
+/* Returns -EAGAIN once it is under way, or an error with its text. */
+static int acceptance_start(struct rp_listener *listener)
 {
 	struct rp_client *client = listener->handle.client;
-	struct acceptance *acceptance = acceptance_get(listener);
-	int err;
+	struct rp_submission submission;
+	int err = rp_slots_take(client, &listener->acceptance_slot);
 
-	if (!acceptance)
-		return rp_fail(-ENOMEM);
-	err = rp_query_run(client, &acceptance->query, patience);
-	if (acceptance->query.listed) {
-		orphan_add(listener, acceptance);
+	if (err)
+		return err;
+	acceptance_fill(listener, &submission);
+	err = rp_operation_submit(client, &listener->acceptance, &submission);
+	if (err) {
+		rp_slots_release(client, listener->acceptance_slot);
 		return err;
 	}
-	if (!err)
-		err = rp_channel_new(client, &acceptance->query, RP_LOCAL_ACCEPTOR, channel);
-	free(acceptance);
+	atomic_store(&listener->accepting, true);
+	return -EAGAIN;
+}
+
+/* Takes the answer, which is -EAGAIN if the opener has given up. */
+static int acceptance_finish(struct rp_listener *listener, struct rp_channel **channel)
+{
+	struct rp_client *client = listener->handle.client;
+	struct rp_submission submission;
+	int err = rp_operation_report(&listener->acceptance);
+
+	acceptance_fill(listener, &submission);
+	if (err)
+		rp_slots_abandon(client, listener->acceptance_slot);
+	else if (rp_channel_accepted(client, &submission, &listener->acceptance, channel))
+		return -ENOMEM;
+	rp_operation_fini(client, &listener->acceptance);
+	atomic_store(&listener->accepting, false);
+	return err;
+}
+
+/* Returns 0, -EAGAIN, or an error with its text. */
+static int try_accept(struct rp_listener *listener, struct rp_channel **channel)
+{
+	int err = rp_fail(rp_client_status(listener->handle.client));
+
+	if (err)
+		return err;
+	err = -EAGAIN;
+	pthread_mutex_lock(&listener->lock);
+	if (atomic_load(&listener->accepting) && can_accept(listener))
+		err = acceptance_finish(listener, channel);
+	if (err == -EAGAIN && !atomic_load(&listener->accepting) && can_accept(listener))
+		err = acceptance_start(listener);
+	pthread_mutex_unlock(&listener->lock);
+	return err;
+}
+
+int rp_listener_accept(struct rp_listener *listener, int timeout_ms, int grace_ms,
+		       struct rp_channel **channel)
+{
+	struct rp_client *client = listener->handle.client;
+	struct rp_time_limit for_opener = rp_time_limit(timeout_ms, 0);
+	struct rp_time_limit for_daemon = timeout_ms ? for_opener : rp_time_limit(0, grace_ms);
+	struct rp_waiter waiter = { .client = client };
+	int err = rp_listener_await(listener, for_daemon);
+	bool was_accepting = false;
+
+	if (err)
+		return err;
+	while ((err = try_accept(listener, channel)) == -EAGAIN) {
+		bool accepting = atomic_load(&listener->accepting);
+
+		if (accepting != was_accepting)
+			rp_waiter_progress(&waiter);
+		was_accepting = accepting;
+		err = accepting
+			      ? rp_waiter_wait_within(&waiter, &client->control->completions.bell,
+						      for_daemon)
+			      : rp_waiter_wait_within(&waiter, &listener->handle.slot->in.head_bell,
+						      for_opener);
+		if (err)
+			return accepting ? rp_operation_report_wait(err, for_daemon) : rp_fail(err);
+	}
 	return err;
 }
 
 int rp_accept(struct rp_listener *listener, int timeout_ms, struct rp_channel **channel)
 {
-	struct rp_patience patience = rp_patience(timeout_ms, RP_SLICE_MS);
-	struct rp_waiter waiter = { .timeout_ms = timeout_ms, .deadline_ns = patience.deadline_ns };
-	int err;
-
 	if (!listener || !channel)
 		return rp_fail(-EINVAL);
-	waiter.client = listener->handle.client;
-	do {
-		err = look(listener);
-		if (!err) {
-			/* -EAGAIN means that another thread was faster, or the opener gave up. */
-			err = accept_one(listener, patience, channel);
-			if (err != -EAGAIN)
-				return err;
-			rp_waiter_progress(&waiter);
-		}
-	} while (err == -EAGAIN &&
-		 !(err = rp_waiter_wait(&waiter, &listener->handle.slot->in.head_bell, false)));
-	return rp_fail(err);
+	if (rp_client_inherited(listener->handle.client))
+		return rp_fail(-ECHILD);
+	return rp_listener_accept(listener, timeout_ms, listener->nonblocking ? 0 : RP_SLICE_MS,
+				  channel);
 }
 
 int rp_listener_watch(struct rp_listener *listener, uint32_t events, void *context)

@@ -4,17 +4,22 @@ noinst_HEADERS += include/internal/hostlist.h include/internal/local.h include/i
 noinst_LTLIBRARIES += libring.la
 libring_la_SOURCES = client-lib/ring/end.c client-lib/ring/end.h client-lib/ring/reader.c \
 	client-lib/ring/reader.h client-lib/ring/room.c client-lib/ring/room.h \
-	client-lib/ring/writer.c client-lib/ring/writer.h
+	client-lib/ring/writer.c client-lib/ring/writer.h client-lib/ring/writer_state.h
 
 lib_LTLIBRARIES += libringpost.la
-libringpost_la_SOURCES = client-lib/arguments.c client-lib/arguments.h client-lib/channel.c \
-	client-lib/channel.h client-lib/client.c client-lib/client.h client-lib/connect.c \
-	client-lib/error.c client-lib/error.h client-lib/fork.c client-lib/fork.h \
-	client-lib/handle.h client-lib/listener.c client-lib/open.c client-lib/poller.c \
-	client-lib/poller.h client-lib/receive.c client-lib/request.c client-lib/request.h \
-	client-lib/send.c client-lib/slots.c client-lib/slots.h client-lib/wait.c client-lib/wait.h
+libringpost_la_SOURCES = \
+	client-lib/arguments.c client-lib/arguments.h client-lib/channel.c client-lib/channel.h \
+	client-lib/client.c client-lib/client.h client-lib/clock.c client-lib/clock.h \
+	client-lib/connect.c client-lib/error.c client-lib/error.h client-lib/fork.c \
+	client-lib/fork.h client-lib/handle.c client-lib/handle.h client-lib/listener.c \
+	client-lib/listener.h client-lib/open.c client-lib/open.h client-lib/operation.c \
+	client-lib/operation.h client-lib/packet.c client-lib/packet.h client-lib/poll/nested.c \
+	client-lib/poll/nested.h client-lib/poll/poll.c client-lib/poll/poller.c \
+	client-lib/poll/poller.h client-lib/poll/set.c client-lib/poll/set.h \
+	client-lib/receive.c client-lib/send.c client-lib/slots.c client-lib/slots.h \
+	client-lib/wait.c client-lib/wait.h
 libringpost_la_LIBADD = libring.la
-libringpost_la_LDFLAGS = -version-info 0:0:0 \
+libringpost_la_LDFLAGS = -version-info 1:0:1 \
 	-Wl,--version-script=$(top_srcdir)/client-lib/libringpost.map
 EXTRA_libringpost_la_DEPENDENCIES = client-lib/libringpost.map
 EXTRA_DIST += client-lib/libringpost.map

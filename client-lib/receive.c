@@ -1,15 +1,14 @@
 /* The calls of a channel's receiving thread. */
 #include "channel.h"
 #include "error.h"
-#include "wait.h"
 
 /*
  * A reader that looks at the head after every few messages takes that cache line, and the one being
- * written, from the writer each time. So once it has caught up with a stream, it stands back.
+ * written, from the writer each time. So once it has caught up with a stream, it backs off.
  */
 #define STREAM_MIN_BATCH 2
 #define STREAM_GOOD_BATCH 64
-#define STAND_BACK_PAUSES 64
+#define BACK_OFF_PAUSES 64
 
 #define CACHE_LINE_BYTES 64
 
@@ -25,8 +24,8 @@ static int look(struct rp_channel *channel, const struct rp_target *target,
 	if (err != -EAGAIN)
 		return err;
 	ended = rp_channel_receive_error(channel);
-	if (!ended || atomic_load(&channel->failure))
-		return ended ? atomic_load(&channel->failure) : -EAGAIN;
+	if (!ended || atomic_load(&channel->status))
+		return ended ? atomic_load(&channel->status) : -EAGAIN;
 
 	err = rp_reader_receive(reader, target, message);
 	if (err != -EAGAIN)
@@ -35,7 +34,7 @@ static int look(struct rp_channel *channel, const struct rp_target *target,
 	return ended == -ESHUTDOWN && rp_reader_torn(reader) ? -EPROTO : ended;
 }
 
-static void stand_back(struct rp_channel *channel, int timeout_ms)
+static void back_off(struct rp_channel *channel, int timeout_ms)
 {
 	uint32_t batch = channel->batch;
 
@@ -44,7 +43,7 @@ static void stand_back(struct rp_channel *channel, int timeout_ms)
 	channel->batch = 0;
 	if (timeout_ms && channel->end.file && batch >= STREAM_MIN_BATCH &&
 	    batch < STREAM_GOOD_BATCH)
-		for (int i = 0; i < STAND_BACK_PAUSES; i++)
+		for (int i = 0; i < BACK_OFF_PAUSES; i++)
 			rp_cpu_relax();
 }
 
@@ -80,7 +79,7 @@ static int receive(struct rp_channel *channel, const struct rp_target *target,
 	uint64_t position = reader->position;
 	int err;
 
-	stand_back(channel, timeout_ms);
+	back_off(channel, timeout_ms);
 	while ((err = look(channel, target, message)) == -EAGAIN) {
 		if (position != reader->position)
 			rp_waiter_progress(&waiter);
@@ -89,6 +88,9 @@ static int receive(struct rp_channel *channel, const struct rp_target *target,
 		if (err)
 			break;
 	}
+	/* The first message always comes this way. */
+	if (rp_unlikely(rp_peek(&channel->unchecked_formats)) && rp_channel_check_formats(channel))
+		err = atomic_load(&channel->status);
 	if (!err) {
 		channel->batch++;
 		return 0;
@@ -96,15 +98,24 @@ static int receive(struct rp_channel *channel, const struct rp_target *target,
 	/* The caller's buffer is the caller's again, and need not come back. */
 	if (rp_reader_detach(reader))
 		err = rp_channel_fail(channel, -ENOMEM);
-	return rp_channel_report(channel, err);
+	return rp_channel_report(channel, err, timeout_ms);
+}
+
+/* For a call with a bad argument, or on a channel that is not usable. */
+__attribute__((cold, noinline)) static int enter_and_receive(struct rp_channel *channel,
+							     const struct rp_target *target,
+							     struct rp_message *message,
+							     int timeout_ms)
+{
+	int err = message ? rp_channel_enter(channel, &timeout_ms) : rp_fail(-EINVAL);
+
+	return err ? err : receive(channel, target, message, timeout_ms);
 }
 
 int rp_recv(struct rp_channel *channel, struct rp_message *message, int timeout_ms)
 {
-	int err = message ? rp_channel_usable(channel) : -EINVAL;
-
-	if (rp_unlikely(err))
-		return rp_fail(err);
+	if (rp_unlikely(!message || rp_channel_usable(channel)))
+		return enter_and_receive(channel, NULL, message, timeout_ms);
 	rp_reader_release(&channel->reader);
 	if (rp_likely(rp_reader_try(&channel->reader, message))) {
 		channel->batch++;
@@ -117,9 +128,12 @@ int rp_recv_into(struct rp_channel *channel, void *buffer, size_t capacity,
 		 struct rp_message *message, int timeout_ms)
 {
 	struct rp_target target = { .data = buffer, .capacity = capacity };
-	int err = message && (buffer || !capacity) ? rp_channel_usable(channel) : -EINVAL;
 
-	return err ? rp_fail(err) : receive(channel, &target, message, timeout_ms);
+	if (!buffer && capacity)
+		return rp_fail(-EINVAL);
+	if (rp_unlikely(!message || rp_channel_usable(channel)))
+		return enter_and_receive(channel, &target, message, timeout_ms);
+	return receive(channel, &target, message, timeout_ms);
 }
 
 void rp_release(struct rp_channel *channel)

@@ -1,23 +1,24 @@
 /* The calls of a channel's sending thread. */
 #include "channel.h"
 #include "error.h"
-#include "wait.h"
+#include "poll/poller.h"
 
 #include <inttypes.h>
 
 /* Between looks at a full ring, so that the reader keeps the cache line of its tail for a while. */
 #define FULL_RING_PAUSES 8
 
-enum manner {
+enum send_mode {
 	WHOLE,
 	IN_PARTS,
 	RESERVING,
 };
 
 struct sending {
-	enum manner manner;
+	enum send_mode mode;
 	uint32_t tag;
 	const void *data;
+	const struct iovec *parts; /* in place of @data, if set */
 	size_t length, done;
 	void *reserved;
 };
@@ -26,9 +27,13 @@ struct sending {
 static int learn_limit(struct rp_channel *channel)
 {
 	struct rp_slot *slot = channel->handle.slot;
+	int err;
 
 	if (channel->max_send_bytes || !atomic_load(&slot->open))
 		return 0;
+	err = rp_channel_check_formats(channel);
+	if (err)
+		return err;
 	channel->max_send_bytes = atomic_load(&slot->peer_max_message);
 	if (!channel->max_send_bytes)
 		channel->max_send_bytes = RP_MESSAGE_DEFAULT_MAX_BYTES;
@@ -41,7 +46,7 @@ static int check(struct rp_channel *channel, size_t length)
 {
 	int err = learn_limit(channel);
 
-	if (!err && !atomic_load(&channel->failure) && atomic_load(&channel->shut_down))
+	if (!err && !atomic_load(&channel->status) && atomic_load(&channel->shut_down))
 		err = -EPIPE;
 	if (!err)
 		err = rp_channel_send_error(channel);
@@ -64,18 +69,21 @@ static int attempt(struct rp_channel *channel, struct sending *sending)
 
 	if (err)
 		return err;
-	if (sending->manner == RESERVING)
+	if (sending->mode == RESERVING)
 		err = rp_writer_reserve(writer, sending->length, &sending->reserved);
-	else if (sending->manner == WHOLE)
+	else if (sending->parts)
+		err = rp_writer_gather(writer, sending->tag, sending->parts, sending->length,
+				       sending->mode == WHOLE ? NULL : &sending->done);
+	else if (sending->mode == WHOLE)
 		err = rp_writer_send(writer, sending->tag, sending->data, sending->length);
 	else
 		err = rp_writer_send_part(writer, sending->tag, sending->data, sending->length,
 					  &sending->done);
-	if (sending->done || (!err && sending->manner == WHOLE))
+	if (sending->done || (!err && sending->mode == WHOLE))
 		note_sent(channel, sending->length);
 	/* A poller may be asleep on the refusal that this one replaces. */
 	if (awaited && awaited != atomic_load_explicit(&writer->awaited, memory_order_relaxed))
-		rp_poller_touch(&channel->handle, RP_OUT);
+		rp_poller_notify(&channel->handle, RP_OUT);
 	return err;
 }
 
@@ -86,7 +94,7 @@ static struct rp_waiter sender_waiter(struct rp_channel *channel, int timeout_ms
 				   .timeout_ms = timeout_ms };
 }
 
-static int persist(struct rp_channel *channel, struct sending *sending, int timeout_ms)
+static int send_or_wait(struct rp_channel *channel, struct sending *sending, int timeout_ms)
 {
 	struct rp_waiter waiter = sender_waiter(channel, timeout_ms);
 	size_t done = sending->done;
@@ -113,14 +121,14 @@ static void oversize_drop(struct rp_channel *channel)
 		rp_buffer_fini(&channel->oversize);
 }
 
-static int report(struct rp_channel *channel, const struct sending *sending, int err)
+static int report(struct rp_channel *channel, const struct sending *sending, int err, bool may_wait)
 {
 	if (err == -EINVAL)
 		return rp_fail_with(
 			err,
 			"rp_send_part() did not leave this message at that point; start with *done at 0, and repeat the same call");
-	if (err != -EMSGSIZE || atomic_load(&channel->failure))
-		return rp_channel_report(channel, err);
+	if (err != -EMSGSIZE || atomic_load(&channel->status))
+		return rp_channel_report(channel, err, may_wait);
 	if (channel->max_send_bytes && sending->length > channel->max_send_bytes)
 		return rp_fail_with(
 			err,
@@ -135,35 +143,60 @@ static int report(struct rp_channel *channel, const struct sending *sending, int
 
 static int start(struct rp_channel *channel, struct sending *sending, int timeout_ms)
 {
-	int err = rp_channel_usable(channel);
+	int err = rp_channel_usable(channel) ? rp_channel_enter(channel, &timeout_ms) : 0;
 
-	if (!err && sending->manner != RESERVING && sending->length && !sending->data)
-		err = -EINVAL;
 	if (err)
-		return rp_fail(err);
+		return err;
+	if (sending->mode != RESERVING && sending->length && !sending->data && !sending->parts)
+		return rp_fail(-EINVAL);
 	oversize_drop(channel);
-	err = persist(channel, sending, timeout_ms);
-	return err ? report(channel, sending, err) : 0;
+	err = send_or_wait(channel, sending, timeout_ms);
+	return err ? report(channel, sending, err, timeout_ms) : 0;
 }
 
 int rp_send(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 	    int timeout_ms)
 {
-	if (rp_likely(rp_channel_all_is_well(channel, length) && data &&
+	if (rp_likely(rp_channel_can_send_at_once(channel, length) && data &&
 		      rp_writer_try(&channel->writer, tag, data, length)))
 		return 0;
 	return start(channel,
-		     &(struct sending){ .manner = timeout_ms ? IN_PARTS : WHOLE,
+		     &(struct sending){ .mode = timeout_ms ? IN_PARTS : WHOLE,
 					.tag = tag,
 					.data = data,
 					.length = length },
 		     timeout_ms);
 }
 
+int rp_sendv(struct rp_channel *channel, uint32_t tag, const struct iovec *parts, int count,
+	     int timeout_ms)
+{
+	struct sending sending = { .mode = timeout_ms ? IN_PARTS : WHOLE,
+				   .tag = tag,
+				   .parts = parts };
+
+	if (count < 0 || (count && !parts))
+		return rp_fail(-EINVAL);
+	for (int i = 0; i < count; i++) {
+		if (parts[i].iov_len && !parts[i].iov_base)
+			return rp_fail_with(-EINVAL, "part %d has a length but no data; set both",
+					    i);
+		if (__builtin_add_overflow(sending.length, parts[i].iov_len, &sending.length))
+			return rp_fail_with(
+				-EINVAL,
+				"the parts add up to more than a size_t holds; check their lengths");
+	}
+	if (rp_likely(rp_channel_can_send_at_once(channel, sending.length) &&
+		      rp_writer_fits(&channel->writer, sending.length) &&
+		      !rp_writer_gather(&channel->writer, tag, parts, sending.length, NULL)))
+		return 0;
+	return start(channel, &sending, timeout_ms);
+}
+
 int rp_send_part(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 		 size_t *done, int timeout_ms)
 {
-	struct sending sending = { .manner = IN_PARTS, .tag = tag, .data = data, .length = length };
+	struct sending sending = { .mode = IN_PARTS, .tag = tag, .data = data, .length = length };
 	int err;
 
 	if (!done)
@@ -187,23 +220,23 @@ static int oversize_reserve(struct rp_channel *channel, size_t length, void **da
 static int oversize_commit(struct rp_channel *channel, uint32_t tag, size_t length)
 {
 	struct sending sending = {
-		.manner = IN_PARTS, .tag = tag, .data = channel->oversize.data, .length = length
+		.mode = IN_PARTS, .tag = tag, .data = channel->oversize.data, .length = length
 	};
-	int err = persist(channel, &sending, -1);
+	int err = send_or_wait(channel, &sending, -1);
 
 	if (err != -EINTR)
 		oversize_drop(channel);
-	return report(channel, &sending, err);
+	return report(channel, &sending, err, true);
 }
 
 int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeout_ms)
 {
-	struct sending sending = { .manner = RESERVING, .length = length };
+	struct sending sending = { .mode = RESERVING, .length = length };
 	int err;
 
 	if (!data)
 		return rp_fail(-EINVAL);
-	if (rp_likely(rp_channel_all_is_well(channel, length) &&
+	if (rp_likely(rp_channel_can_send_at_once(channel, length) &&
 		      rp_writer_fits(&channel->writer, length) &&
 		      !rp_writer_reserve(&channel->writer, length, data)))
 		return 0;
@@ -220,18 +253,18 @@ int rp_commit(struct rp_channel *channel, uint32_t tag, size_t length)
 	int err = rp_channel_usable(channel);
 	bool reserved;
 
-	if (err)
-		return rp_fail(err);
+	if (err && (err = rp_channel_enter(channel, &(int){ 0 })))
+		return err;
 	if (channel->oversize_bytes && length <= channel->oversize_bytes)
 		return oversize_commit(channel, tag, length);
 
 	reserved = channel->writer.reservation != RP_RESERVED_NOTHING &&
 		   length <= channel->writer.reserved_bytes;
-	if (!rp_channel_all_is_well(channel, length))
+	if (!rp_channel_can_send_at_once(channel, length))
 		err = check(channel, reserved ? length : 0);
 	if (err) {
 		rp_writer_cancel(&channel->writer);
-		return report(channel, &(struct sending){ .length = length }, err);
+		return report(channel, &(struct sending){ .length = length }, err, false);
 	}
 	if (rp_writer_commit(&channel->writer, tag, length))
 		return rp_fail_with(
@@ -249,8 +282,8 @@ static int flush_look(struct rp_channel *channel, enum rp_stage stage)
 
 	if (!ended)
 		ended = rp_channel_send_error(channel);
-	if (atomic_load(&channel->failure))
-		return atomic_load(&channel->failure);
+	if (atomic_load(&channel->status))
+		return atomic_load(&channel->status);
 	if (!channel->max_send_bytes)
 		return ended && !atomic_load(&channel->handle.slot->open) ? ended : -EAGAIN;
 
@@ -260,16 +293,30 @@ static int flush_look(struct rp_channel *channel, enum rp_stage stage)
 	return err == -EAGAIN && ended ? ended : err;
 }
 
+/* For RP_FLUSHED. @stage is 0 after a success. */
+static void note_flush(struct rp_channel *channel, int stage, uint64_t offset)
+{
+	atomic_store_explicit(&channel->flush_offset, offset, memory_order_relaxed);
+	if (!stage && !atomic_load_explicit(&channel->flush_stage, memory_order_relaxed))
+		return;
+	atomic_store(&channel->flush_stage, stage);
+	rp_poller_notify(&channel->handle, RP_FLUSHED);
+}
+
 int rp_flush(struct rp_channel *channel, enum rp_stage stage, int timeout_ms)
 {
 	struct rp_waiter waiter;
 	int err = rp_channel_usable(channel);
 
-	if (err)
-		return rp_fail(err);
+	if (err && err != -EINPROGRESS)
+		return rp_channel_enter(channel, &timeout_ms);
 	if (stage != RP_DELIVERED && stage != RP_CONSUMED)
 		return rp_fail_with(-EINVAL, "%d is no stage; use RP_DELIVERED or RP_CONSUMED",
 				    (int)stage);
+	if (err && (err = rp_channel_enter(channel, &timeout_ms))) {
+		note_flush(channel, stage, 0);
+		return err;
+	}
 
 	waiter = sender_waiter(channel, timeout_ms);
 	while ((err = flush_look(channel, stage)) == -EAGAIN) {
@@ -281,5 +328,7 @@ int rp_flush(struct rp_channel *channel, enum rp_stage stage, int timeout_ms)
 		if (err)
 			break;
 	}
-	return rp_channel_report(channel, err);
+	note_flush(channel, err ? stage : 0,
+		   channel->max_send_bytes ? channel->writer.complete : 0);
+	return rp_channel_report(channel, err, timeout_ms);
 }

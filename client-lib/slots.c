@@ -1,29 +1,37 @@
 #include "slots.h"
 
-#include "client.h"
 #include "error.h"
+#include "ring/end.h"
 
+#include <stdlib.h>
 #include <sys/mman.h>
 
 /* How many released slots to try before a new one is touched. */
 #define REUSE_ATTEMPTS 8
 #define USES_BYTES (RP_SLOT_COUNT * sizeof(struct rp_slot_use))
 
-int rp_slots_init(struct rp_slots *slots)
+struct rp_slots *rp_slots_new(void)
 {
-	/* Mapped, so that only the entries in use cost memory. */
-	void *uses =
-		mmap(NULL, USES_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	struct rp_slots *slots = malloc(sizeof(*slots));
+	void *uses;
 
-	if (uses == MAP_FAILED)
-		return -ENOMEM;
+	if (!slots)
+		return NULL;
+	/* Mapped, so that only the entries in use cost memory. */
+	uses = mmap(NULL, USES_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (uses == MAP_FAILED) {
+		free(slots);
+		return NULL;
+	}
 	*slots = (struct rp_slots){ .lock = PTHREAD_MUTEX_INITIALIZER, .uses = uses };
-	return 0;
+	return slots;
 }
 
-void rp_slots_fini(struct rp_slots *slots)
+void rp_slots_free(struct rp_slots *slots)
 {
-	munmap(slots->uses, USES_BYTES);
+	if (slots)
+		munmap(slots->uses, USES_BYTES);
+	free(slots);
 }
 
 static void enqueue(struct rp_slots *slots, struct rp_slot_queue *queue, uint32_t index)
@@ -49,12 +57,12 @@ static bool dequeue(struct rp_slots *slots, struct rp_slot_queue *queue, uint32_
 static void enqueue_note(struct rp_client *client, uint32_t note)
 {
 	atomic_store(&client->control->slots[note].state, RP_SLOT_FREE);
-	enqueue(&client->slots, &client->slots.notes, note);
+	enqueue(client->slots, &client->slots->notes, note);
 }
 
 static bool reuse(struct rp_client *client, uint32_t *index)
 {
-	struct rp_slots *slots = &client->slots;
+	struct rp_slots *slots = client->slots;
 	uint32_t attempts = rp_min(slots->used < RP_SLOT_COUNT ? REUSE_ATTEMPTS : RP_SLOT_COUNT,
 				   slots->released.count);
 	uint32_t oldest;
@@ -82,9 +90,12 @@ static bool take_untouched(struct rp_slots *slots, uint32_t *index)
 
 static int take(struct rp_client *client, bool note, uint32_t *index)
 {
-	struct rp_slots *slots = &client->slots;
+	struct rp_slots *slots = client->slots;
+	int err = rp_fail(rp_client_status(client));
 	bool found;
 
+	if (err)
+		return err;
 	pthread_mutex_lock(&slots->lock);
 	if (note)
 		found = dequeue(slots, &slots->notes, index) || take_untouched(slots, index) ||
@@ -113,44 +124,30 @@ int rp_slots_take_note(struct rp_client *client, uint32_t *note)
 
 void rp_slots_release(struct rp_client *client, uint32_t index)
 {
-	pthread_mutex_lock(&client->slots.lock);
-	enqueue(&client->slots, &client->slots.released, index);
-	pthread_mutex_unlock(&client->slots.lock);
-}
-
-void rp_slots_release_note(struct rp_client *client, uint32_t note)
-{
-	pthread_mutex_lock(&client->slots.lock);
-	enqueue_note(client, note);
-	pthread_mutex_unlock(&client->slots.lock);
+	pthread_mutex_lock(&client->slots->lock);
+	enqueue(client->slots, &client->slots->released, index);
+	pthread_mutex_unlock(&client->slots->lock);
 }
 
 void rp_slots_attach(struct rp_client *client, uint32_t index, uint32_t note)
 {
-	client->slots.uses[index].note = note + 1;
+	client->slots->uses[index].note = note + 1;
 }
 
-void rp_handle_announce(struct rp_handle *handle, uint32_t flags)
+bool rp_slot_withdraw(struct rp_slot *slot)
 {
-	atomic_fetch_or(&handle->slot->app_flags, flags);
-	rp_client_doorbell(handle->client, handle->index);
+	uint32_t claimed = RP_SLOT_CLAIMED;
+
+	return atomic_compare_exchange_strong(&slot->state, &claimed, RP_SLOT_WITHDRAWN);
 }
 
-void rp_handle_init(struct rp_handle *handle, const struct rp_handle_ops *ops,
-		    struct rp_client *client, uint32_t index)
+void rp_slots_abandon(struct rp_client *client, uint32_t index)
 {
-	*handle = (struct rp_handle){
-		.ops = ops, .client = client, .slot = &client->control->slots[index], .index = index
-	};
-	atomic_store(&client->slots.uses[index].handle, handle);
-}
+	struct rp_slot *slot = &client->control->slots[index];
 
-void rp_handle_fini(struct rp_handle *handle)
-{
-	struct rp_client *client = handle->client;
-
-	if (rp_client_inherited(client))
-		atomic_store(&client->slots.uses[handle->index].handle, NULL);
-	else
-		rp_slots_release(client, handle->index);
+	if (!rp_slot_withdraw(slot) && atomic_load(&slot->state) != RP_SLOT_FREE) {
+		atomic_fetch_or(&slot->app_flags, RP_APP_ABORTED | RP_APP_CLOSED);
+		rp_client_doorbell(client, index);
+	}
+	rp_slots_release(client, index);
 }

@@ -2,12 +2,12 @@
 #ifndef RP_SLOTS_H
 #define RP_SLOTS_H
 
-#include "handle.h"
+#include "client.h"
 
 #include <pthread.h>
 
 struct rp_slot_use {
-	struct rp_handle *_Atomic handle; /* once the app has it */
+	struct rp_handle *_Atomic handle; /* the one that its news is for, or NULL */
 	uint32_t next;			  /* in its queue */
 	uint32_t note; /* 1 more than the slot that is released once this is free, or 0 */
 };
@@ -25,10 +25,11 @@ struct rp_slots {
 	struct rp_slot_queue notes;    /* released too, after serving as notes */
 };
 
-int rp_slots_init(struct rp_slots *slots);
-void rp_slots_fini(struct rp_slots *slots);
+/* NULL if there is no memory. */
+struct rp_slots *rp_slots_new(void);
+void rp_slots_free(struct rp_slots *slots);
 
-/* Takes a slot that is free, or returns -EDQUOT. */
+/* Takes a slot that is free, or returns -EDQUOT or the client's error, with its text. */
 int rp_slots_take(struct rp_client *client, uint32_t *index);
 /*
  * Likewise for a note, whose bytes lie over the slot's state. A daemon's successor may free a slot
@@ -36,17 +37,13 @@ int rp_slots_take(struct rp_client *client, uint32_t *index);
  */
 int rp_slots_take_note(struct rp_client *client, uint32_t *note);
 void rp_slots_release(struct rp_client *client, uint32_t index);
-/* Releases a slot that has served as a note. */
-void rp_slots_release_note(struct rp_client *client, uint32_t note);
-/* Does that once the daemon has freed the slot @index, which the caller is about to release. */
+/* Releases a note once the daemon has freed the slot @index, which is about to be released. */
 void rp_slots_attach(struct rp_client *client, uint32_t index, uint32_t note);
 
-/* Lists @handle under its slot, which a request has bound. */
-void rp_handle_init(struct rp_handle *handle, const struct rp_handle_ops *ops,
-		    struct rp_client *client, uint32_t index);
-/* Adds RP_APP_* @flags to its slot, and tells the daemon. */
-void rp_handle_announce(struct rp_handle *handle, uint32_t flags);
-/* Releases its slot, after rp_poller_forget(). In a child, it only takes it off the list. */
-void rp_handle_fini(struct rp_handle *handle);
+/* Takes back the claim on a slot that the daemon has not taken yet. Returns whether it could. */
+bool rp_slot_withdraw(struct rp_slot *slot);
+
+/* Withdraws the claim on a slot, or aborts and closes what was bound to it; and releases it. */
+void rp_slots_abandon(struct rp_client *client, uint32_t index);
 
 #endif

@@ -1,6 +1,6 @@
 #include "wait.h"
 
-#include "client.h"
+#include "ring/end.h"
 
 #include <limits.h>
 #include <linux/futex.h>
@@ -8,37 +8,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define BRIEF_SLICE_MS 5
 #define SPINS_MAX 1024U
 #define LOOKS_PER_CLOCK 32U
 #define YIELD_FOR_NS 200000
 /* A yield that takes longer than this has run somebody else. */
 #define YIELD_ALONE_NS 1500
-
-uint64_t rp_clock_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return (uint64_t)now.tv_sec * RP_NS_PER_S + (uint64_t)now.tv_nsec;
-}
-
-uint64_t rp_deadline_ns(int timeout_ms)
-{
-	if (timeout_ms < 0)
-		return RP_NEVER;
-	return rp_clock_ns(CLOCK_MONOTONIC) + (uint64_t)timeout_ms * RP_NS_PER_MS;
-}
-
-int rp_remaining_ms(uint64_t deadline_ns)
-{
-	uint64_t now;
-
-	if (deadline_ns == RP_NEVER)
-		return -1;
-	now = rp_clock_ns(CLOCK_MONOTONIC);
-	return now >= deadline_ns ? 0
-				  : (int)((deadline_ns - now + RP_NS_PER_MS - 1) / RP_NS_PER_MS);
-}
 
 int rp_slice_ms(uint64_t deadline_ns)
 {
@@ -97,9 +72,9 @@ static int check_daemon(struct rp_waiter *waiter, int otherwise)
 {
 	if (!rp_client_check(waiter->client))
 		return otherwise;
-	if (waiter->told_gone)
+	if (waiter->saw_daemon_gone)
 		return -ENOTCONN;
-	waiter->told_gone = true;
+	waiter->saw_daemon_gone = true;
 	return 0;
 }
 
@@ -111,7 +86,7 @@ static bool expired(struct rp_waiter *waiter)
 	return waiter->now_ns >= waiter->deadline_ns;
 }
 
-int rp_waiter_linger(struct rp_waiter *waiter, bool *sleep)
+int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep)
 {
 	bool spin;
 
@@ -152,7 +127,7 @@ void rp_waiter_progress(struct rp_waiter *waiter)
 int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 {
 	bool sleep;
-	int err = rp_waiter_linger(waiter, &sleep);
+	int err = rp_waiter_stay_awake(waiter, &sleep), slice_ms;
 	uint32_t value;
 
 	if (!sleep)
@@ -165,11 +140,42 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 		waiter->armed = bell;
 		return 0;
 	}
-	err = rp_futex_wait(bell, value, rp_slice_ms(waiter->deadline_ns));
+	slice_ms = rp_slice_ms(waiter->deadline_ns);
+	if (waiter->brief && slice_ms > BRIEF_SLICE_MS)
+		slice_ms = BRIEF_SLICE_MS;
+	err = rp_futex_wait(bell, value, slice_ms);
 	if (err == -EINTR)
 		return err;
 	waiter->idle = err == -ETIMEDOUT;
 	if (!waiter->idle)
 		waiter->armed = NULL;
 	return check_daemon(waiter, 0);
+}
+
+struct rp_time_limit rp_time_limit(int timeout_ms, int grace_ms)
+{
+	int allowed_ms = timeout_ms ? timeout_ms : grace_ms;
+
+	return (struct rp_time_limit){ .deadline_ns = allowed_ms ? rp_deadline_ns(allowed_ms) : 0,
+				       .interruptible = timeout_ms != 0,
+				       .expiry = timeout_ms ? -ETIMEDOUT : -EAGAIN };
+}
+
+void rp_time_limit_shorten(struct rp_time_limit limit, int *timeout_ms)
+{
+	if (*timeout_ms > 0 && !(*timeout_ms = rp_remaining_ms(limit.deadline_ns)))
+		*timeout_ms = 1;
+}
+
+int rp_waiter_wait_within(struct rp_waiter *waiter, _Atomic uint32_t *bell,
+			  struct rp_time_limit limit)
+{
+	int err;
+
+	waiter->timeout_ms = limit.deadline_ns ? -1 : 0;
+	waiter->deadline_ns = limit.deadline_ns;
+	err = rp_waiter_wait(waiter, bell, false);
+	if (err == -EINTR && !limit.interruptible)
+		return 0;
+	return err == -ETIMEDOUT ? limit.expiry : err;
 }

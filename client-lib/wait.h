@@ -7,14 +7,9 @@
 #ifndef RP_WAIT_H
 #define RP_WAIT_H
 
-#include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <time.h>
+#include "client.h"
+#include "clock.h"
 
-#define RP_NS_PER_MS UINT64_C(1000000)
-#define RP_NS_PER_S (1000 * RP_NS_PER_MS)
-#define RP_NEVER UINT64_MAX
 /* No sleep is longer, so that a daemon that has vanished is noticed. */
 #define RP_SLICE_MS 250
 
@@ -24,10 +19,11 @@ struct rp_waiter {
 	_Atomic uint32_t *spins; /* how long spinning pays here; kept from wait to wait; or NULL */
 	int timeout_ms;
 
+	bool brief; /* news may come that does not ring the bell, so sleeps are short */
 	uint32_t looks, spun;
 	uint64_t now_ns, deadline_ns, yield_until_ns;
 	_Atomic uint32_t *armed; /* the bell that was set before the last look */
-	bool told_gone;
+	bool saw_daemon_gone;
 	bool idle; /* a whole slice has passed in silence */
 };
 
@@ -38,18 +34,31 @@ struct rp_waiter {
 int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local);
 
 /* For a waiter that sleeps in its own way: as above, but sets *@sleep once it is time to. */
-int rp_waiter_linger(struct rp_waiter *waiter, bool *sleep);
+int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep);
 
 /* The last look found something, if not enough: start again with spinning. */
 void rp_waiter_progress(struct rp_waiter *waiter);
 
-uint64_t rp_clock_ns(clockid_t clock);
+/* How long a call may wait for the daemon, in all its steps together. */
+struct rp_time_limit {
+	uint64_t deadline_ns; /* 0 if it may not wait at all */
+	bool interruptible;
+	int expiry; /* the result when the deadline passes: -ETIMEDOUT or -EAGAIN */
+};
 
-/* RP_NEVER for a negative @timeout_ms. */
-uint64_t rp_deadline_ns(int timeout_ms);
+#define RP_NO_WAIT ((struct rp_time_limit){ .expiry = -EAGAIN })
+#define RP_NO_LIMIT ((struct rp_time_limit){ .deadline_ns = RP_NEVER, .expiry = -EAGAIN })
 
-/* The time until @deadline_ns, rounded up: 0 if it has passed, and -1 for RP_NEVER. */
-int rp_remaining_ms(uint64_t deadline_ns);
+/* For the public @timeout_ms. With 0, a daemon that works gets @grace_ms to answer. */
+struct rp_time_limit rp_time_limit(int timeout_ms, int grace_ms);
+
+/* Sets a positive *@timeout_ms to what is left of @limit; but not to 0, which means another thing.
+ */
+void rp_time_limit_shorten(struct rp_time_limit limit, int *timeout_ms);
+
+/* As rp_waiter_wait(), for a bell that the daemon rings. The waiter's own time-out is unused. */
+int rp_waiter_wait_within(struct rp_waiter *waiter, _Atomic uint32_t *bell,
+			  struct rp_time_limit limit);
 
 /* How long the next sleep may be; 0 if @deadline_ns has passed. */
 int rp_slice_ms(uint64_t deadline_ns);

@@ -9,11 +9,16 @@
  * Waiting. A @timeout_ms of -1 waits, 0 gives -EAGAIN, and expiry gives -ETIMEDOUT. A signal
  * handler that runs during a sleep gives -EINTR. It is safe to try again after each of these.
  *
+ * Event loops. Some calls wait for the local daemon even at a time-out of 0, or with none. None
+ * does on a handle that was made with RP_OPEN_NONBLOCK, RP_LISTEN_NONBLOCK, RP_TOPIC_NONBLOCK or
+ * RP_TRANSFER_ASYNC, but see rp_transfer_close(). The daemon's answer surfaces on the handle.
+ *
  * Failures of a channel are sticky, and come after the data that was delivered:
  *   -ECONNRESET    the other app died or aborted, or its node lost the channel
  *   -ECANCELED     this end aborted
  *   -EHOSTUNREACH  the other node stayed away for the daemon's peer_timeout_s
  *   -EPROTO        the other end wrote nonsense
+ *   -EOPNOTSUPP    its release has no format in common with this one
  *
  * Threads. One sender and one receiver may use a channel at once. Closing must not overlap another
  * call on that handle. Everything else is thread-safe.
@@ -23,6 +28,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -50,7 +56,7 @@ struct rp_message {
 /**
  * struct rp_event - a handle that rp_poll() found ready
  * @context:  as given to rp_watch() or rp_listener_watch()
- * @events:   RP_IN, RP_OUT and RP_END, as they hold
+ * @events:   those that are watched for, as they hold
  * @reserved: 0
  */
 struct rp_event {
@@ -59,9 +65,11 @@ struct rp_event {
 };
 
 enum {
-	RP_IN = 1,  /* a receive or an accept can progress */
-	RP_OUT = 2, /* the last refused send can progress, or none was refused */
-	RP_END = 4  /* nothing more will arrive */
+	RP_IN = 1,	/* a receive or an accept can progress */
+	RP_OUT = 2,	/* the last refused send can progress, or none was refused */
+	RP_END = 4,	/* nothing more will arrive */
+	RP_OPENED = 8,	/* a listener was found or the port was granted, or that has failed */
+	RP_FLUSHED = 16 /* the last refused rp_flush() can progress, or none was refused */
 };
 
 enum rp_stage {
@@ -70,14 +78,19 @@ enum rp_stage {
 };
 
 enum {
-	RP_OPEN_ASYNC = 1, /* return the channel at once; a failure surfaces on it */
-	RP_OPEN_NOWAIT = 2 /* give -ECONNREFUSED if nobody listens */
+	RP_OPEN_ASYNC = 1,    /* wait for no listener; a failure of the other end surfaces later */
+	RP_OPEN_NOWAIT = 2,   /* give -ECONNREFUSED if nobody listens */
+	RP_OPEN_NONBLOCK = 32 /* as RP_OPEN_ASYNC, and do not wait for the local daemon either */
+};
+
+enum {
+	RP_LISTEN_NONBLOCK = 2 /* taking the port, accepting and giving it up wait for no daemon */
 };
 
 /**
  * struct rp_channel_options - for rp_open(); NULL or a zero field means the default
  * @size:              sizeof(struct rp_channel_options)
- * @flags:             RP_OPEN_ASYNC, RP_OPEN_NOWAIT
+ * @flags:             RP_OPEN_ASYNC, RP_OPEN_NOWAIT, RP_OPEN_NONBLOCK
  * @window_bytes:      a floor of up to 64 MiB, charged at open; by default the window sizes itself
  * @max_message_bytes: the largest message that this end receives; by default 1 GiB
  */
@@ -89,7 +102,7 @@ struct rp_channel_options {
 /**
  * struct rp_listen_options - for rp_listen(); NULL or a zero field means the default
  * @size:              sizeof(struct rp_listen_options)
- * @flags:             0
+ * @flags:             RP_LISTEN_NONBLOCK
  * @window_bytes:      as in struct rp_channel_options, for each accepted channel
  * @max_message_bytes: likewise
  * @allow:             who may open the port besides its owner: "*", or up to 64 users and groups
@@ -123,6 +136,7 @@ struct rp_info {
  *   -ENOENT, -ECONNREFUSED  no daemon is there
  *   -ETIMEDOUT              it has not answered in 30 seconds
  *   -EDQUOT                 this user has too many clients
+ *   -EPROTONOSUPPORT        the daemon is older than this library, and must be upgraded
  */
 int rp_connect(const char *socket_path, struct rp_client **client);
 
@@ -135,11 +149,22 @@ int rp_connect(const char *socket_path, struct rp_client **client);
 void rp_disconnect(struct rp_client *client);
 
 /**
+ * rp_node_name() - name this node, as other nodes address it
+ * @client: the connection
+ *
+ * Return: the name, valid until rp_disconnect(); NULL for a NULL @client.
+ */
+const char *rp_node_name(struct rp_client *client);
+
+/**
  * rp_listen() - take a port in this user's name space
  * @client:   the connection
  * @port:     1 to 63 of A-Z, a-z, 0-9, '.', '_' and '-'
  * @options:  may be NULL
  * @listener: set on success; free it with rp_unlisten()
+ *
+ * With RP_LISTEN_NONBLOCK, RP_OPENED tells when the daemon has answered, and rp_accept() gives its
+ * refusal.
  *
  * Return: 0, -EADDRINUSE or -EDQUOT.
  */
@@ -150,7 +175,8 @@ int rp_listen(struct rp_client *client, const char *port, const struct rp_listen
  * rp_unlisten() - give up a port, and free its listener
  * @listener: may be NULL
  *
- * Accepted channels live on; the others are reset.
+ * Accepted channels live on; the others are reset. Without RP_LISTEN_NONBLOCK, it waits up to 2
+ * seconds to hear that the name is free.
  */
 void rp_unlisten(struct rp_listener *listener);
 
@@ -160,7 +186,10 @@ void rp_unlisten(struct rp_listener *listener);
  * @timeout_ms: no channel is lost when it expires
  * @channel:    set on success; free it with rp_close()
  *
- * Return: 0, or -EDQUOT, after which the channel still waits.
+ * Taking a channel needs the daemon's answer. A time-out of 0 allows 250 ms for that. With
+ * RP_LISTEN_NONBLOCK it gives -EAGAIN instead, and RP_IN holds again once the answer is there.
+ *
+ * Return: 0; -EDQUOT, after which the channel still waits; or a failure of rp_listen().
  */
 int rp_accept(struct rp_listener *listener, int timeout_ms, struct rp_channel **channel);
 
@@ -171,6 +200,10 @@ int rp_accept(struct rp_listener *listener, int timeout_ms, struct rp_channel **
  * @options:    may be NULL
  * @timeout_ms: how long to wait for a listener; nothing waits for its rp_accept()
  * @channel:    set on success; free it with rp_close()
+ *
+ * With RP_OPEN_NONBLOCK, sends and receives wait for the daemon's answer as they do for room or
+ * data. RP_OPENED tells when the open is over, and rp_flush() at a time-out of 0 gives its result.
+ * To abort or close the channel before that answer withdraws the request.
  *
  * Return: 0, or:
  *   -ENXIO         there is no such node
@@ -187,7 +220,7 @@ int rp_open(struct rp_client *client, const char *address, const struct rp_chann
  * @channel: any channel
  * @info:    with its size set
  *
- * Return: 0.
+ * Return: 0, or -EAGAIN until the daemon has answered an open with RP_OPEN_NONBLOCK.
  */
 int rp_channel_info(struct rp_channel *channel, struct rp_info *info);
 
@@ -207,6 +240,19 @@ int rp_channel_info(struct rp_channel *channel, struct rp_info *info);
  */
 int rp_send(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 	    int timeout_ms);
+
+/**
+ * rp_sendv() - send one message that lies in several places
+ * @channel:    one sending thread at a time
+ * @tag:        as for rp_send()
+ * @parts:      copied, in order, before the call returns; any of them may be empty
+ * @count:      how many; may be 0
+ * @timeout_ms: how long to wait for room
+ *
+ * Return: as rp_send().
+ */
+int rp_sendv(struct rp_channel *channel, uint32_t tag, const struct iovec *parts, int count,
+	     int timeout_ms);
 
 /**
  * rp_send_part() - send as much of one message as there is room for
@@ -254,7 +300,8 @@ int rp_commit(struct rp_channel *channel, uint32_t tag, size_t length);
  * @stage:      RP_DELIVERED or RP_CONSUMED
  * @timeout_ms: how long to wait; the messages stay on their way
  *
- * Sending needs no flush; use it to learn the outcome.
+ * Sending needs no flush; use it to learn the outcome. After -EAGAIN, RP_FLUSHED tells when to
+ * repeat it.
  *
  * Return: 0, a failure of the channel, or -EPIPE if the other end closed without them.
  */
@@ -320,7 +367,7 @@ void rp_close(struct rp_channel *channel);
 /**
  * rp_watch() - choose what rp_poll() reports of a channel
  * @channel: any channel
- * @events:  RP_IN, RP_OUT and RP_END; 0 for nothing
+ * @events:  RP_IN, RP_OUT, RP_END, RP_OPENED and RP_FLUSHED; 0 for nothing
  * @context: comes back in each event
  *
  * A watcher of RP_IN gets RP_IN | RP_END when the stream has ended and no data is left. Without
@@ -333,7 +380,7 @@ int rp_watch(struct rp_channel *channel, uint32_t events, void *context);
 /**
  * rp_listener_watch() - choose what rp_poll() reports of a listener
  * @listener: any listener
- * @events:   RP_IN, or 0 for nothing
+ * @events:   RP_IN and RP_OPENED; 0 for nothing
  * @context:  comes back in each event
  *
  * Return: 0, or -EMFILE.
@@ -420,7 +467,7 @@ typedef int32_t rp_handler(void *context, struct rp_incoming *request);
 /**
  * struct rp_server_options - for rp_serve(); NULL or a zero field means the default
  * @size:              sizeof(struct rp_server_options)
- * @flags:             0
+ * @flags:             RP_LISTEN_NONBLOCK
  * @window_bytes:      as in struct rp_listen_options
  * @max_message_bytes: the largest request; by default 1 GiB
  * @allow:             as in struct rp_listen_options
@@ -480,6 +527,9 @@ struct rp_result {
  * @options: may be NULL
  * @server:  set on success; free it with rp_unserve()
  *
+ * With RP_LISTEN_NONBLOCK, RP_OPENED tells when the daemon has answered, and rp_dispatch() gives
+ * its refusal.
+ *
  * Return: 0, -EADDRINUSE, -EDQUOT or -EMFILE.
  */
 int rp_serve(struct rp_client *client, const char *port, const struct rp_server_options *options,
@@ -513,7 +563,8 @@ int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, vo
  * @server:     one thread at a time; not from one of its handlers
  * @timeout_ms: how long to wait for something to do
  *
- * Each caller gets one short turn. A caller's failure is never the server's.
+ * Each caller gets one short turn. A caller's failure is never the server's. It never waits for
+ * the daemon while it has other work.
  *
  * Return: how many handlers ran, which is 0 if there was only other work, or a negative errno.
  */
@@ -557,7 +608,7 @@ int rp_wanted(struct rp_incoming *request);
 /**
  * rp_server_watch() - choose what rp_poll() reports of a server
  * @server:  any server
- * @events:  RP_IN, which holds when rp_dispatch() has something to do; or 0 for nothing
+ * @events:  RP_IN, which holds when rp_dispatch() has something to do; RP_OPENED; or 0
  * @context: comes back in each event
  *
  * Return: 0.
@@ -569,7 +620,7 @@ int rp_server_watch(struct rp_server *server, uint32_t events, void *context);
  * @client:     the connection
  * @addresses:  separated by commas, with ranges in the nodes: "node[01-16,20]/port,bob@head/port"
  * @options:    as for rp_open(), for each address; max_message_bytes limits the replies
- * @timeout_ms: how long to wait for the local daemon
+ * @timeout_ms: how long to wait for the local daemon, unless with RP_OPEN_NONBLOCK
  * @caller:     set on success; free it with rp_caller_close()
  *
  * It waits for no server; calls do. An address that fails gives its error to each call to it.
@@ -689,13 +740,14 @@ struct rp_topic;
 struct rp_subscription;
 
 enum {
-	RP_TOPIC_SKIP = 1 /* a subscriber that lags skips ahead; by default the publisher waits */
+	RP_TOPIC_SKIP = 1, /* a subscriber that lags skips ahead; by default the publisher waits */
+	RP_TOPIC_NONBLOCK = 4 /* creating and closing wait for no daemon */
 };
 
 /**
  * struct rp_topic_options - for rp_topic_create(); NULL or a zero field means the default
  * @size:         sizeof(struct rp_topic_options)
- * @flags:        RP_TOPIC_SKIP
+ * @flags:        RP_TOPIC_SKIP, RP_TOPIC_NONBLOCK
  * @window_bytes: as in struct rp_channel_options, for the publisher's ring
  * @allow:        who may subscribe, as in struct rp_listen_options
  */
@@ -711,6 +763,9 @@ struct rp_topic_options {
  * @port:    as for rp_listen()
  * @options: may be NULL
  * @topic:   set on success; free it with rp_topic_close() or rp_disconnect()
+ *
+ * With RP_TOPIC_NONBLOCK, RP_OPENED tells when the daemon has answered. rp_topic_wait() and
+ * rp_publish() wait for that answer, and give its refusal.
  *
  * Return: 0, -EADDRINUSE or -EDQUOT.
  */
@@ -746,7 +801,7 @@ int rp_publish(struct rp_topic *topic, uint32_t tag, const void *data, size_t le
  * rp_topic_watch() - choose what rp_poll() reports of a topic
  * @topic:   any topic
  * @events:  RP_OUT, as for a channel; RP_IN, which holds while there are as many subscribers as the
- *           last rp_topic_wait() asked for, or one before the first; 0 for nothing
+ *           last rp_topic_wait() asked for, or one before the first; RP_OPENED; 0 for nothing
  * @context: comes back in each event
  *
  * Return: 0, or -EMFILE.
@@ -765,7 +820,7 @@ void rp_topic_close(struct rp_topic *topic);
  * rp_subscribe() - get what is published on a topic from now on
  * @client:       the connection
  * @address:      the topic's, as for rp_open()
- * @options:      as for rp_open(); with RP_OPEN_ASYNC, it starts some time after the call
+ * @options:      as for rp_open(); with RP_OPEN_ASYNC or RP_OPEN_NONBLOCK, it starts at RP_OPENED
  * @timeout_ms:   how long to wait for the topic
  * @subscription: set on success; free it with rp_unsubscribe() or rp_disconnect()
  *
@@ -797,7 +852,7 @@ int rp_subscription_recv(struct rp_subscription *subscription, struct rp_message
 /**
  * rp_subscription_watch() - choose what rp_poll() reports of a subscription
  * @subscription: any subscription
- * @events:       RP_IN and RP_END, as for a channel; 0 for nothing
+ * @events:       RP_IN and RP_END, as for a channel; RP_OPENED; 0 for nothing
  * @context:      comes back in each event
  *
  * Return: 0, or -EMFILE.
@@ -818,7 +873,8 @@ void rp_unsubscribe(struct rp_subscription *subscription);
  * rp_transfer_wait() has given its outcome or rp_transfer_close() has returned; from then on no NIC
  * touches it. After -ENOTCONN, a buffer can only be freed.
  *
- * Calls without a time-out wait for the local daemon's answer, but for no other app.
+ * Calls without a time-out wait for the local daemon's answer, but for no other app. An event
+ * loop uses RP_TRANSFER_ASYNC, rp_alloc_start(), rp_scope_abort_start() and rp_scope_close_start().
  */
 
 struct rp_producer;
@@ -831,6 +887,10 @@ enum {
 
 enum {
 	RP_VALUE_NONE = 1 /* there is no value, which is a success; the length is 0 */
+};
+
+enum {
+	RP_TRANSFER_ASYNC = 1 /* never wait for the daemon; a failure surfaces on the transfer */
 };
 
 /**
@@ -860,7 +920,7 @@ struct rp_value {
 /**
  * struct rp_offer_options - for rp_offer(); NULL or a zero field means the default
  * @size:        sizeof(struct rp_offer_options)
- * @flags:       0
+ * @flags:       RP_TRANSFER_ASYNC
  * @fetches:     how many fetches the value is for; by default 1
  * @deadline_ms: the offer ends with -ETIME this long after it began; by default never
  */
@@ -872,7 +932,7 @@ struct rp_offer_options {
 /**
  * struct rp_fetch_options - for rp_fetch() and rp_fetch_start(); NULL or zero means the default
  * @size:        sizeof(struct rp_fetch_options)
- * @flags:       0
+ * @flags:       RP_TRANSFER_ASYNC
  * @data:        where the value goes; by default nowhere, until rp_fetch_into()
  * @capacity:    the room there; beyond RP_VALUE_SMALL_BYTES, @data is as in struct rp_value
  * @producer_id: the only producer to take it from, which must still be there; by default any
@@ -897,6 +957,19 @@ struct rp_fetch_options {
 int rp_alloc(struct rp_client *client, size_t length, void **data);
 
 /**
+ * rp_alloc_start() - ask for a buffer, without waiting for the daemon
+ * @client:   as for rp_alloc()
+ * @length:   likewise
+ * @transfer: set on success; free it with rp_transfer_close()
+ *
+ * rp_transfer_wait() gives the result of rp_alloc(), and the buffer as the value's data. From then
+ * on the buffer is the caller's; until then, to close the transfer gives it back.
+ *
+ * Return: 0 or -EDQUOT.
+ */
+int rp_alloc_start(struct rp_client *client, size_t length, struct rp_transfer **transfer);
+
+/**
  * rp_free() - give a buffer back
  * @client: the connection
  * @data:   from rp_alloc(); may be NULL
@@ -909,7 +982,7 @@ void rp_free(struct rp_client *client, void *data);
  * rp_producer_open() - take a port at which to offer values
  * @client:   the connection
  * @port:     as for rp_listen()
- * @options:  may be NULL; only @allow counts, and names who may fetch and abort scopes
+ * @options:  may be NULL; only @flags count, and @allow for who may fetch and abort scopes
  * @producer: set on success; free it with rp_producer_close()
  *
  * Return: as rp_listen().
@@ -918,10 +991,30 @@ int rp_producer_open(struct rp_client *client, const char *port,
 		     const struct rp_listen_options *options, struct rp_producer **producer);
 
 /**
+ * rp_producer_wait() - wait for the port of a producer that has RP_LISTEN_NONBLOCK
+ * @producer:   any producer; it may offer before it has its port
+ * @timeout_ms: how long to wait for the daemon
+ *
+ * Return: as rp_listen().
+ */
+int rp_producer_wait(struct rp_producer *producer, int timeout_ms);
+
+/**
+ * rp_producer_watch() - choose what rp_poll() reports of a producer
+ * @producer: any producer
+ * @events:   RP_OPENED, which holds when rp_producer_wait() need not wait; or 0 for nothing
+ * @context:  comes back in each event
+ *
+ * Return: 0, or -EMFILE.
+ */
+int rp_producer_watch(struct rp_producer *producer, uint32_t events, void *context);
+
+/**
  * rp_producer_id() - tell a producer from all that had its address before, or will
  * @producer: any producer
  *
- * Return: its identity, which a restart of the daemon keeps; 0 for NULL or an inherited handle.
+ * Return: its identity, which a restart of the daemon keeps; 0 for NULL, for an inherited handle,
+ * and until it has its port.
  */
 uint64_t rp_producer_id(struct rp_producer *producer);
 
@@ -1010,7 +1103,8 @@ int rp_fetch_into(struct rp_transfer *transfer, void *data, size_t capacity);
  *   -EIDRM         the producer is not the one that was named
  *   -EMSGSIZE      the value, which @value describes, is larger than the capacity
  *   -EPROTOTYPE    the port is not a producer's
- *   -EACCES, -EDQUOT, -EHOSTUNREACH, -EPROTO  as for a channel
+ *   -EACCES, -EDQUOT, -EHOSTUNREACH, -EOPNOTSUPP, -EPROTO  as for a channel
+ *   any error of the call that started it, if that did not wait for the daemon
  */
 int rp_transfer_wait(struct rp_transfer *transfer, struct rp_value *value, int timeout_ms);
 
@@ -1028,6 +1122,8 @@ void rp_transfer_cancel(struct rp_transfer *transfer);
  *
  * If it has a buffer and no outcome yet, this waits until no NIC can touch the buffer: until the
  * other node has answered, or the link to it is found to be down. Signals do not interrupt that.
+ * It does not wait for a request that the daemon has not taken yet. An event loop cancels a
+ * transfer with a buffer first, and closes it at RP_END.
  */
 void rp_transfer_close(struct rp_transfer *transfer);
 
@@ -1058,6 +1154,19 @@ int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_
 		   uint64_t scope, int32_t status, int timeout_ms);
 
 /**
+ * rp_scope_abort_start() - abort a scope at one producer, without waiting
+ * @client:   as for rp_scope_abort()
+ * @address:  the producer's
+ * @scope:    as offered
+ * @status:   not 0
+ * @transfer: set on success; its outcome is the result of rp_scope_abort(); closing cancels it
+ *
+ * Return: 0 or -EDQUOT.
+ */
+int rp_scope_abort_start(struct rp_client *client, const char *address, uint64_t scope,
+			 int32_t status, struct rp_transfer **transfer);
+
+/**
  * rp_scope_close() - clean a scope up: its pending and future transfers end with -ESTALE
  * @producer: where
  * @scope:    as offered; if it was aborted, it keeps its status
@@ -1065,6 +1174,17 @@ int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_
  * Return: 0 or -EDQUOT.
  */
 int rp_scope_close(struct rp_producer *producer, uint64_t scope);
+
+/**
+ * rp_scope_close_start() - clean a scope up, without waiting
+ * @producer: where
+ * @scope:    as offered
+ * @transfer: set on success; its outcome is the result of rp_scope_close(); closing cancels it
+ *
+ * Return: 0, -EDQUOT, or what rp_producer_wait() gives at a time-out of 0.
+ */
+int rp_scope_close_start(struct rp_producer *producer, uint64_t scope,
+			 struct rp_transfer **transfer);
 
 #ifdef __cplusplus
 }

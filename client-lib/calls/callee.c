@@ -1,12 +1,13 @@
 #include "calls/callee.h"
 
 #include "error.h"
+#include "open.h"
 
 #include <stdlib.h>
 
 #define TICKETS_MIN 16U
 
-int rp_callee_new(struct rp_set *set, struct rp_ledger *ledger, const char *address,
+int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const char *address,
 		  const struct rp_channel_options *options, int timeout_ms,
 		  struct rp_callee **callee)
 {
@@ -15,8 +16,8 @@ int rp_callee_new(struct rp_set *set, struct rp_ledger *ledger, const char *addr
 	int err = -ENOMEM;
 
 	if (fresh && copy)
-		err = rp_open_as(set->handle.client, RP_ROLE_CALLER, address, options, timeout_ms,
-				 &fresh->channel);
+		err = rp_open_as(rp_nested_client(set), RP_ROLE_CALLER, address, options,
+				 timeout_ms, &fresh->channel);
 	else
 		rp_fail(err);
 	if (err) {
@@ -24,22 +25,22 @@ int rp_callee_new(struct rp_set *set, struct rp_ledger *ledger, const char *addr
 		free(copy);
 		return err;
 	}
-	fresh->ledger = ledger;
+	fresh->table = table;
 	fresh->address = copy;
-	fresh->free_ticket = fresh->owed_ticket = RP_NO_TICKET;
+	fresh->free_ticket = fresh->cancelled_ticket = RP_NO_TICKET;
 	TAILQ_INIT(&fresh->queue);
-	atomic_store(&fresh->member.opening, true);
-	fresh->member.reader = &fresh->channel->reader;
-	rp_set_add(set, &fresh->member, &fresh->channel->handle);
+	fresh->opening = true;
+	fresh->channel->handle.reader = &fresh->channel->reader;
+	rp_nested_add(set, &fresh->channel->handle, RP_OPENED, fresh);
 	*callee = fresh;
 	return 0;
 }
 
-void rp_callee_free(struct rp_set *set, struct rp_callee *callee)
+void rp_callee_free(struct rp_callee *callee)
 {
-	rp_set_remove(set, &callee->member);
 	/* A clean close would have the daemon go on waiting for a server. */
-	if (!rp_set_usable(set) && !atomic_load(&callee->channel->handle.slot->open))
+	if (!rp_channel_usable(callee->channel) &&
+	    !atomic_load(&callee->channel->handle.slot->open))
 		rp_abort(callee->channel);
 	rp_close(callee->channel);
 	free(callee->tickets);
@@ -67,50 +68,50 @@ static int ticket_add(struct rp_callee *callee)
 	return 0;
 }
 
-static void finish(struct rp_callee *callee, struct rp_errand *errand)
+static void finish(struct rp_callee *callee, struct rp_call *call)
 {
-	if (errand->blocking)
-		errand->finished = true;
+	if (call->blocking)
+		call->finished = true;
 	else
-		rp_ledger_finish(callee->ledger, errand);
+		rp_table_finish(callee->table, call);
 }
 
-static void finish_empty(struct rp_callee *callee, struct rp_errand *errand, int error)
+static void finish_empty(struct rp_callee *callee, struct rp_call *call, int error)
 {
-	errand->result.data = NULL;
-	errand->result.length = 0;
-	errand->result.error = error;
-	finish(callee, errand);
+	call->result.data = NULL;
+	call->result.length = 0;
+	call->result.error = error;
+	finish(callee, call);
 }
 
 /* For a call that is in no queue, and of which no more than a part was sent. */
-static void finish_unsent(struct rp_callee *callee, struct rp_errand *errand, int error)
+static void finish_unsent(struct rp_callee *callee, struct rp_call *call, int error)
 {
-	if (errand->ticket != RP_NO_TICKET)
-		rp_ticket_free(callee, errand->ticket);
-	finish_empty(callee, errand, error);
+	if (call->ticket != RP_NO_TICKET)
+		rp_ticket_free(callee, call->ticket);
+	finish_empty(callee, call, error);
 }
 
 /* Returns 0, -EAGAIN, -EBUSY, an error of this call alone, or one of the channel. */
-static inline int transmit(struct rp_callee *callee, struct rp_errand *errand)
+static inline int transmit(struct rp_callee *callee, struct rp_call *call)
 {
-	struct rp_result *request = &errand->result;
-	bool one_way = errand->flags & RP_CALL_ONE_WAY;
+	struct rp_result *request = &call->result;
+	bool one_way = call->flags & RP_CALL_ONE_WAY;
 	int err = rp_wire_fits(callee->channel, request->length) ? 0 : -EMSGSIZE;
 
-	if (!err && !one_way && errand->ticket == RP_NO_TICKET) {
+	if (!err && !one_way && call->ticket == RP_NO_TICKET) {
 		err = callee->free_ticket == RP_NO_TICKET ? ticket_add(callee) : 0;
 		if (!err) {
-			errand->ticket = callee->free_ticket;
-			callee->free_ticket = callee->tickets[errand->ticket].next;
+			call->ticket = callee->free_ticket;
+			callee->free_ticket = callee->tickets[call->ticket].next;
 		}
 	}
 	if (err)
 		return err;
 	return rp_wire_put(callee->channel,
-			   one_way ? rp_tag(RP_CALL_NOTICE, errand->handler, 0)
-				   : rp_tag(RP_CALL_REQUEST, errand->handler, errand->ticket),
-			   request->data, request->length, &errand->done);
+			   one_way ? rp_tag(RP_CALL_NOTICE, call->handler, 0)
+				   : rp_tag(RP_CALL_REQUEST, call->handler, call->ticket),
+			   request->data, request->length, &call->done);
 }
 
 static void note_cause(struct rp_callee *callee)
@@ -125,41 +126,40 @@ static bool must_wait(int err)
 }
 
 /* Follows up on a transmission that need not wait. The call is in no queue. */
-static inline void transmitted(struct rp_callee *callee, struct rp_errand *errand, int err)
+static inline void transmitted(struct rp_callee *callee, struct rp_call *call, int err)
 {
 	if (rp_unlikely(err)) {
 		if (err != -EMSGSIZE && err != -ENOMEM && !callee->send_error) {
 			callee->send_error = err;
 			note_cause(callee);
 		}
-		finish_unsent(callee, errand, err);
+		finish_unsent(callee, call, err);
 		return;
 	}
-	errand->result.flags = 0;
-	errand->done = 0;
-	if (errand->flags & RP_CALL_ONE_WAY) {
-		finish_empty(callee, errand, 0);
+	call->result.flags = 0;
+	call->done = 0;
+	if (call->flags & RP_CALL_ONE_WAY) {
+		finish_empty(callee, call, 0);
 		return;
 	}
-	callee->tickets[errand->ticket] =
-		(struct rp_ticket){ .errand = errand, .unanswered = true };
-	if (rp_unlikely(errand->buffer.capacity > RP_CALL_SMALL_BYTES))
-		rp_buffer_fini(&errand->buffer);
+	callee->tickets[call->ticket] = (struct rp_ticket){ .call = call, .unanswered = true };
+	if (rp_unlikely(call->buffer.capacity > RP_CALL_SMALL_BYTES))
+		rp_buffer_fini(&call->buffer);
 }
 
 /* Returns 0 or -EAGAIN. Any other failure shows at the next request, or the next read. */
 static int send_cancellations(struct rp_callee *callee)
 {
-	while (callee->owed_ticket != RP_NO_TICKET) {
-		uint32_t number = callee->owed_ticket;
+	while (callee->cancelled_ticket != RP_NO_TICKET) {
+		uint32_t number = callee->cancelled_ticket;
 		struct rp_ticket *ticket = &callee->tickets[number];
 
 		if (ticket->unanswered && !callee->send_error &&
 		    rp_send(callee->channel, rp_tag(RP_CALL_CANCEL, 0, number), "", 0, 0) ==
 			    -EAGAIN)
 			return -EAGAIN;
-		callee->owed_ticket = ticket->next;
-		ticket->owed = false;
+		callee->cancelled_ticket = ticket->next;
+		ticket->cancel_unsent = false;
 		if (!ticket->unanswered)
 			rp_ticket_free(callee, number);
 	}
@@ -170,86 +170,87 @@ static int send_cancellations(struct rp_callee *callee)
 static bool opening_is_over(struct rp_callee *callee)
 {
 	struct rp_channel *channel = callee->channel;
-	/* In this order, or a channel that opens and ends in between would seem refused. */
-	int err = rp_channel_receive_error(channel);
-	bool open = !atomic_load(&channel->failure) && atomic_load(&channel->handle.slot->open);
+	int err = rp_channel_open_result(channel);
 
-	if (!open && !err)
+	if (err == -EAGAIN)
 		return false;
-	if (!open)
-		rp_callee_fail(callee, rp_channel_report(channel, err));
-	atomic_store(&callee->member.opening, false);
+	if (err)
+		rp_callee_fail(callee, rp_channel_report(channel, err, false));
+	callee->opening = false;
 	return true;
 }
 
-static bool expired(const struct rp_errand *errand)
+static bool expired(const struct rp_call *call)
 {
-	return errand->rank && errand->deadline_ns <= rp_clock_ns(CLOCK_MONOTONIC);
+	return call->heap_index && call->deadline_ns <= rp_clock_ns(CLOCK_MONOTONIC);
 }
 
 void rp_callee_flush(struct rp_callee *callee)
 {
-	struct rp_errand *errand;
+	struct rp_call *call;
 	int err = 0;
 
-	if (atomic_load(&callee->member.opening) && !opening_is_over(callee))
+	if (callee->opening && !opening_is_over(callee))
 		return;
 	while (!callee->error) {
-		errand = TAILQ_FIRST(&callee->queue);
-		if (errand && expired(errand)) {
-			rp_callee_abandon(callee, errand, -ETIMEDOUT);
+		call = TAILQ_FIRST(&callee->queue);
+		if (call && expired(call)) {
+			rp_callee_abandon(callee, call, -ETIMEDOUT);
 			continue;
 		}
 		/* Any message would void one that is half sent. */
-		err = errand && errand->done ? 0 : send_cancellations(callee);
-		if (err || !errand)
+		err = call && call->done ? 0 : send_cancellations(callee);
+		if (err || !call)
 			break;
-		err = callee->send_error ? callee->send_error : transmit(callee, errand);
+		err = callee->send_error ? callee->send_error : transmit(callee, call);
 		if (must_wait(err))
 			break;
-		TAILQ_REMOVE(&callee->queue, errand, queue_node);
-		transmitted(callee, errand, err);
+		TAILQ_REMOVE(&callee->queue, call, queue_node);
+		transmitted(callee, call, err);
 	}
 	if (!callee->error)
-		rp_member_await(&callee->member, err == -EAGAIN ? RP_IN | RP_OUT : RP_IN);
+		rp_poller_set_events(&callee->channel->handle,
+				     err == -EAGAIN ? RP_IN | RP_OUT : RP_IN);
 }
 
-void rp_callee_submit(struct rp_callee *callee, struct rp_errand *errand)
+void rp_callee_submit(struct rp_callee *callee, struct rp_call *call)
 {
 	int err;
 
-	errand->ticket = RP_NO_TICKET;
-	errand->done = 0;
-	errand->result.flags = RP_RESULT_UNSENT;
-	if (rp_unlikely(rp_callee_behind(callee)) && rp_writer_ready(&callee->channel->writer))
+	call->ticket = RP_NO_TICKET;
+	call->done = 0;
+	call->result.flags = RP_RESULT_UNSENT;
+	if (rp_unlikely(rp_callee_has_backlog(callee)) &&
+	    (callee->opening || rp_writer_ready(&callee->channel->writer)))
 		rp_callee_flush(callee);
 	err = callee->send_error;
 	if (rp_likely(!err))
-		err = rp_callee_behind(callee) ? -EBUSY : transmit(callee, errand);
+		err = rp_callee_has_backlog(callee) ? -EBUSY : transmit(callee, call);
 	if (rp_likely(!must_wait(err))) {
-		transmitted(callee, errand, err);
+		transmitted(callee, call, err);
 		return;
 	}
-	if (!(errand->flags & RP_CALL_BORROW) && rp_errand_keep(errand)) {
-		finish_unsent(callee, errand, -ENOMEM);
+	if (!(call->flags & RP_CALL_BORROW) && rp_call_copy_data(call)) {
+		finish_unsent(callee, call, -ENOMEM);
 		return;
 	}
-	TAILQ_INSERT_TAIL(&callee->queue, errand, queue_node);
+	TAILQ_INSERT_TAIL(&callee->queue, call, queue_node);
 	if (err == -EAGAIN)
-		rp_member_await(&callee->member, RP_IN | RP_OUT);
+		rp_poller_set_events(&callee->channel->handle, RP_IN | RP_OUT);
 }
 
-void rp_callee_abandon(struct rp_callee *callee, struct rp_errand *errand, int error)
+void rp_callee_abandon(struct rp_callee *callee, struct rp_call *call, int error)
 {
-	if (errand->result.flags & RP_RESULT_UNSENT) {
-		TAILQ_REMOVE(&callee->queue, errand, queue_node);
-		finish_unsent(callee, errand, error);
+	if (call->result.flags & RP_RESULT_UNSENT) {
+		TAILQ_REMOVE(&callee->queue, call, queue_node);
+		finish_unsent(callee, call, error);
 		return;
 	}
-	callee->tickets[errand->ticket] =
-		(struct rp_ticket){ .next = callee->owed_ticket, .unanswered = true, .owed = true };
-	callee->owed_ticket = errand->ticket;
-	finish_empty(callee, errand, error);
+	callee->tickets[call->ticket] = (struct rp_ticket){ .next = callee->cancelled_ticket,
+							    .unanswered = true,
+							    .cancel_unsent = true };
+	callee->cancelled_ticket = call->ticket;
+	finish_empty(callee, call, error);
 }
 
 void rp_callee_fail(struct rp_callee *callee, int error)
@@ -259,13 +260,13 @@ void rp_callee_fail(struct rp_callee *callee, int error)
 	callee->error = callee->send_error = error == -ESHUTDOWN ? -EPIPE : error;
 	note_cause(callee);
 	for (uint32_t i = 0; i < callee->ticket_count; i++)
-		if (callee->tickets[i].errand)
-			rp_callee_abandon(callee, callee->tickets[i].errand, callee->error);
+		if (callee->tickets[i].call)
+			rp_callee_abandon(callee, callee->tickets[i].call, callee->error);
 	while (!TAILQ_EMPTY(&callee->queue))
 		rp_callee_abandon(callee, TAILQ_FIRST(&callee->queue), callee->error);
-	callee->owed_ticket = RP_NO_TICKET;
-	atomic_store(&callee->member.opening, false);
-	rp_member_await(&callee->member, 0);
+	callee->cancelled_ticket = RP_NO_TICKET;
+	callee->opening = false;
+	rp_poller_set_events(&callee->channel->handle, 0);
 	rp_abort(callee->channel);
 }
 
@@ -290,45 +291,44 @@ static void result_fill(struct rp_result *result, const struct rp_message *messa
 	}
 }
 
-struct rp_errand *rp_callee_decode(struct rp_callee *callee, const struct rp_message *message)
+struct rp_call *rp_callee_decode(struct rp_callee *callee, const struct rp_message *message)
 {
 	uint32_t number = rp_tag_ticket(message->tag);
-	struct rp_errand *errand;
+	struct rp_call *call;
 
 	if (rp_unlikely(rp_tag_kind(message->tag) == RP_CALL_HIGH_BITS)) {
 		callee->high_bits = message->tag;
 		return NULL;
 	}
 	if (rp_unlikely(number >= callee->ticket_count || !callee->tickets[number].unanswered)) {
-		rp_callee_fail(callee, rp_channel_report(callee->channel, -EPROTO));
+		rp_callee_fail(callee, rp_channel_report(callee->channel, -EPROTO, false));
 		return NULL;
 	}
-	errand = callee->tickets[number].errand;
-	if (rp_unlikely(callee->tickets[number].owed))
+	call = callee->tickets[number].call;
+	if (rp_unlikely(callee->tickets[number].cancel_unsent))
 		callee->tickets[number].unanswered = false;
 	else
 		rp_ticket_free(callee, number);
-	if (errand)
-		result_fill(&errand->result, message, callee->high_bits);
-	return errand;
+	if (call)
+		result_fill(&call->result, message, callee->high_bits);
+	return call;
 }
 
-void rp_callee_settle(struct rp_callee *callee, struct rp_errand *errand)
+void rp_callee_keep_reply(struct rp_callee *callee, struct rp_call *call)
 {
 	struct rp_buffer *assembled = &callee->channel->reader.buffer;
 
-	if (errand->result.data == assembled->data &&
-	    errand->result.length > RP_BUFFER_SMALL_BYTES &&
-	    errand->result.length >= assembled->capacity / 2) {
+	if (call->result.data == assembled->data && call->result.length > RP_BUFFER_SMALL_BYTES &&
+	    call->result.length >= assembled->capacity / 2) {
 		/* It has been copied out of the ring once already. */
-		rp_buffer_fini(&errand->buffer);
-		errand->buffer = *assembled;
+		rp_buffer_fini(&call->buffer);
+		call->buffer = *assembled;
 		*assembled = (struct rp_buffer){ 0 };
-	} else if (rp_errand_keep(errand)) {
-		finish_empty(callee, errand, -ENOMEM);
+	} else if (rp_call_copy_data(call)) {
+		finish_empty(callee, call, -ENOMEM);
 		return;
 	}
-	finish(callee, errand);
+	finish(callee, call);
 }
 
 static const char *error_text(const struct rp_callee *callee, const struct rp_result *result)
@@ -337,6 +337,8 @@ static const char *error_text(const struct rp_callee *callee, const struct rp_re
 
 	if (result->error == -EPIPE)
 		return "the server has closed; open a new caller once it is back";
+	if (result->error == -ENXIO)
+		return rp_usual_text(ENXIO);
 	if (result->error == callee->send_error && callee->cause &&
 	    (unsent || result->error != -EDQUOT))
 		return callee->cause;
@@ -355,7 +357,7 @@ static const char *error_text(const struct rp_callee *callee, const struct rp_re
 	case -EINTR:
 		return "a signal interrupted the wait, which cancelled the call; make another if it is safe to repeat";
 	case -ETIMEDOUT:
-		if (unsent && atomic_load(&callee->member.opening))
+		if (unsent && callee->opening)
 			return "no server was found in time; start it, or check the port and its owner";
 		return unsent ? "the call could not be sent in time; allow longer, or check that the server dispatches"
 			      : "no reply came in time, though the handler may run; allow longer";
@@ -364,8 +366,16 @@ static const char *error_text(const struct rp_callee *callee, const struct rp_re
 	}
 }
 
-int rp_callee_explain(const struct rp_callee *callee, const struct rp_errand *errand)
+int rp_callee_explain(struct rp_callee *callee, const struct rp_call *call, bool may_wait)
 {
-	return rp_fail_with(errand->result.error, "cannot call handler %u at %s: %s",
-			    errand->handler, callee->address, error_text(callee, &errand->result));
+	int error = call->result.error;
+
+	if (may_wait && !callee->explained && error == callee->send_error &&
+	    (error == -EHOSTUNREACH || error == -EACCES)) {
+		callee->explained = true;
+		rp_channel_report(callee->channel, error, true);
+		note_cause(callee);
+	}
+	return rp_fail_with(error, "cannot call handler %u at %s: %s", call->handler,
+			    callee->address, error_text(callee, &call->result));
 }

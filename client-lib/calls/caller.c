@@ -7,10 +7,12 @@
 #include "error.h"
 #include "internal/hostlist.h"
 
+#include <stdlib.h>
+
 #define CALL_FLAGS (RP_CALL_ONE_WAY | RP_CALL_BORROW)
 
 struct rp_caller {
-	struct rp_set set;
+	struct rp_nested_set nested;
 	struct rp_callee **callees;
 	uint32_t count, room;
 
@@ -18,57 +20,58 @@ struct rp_caller {
 	const void *data;
 	size_t length;
 	struct rp_callee *held;
-	struct rp_errand *lent;
-	struct rp_errand blocking; /* the call of rp_call() */
+	struct rp_call *collected;
+	struct rp_call blocking; /* the call of rp_call() */
 
-	struct rp_ledger ledger;
+	struct rp_call_table table;
 };
 
 /* What a wait is for: one call; or else a result of a group, or the end of all its calls. */
-struct demand {
-	struct rp_errand *errand;
+struct goal {
+	struct rp_call *call;
 	uint64_t group;
 	bool collects;
-	struct rp_errand *found; /* its reply lies in its channel, and is handed over in place */
+	struct rp_call *found; /* its reply lies in its channel, and is handed over in place */
 };
 
-static struct rp_callee *callee_of(struct rp_caller *caller, const struct rp_errand *errand)
+static struct rp_callee *callee_of(struct rp_caller *caller, const struct rp_call *call)
 {
-	return caller->callees[errand->result.target];
+	return caller->callees[call->result.target];
 }
 
 static inline void publish(struct rp_caller *caller)
 {
-	struct rp_errand *urgent = rp_ledger_urgent(&caller->ledger);
+	struct rp_call *first_due = rp_table_first_due(&caller->table);
 
-	rp_set_publish(&caller->set, !TAILQ_EMPTY(&caller->ledger.all.finished),
-		       urgent ? urgent->deadline_ns : RP_NEVER);
+	rp_nested_publish(&caller->nested, !TAILQ_EMPTY(&caller->table.all.finished),
+			  first_due ? first_due->deadline_ns : RP_NEVER);
 }
 
-static bool wants(const struct demand *demand, const struct rp_errand *errand)
+static bool wants(const struct goal *goal, const struct rp_call *call)
 {
-	return errand == demand->errand ||
-	       (demand->collects && (!demand->group || demand->group == errand->result.group));
+	return call == goal->call ||
+	       (goal->collects && (!goal->group || goal->group == call->result.group));
 }
 
-/* Reads what is known to have arrived, until the demand is met. */
-static inline void gather(struct rp_caller *caller, struct rp_callee *callee, struct demand *demand)
+/* Reads what is known to have arrived, until the goal is met. */
+static inline void read_replies(struct rp_caller *caller, struct rp_callee *callee,
+				struct goal *goal)
 {
 	struct rp_reader *reader = &callee->channel->reader;
 	uint64_t position, end = 0;
 
 	do {
-		struct rp_errand *errand;
+		struct rp_call *call;
 
 		position = reader->position;
-		errand = rp_callee_read(callee);
-		if (errand && wants(demand, errand)) {
-			demand->found = errand;
+		call = rp_callee_read(callee);
+		if (call && wants(goal, call)) {
+			goal->found = call;
 			caller->held = callee;
 			return;
 		}
-		if (errand)
-			rp_callee_settle(callee, errand);
+		if (call)
+			rp_callee_keep_reply(callee, call);
 	} while (!callee->error && reader->position != position &&
 		 rp_wire_turn_lasts(callee->channel, &end));
 	rp_release(callee->channel);
@@ -78,74 +81,72 @@ static inline void gather(struct rp_caller *caller, struct rp_callee *callee, st
  * Flushes the channels of the calls that finished after @mark, which is NULL for all. This comes
  * once they have all been given up, since a flush before that could send one of them.
  */
-static void tell_servers(struct rp_caller *caller, struct rp_errand *mark)
+static void tell_servers(struct rp_caller *caller, struct rp_call *mark)
 {
-	struct rp_errand *errand =
-		mark ? TAILQ_NEXT(mark, node) : TAILQ_FIRST(&caller->ledger.all.finished);
+	struct rp_call *call =
+		mark ? TAILQ_NEXT(mark, node) : TAILQ_FIRST(&caller->table.all.finished);
 
-	for (; errand; errand = TAILQ_NEXT(errand, node))
-		rp_callee_flush(callee_of(caller, errand));
+	for (; call; call = TAILQ_NEXT(call, node))
+		rp_callee_flush(callee_of(caller, call));
 	publish(caller);
 }
 
-static struct rp_errand *last_finished(struct rp_caller *caller)
+static struct rp_call *last_finished(struct rp_caller *caller)
 {
-	return TAILQ_LAST(&caller->ledger.all.finished, rp_errands);
+	return TAILQ_LAST(&caller->table.all.finished, rp_call_list);
 }
 
 /* A reply that has arrived counts, however late the app comes for it. */
 __attribute__((noinline)) static void expire(struct rp_caller *caller)
 {
 	uint64_t now_ns = rp_clock_ns(CLOCK_MONOTONIC);
-	struct demand nothing = { 0 };
-	struct rp_errand *errand, *mark = last_finished(caller);
+	struct goal nothing = { 0 };
+	struct rp_call *call, *mark = last_finished(caller);
 
-	while ((errand = rp_ledger_urgent(&caller->ledger)) && errand->deadline_ns <= now_ns) {
-		struct rp_callee *callee = callee_of(caller, errand);
+	while ((call = rp_table_first_due(&caller->table)) && call->deadline_ns <= now_ns) {
+		struct rp_callee *callee = callee_of(caller, call);
 
-		if (callee->heard_ns != now_ns && !(errand->result.flags & RP_RESULT_UNSENT)) {
-			callee->heard_ns = now_ns;
+		if (callee->read_ns != now_ns && !(call->result.flags & RP_RESULT_UNSENT)) {
+			callee->read_ns = now_ns;
 			/* The second time is for what lies beyond the head that was known. */
 			for (int i = 0; i < 2 && !callee->error; i++)
-				gather(caller, callee, &nothing);
+				read_replies(caller, callee, &nothing);
 			rp_callee_resume(callee);
 		}
-		if (!errand->finished)
-			rp_callee_abandon(callee, errand, -ETIMEDOUT);
+		if (!call->finished)
+			rp_callee_abandon(callee, call, -ETIMEDOUT);
 	}
 	tell_servers(caller, mark);
 }
 
-static bool met(struct rp_caller *caller, const struct demand *demand)
+static bool goal_is_met(struct rp_caller *caller, const struct goal *goal)
 {
-	if (demand->found)
+	if (goal->found)
 		return true;
-	if (demand->errand)
-		return demand->errand->finished;
-	return (demand->collects && rp_ledger_find(&caller->ledger, demand->group, true)) ||
-	       !rp_ledger_find(&caller->ledger, demand->group, false);
+	if (goal->call)
+		return goal->call->finished;
+	return (goal->collects && rp_table_find(&caller->table, goal->group, true)) ||
+	       !rp_table_find(&caller->table, goal->group, false);
 }
 
-/* Gives each channel a turn, until the demand is met. Returns whether any had something to do. */
-static bool work(struct rp_caller *caller, struct demand *demand)
+/* Gives each channel a turn, until the goal is met. Returns whether any had something to do. */
+static bool work(struct rp_caller *caller, struct goal *goal)
 {
-	struct rp_member *member;
+	struct rp_callee *callee;
 	bool worked = false;
 	uint32_t looks;
 
-	if (rp_unlikely(rp_set_due(&caller->set))) {
+	if (rp_unlikely(rp_set_due(&caller->nested.set))) {
 		expire(caller);
-		if (met(caller, demand))
+		if (goal_is_met(caller, goal))
 			return true;
 	}
-	looks = rp_set_begin(&caller->set);
-	while (!demand->found && (member = rp_set_next(&caller->set, &looks))) {
-		struct rp_callee *callee = (struct rp_callee *)member;
-
+	looks = rp_nested_begin(&caller->nested);
+	while (!goal->found && (callee = rp_nested_next(&caller->nested, &looks))) {
 		worked = true;
-		if (!atomic_load_explicit(&member->opening, memory_order_relaxed))
-			gather(caller, callee, demand);
-		if (rp_unlikely(rp_callee_behind(callee)))
+		if (!callee->opening)
+			read_replies(caller, callee, goal);
+		if (rp_unlikely(rp_callee_has_backlog(callee)))
 			rp_callee_flush(callee);
 	}
 	return worked;
@@ -157,31 +158,31 @@ static int pass_time(struct rp_caller *caller, struct rp_waiter *waiter)
 	struct rp_reader *reader = &only->channel->reader;
 	int err;
 
-	if (caller->count > 1 || atomic_load(&only->member.handle->events) != RP_IN ||
-	    rp_ledger_urgent(&caller->ledger))
-		return rp_set_wait(&caller->set, waiter);
+	if (caller->count > 1 || atomic_load(&only->channel->handle.events) != RP_IN ||
+	    rp_table_first_due(&caller->table))
+		return rp_nested_wait(&caller->nested, waiter);
 
 	if (waiter->idle)
 		rp_reader_rest(reader);
 	/* With one bell to wait for, the server can wake this thread without the daemon. */
 	err = rp_waiter_wait(waiter, &reader->stream->head_bell, only->channel->end.file);
 	if (!err)
-		rp_set_spin(&caller->set, waiter);
+		rp_nested_spin(&caller->nested, waiter);
 	return err;
 }
 
 /* Returns 0, -EAGAIN, -ETIMEDOUT or -EINTR. */
-static int await(struct rp_caller *caller, struct demand *demand, int timeout_ms)
+static int await(struct rp_caller *caller, struct goal *goal, int timeout_ms)
 {
-	struct rp_waiter waiter = { .client = caller->set.handle.client,
-				    .spins = &caller->set.spins,
+	struct rp_waiter waiter = { .client = rp_nested_client(&caller->nested),
+				    .spins = &caller->nested.set.spins,
 				    .timeout_ms = timeout_ms };
 	int err;
 
 	do {
-		if (work(caller, demand))
+		if (work(caller, goal))
 			rp_waiter_progress(&waiter);
-		if (met(caller, demand))
+		if (goal_is_met(caller, goal))
 			return 0;
 		err = pass_time(caller, &waiter);
 	} while (!err);
@@ -193,17 +194,17 @@ static int await(struct rp_caller *caller, struct demand *demand, int timeout_ms
 }
 
 /* Ends the life of the last result. Returns the channel that it lay in, if any. */
-static inline struct rp_callee *let_go(struct rp_caller *caller)
+static inline struct rp_callee *release_result(struct rp_caller *caller)
 {
 	struct rp_callee *held = caller->held;
 
 	if (held && !rp_wire_more(held->channel))
 		rp_reader_release(&held->channel->reader);
-	if (caller->lent)
-		rp_ledger_recycle(&caller->ledger, caller->lent);
+	if (caller->collected)
+		rp_table_recycle(&caller->table, caller->collected);
 	caller->length = 0;
 	caller->held = NULL;
-	caller->lent = NULL;
+	caller->collected = NULL;
 	return held;
 }
 
@@ -211,7 +212,7 @@ static inline int call_check(struct rp_caller *caller, uint32_t handler, const v
 			     size_t length, const struct rp_call_options *given,
 			     struct rp_call_options *options)
 {
-	int err = data || !length ? rp_set_usable((struct rp_set *)caller) : -EINVAL;
+	int err = data || !length ? rp_nested_usable((struct rp_nested_set *)caller) : -EINVAL;
 
 	if (rp_unlikely(err))
 		return rp_fail(err);
@@ -241,68 +242,69 @@ static inline int call_check(struct rp_caller *caller, uint32_t handler, const v
 	return 0;
 }
 
-static inline void errand_fill(struct rp_errand *errand, uint32_t handler, const void *data,
-			       size_t length, const struct rp_call_options *options)
+static inline void call_fill(struct rp_call *call, uint32_t handler, const void *data,
+			     size_t length, const struct rp_call_options *options)
 {
-	errand->handler = handler;
-	errand->flags = options->flags;
-	errand->result.data = data;
-	errand->result.length = length;
-	errand->result.context = options->context;
+	call->handler = handler;
+	call->flags = options->flags;
+	call->result.data = data;
+	call->result.length = length;
+	call->result.context = options->context;
 }
 
-static inline int hand_over(struct rp_caller *caller, const struct rp_errand *errand,
-			    struct rp_result *result)
+static inline int hand_over(struct rp_caller *caller, const struct rp_call *call,
+			    struct rp_result *result, bool may_wait)
 {
-	caller->data = errand->result.data;
-	caller->length = errand->result.length;
+	caller->data = call->result.data;
+	caller->length = call->result.length;
 	if (result)
-		*result = errand->result;
-	return rp_unlikely(errand->result.error)
-		       ? rp_callee_explain(callee_of(caller, errand), errand)
+		*result = call->result;
+	return rp_unlikely(call->result.error)
+		       ? rp_callee_explain(callee_of(caller, call), call, may_wait)
 		       : 0;
 }
 
 /* Readies the buffer of rp_call(), with a copy of a request that lies in the last result. */
-static int call_secure(struct rp_caller *caller, struct rp_errand *errand, bool sent)
+static int call_prepare_buffer(struct rp_caller *caller, struct rp_call *call, bool sent)
 {
-	struct rp_buffer former = errand->buffer;
+	struct rp_buffer former = call->buffer;
 	bool chained =
-		!sent && (uintptr_t)errand->result.data - (uintptr_t)caller->data < caller->length;
+		!sent && (uintptr_t)call->result.data - (uintptr_t)caller->data < caller->length;
 	int err;
 
 	if (rp_likely(!chained && former.capacity <= RP_CALL_SMALL_BYTES))
 		return 0;
-	errand->buffer = (struct rp_buffer){ 0 };
-	errand->done = 0;
-	err = chained ? rp_errand_keep(errand) : 0;
+	call->buffer = (struct rp_buffer){ 0 };
+	call->done = 0;
+	err = chained ? rp_call_copy_data(call) : 0;
 	rp_buffer_fini(&former);
 	return err;
 }
 
 /* Runs a call that rp_call() has filled in, and may have @sent. */
-static void call_run(struct rp_caller *caller, struct rp_errand *errand, bool sent, int timeout_ms)
+static void call_run(struct rp_caller *caller, struct rp_call *call, bool sent, int timeout_ms)
 {
-	struct rp_callee *callee = callee_of(caller, errand);
-	struct demand demand = { .errand = errand };
-	int err = timeout_ms || errand->flags & RP_CALL_ONE_WAY ? call_secure(caller, errand, sent)
-								: -EAGAIN;
+	struct rp_callee *callee = callee_of(caller, call);
+	struct goal goal = { .call = call };
+	int err = timeout_ms || call->flags & RP_CALL_ONE_WAY
+			  ? call_prepare_buffer(caller, call, sent)
+			  : -EAGAIN;
 
-	let_go(caller);
+	release_result(caller);
 	if (rp_unlikely(err)) {
-		errand->result.data = NULL;
-		errand->result.length = 0;
-		errand->result.error = err;
-		errand->result.flags = RP_RESULT_UNSENT;
+		call->result.data = NULL;
+		call->result.length = 0;
+		call->result.error = err;
+		call->result.flags = RP_RESULT_UNSENT;
 		return;
 	}
 	if (rp_likely(sent))
-		rp_callee_note(callee, errand);
+		rp_callee_record_sent(callee, call);
 	else
-		rp_callee_submit(callee, errand);
-	err = errand->finished ? 0 : await(caller, &demand, timeout_ms);
+		rp_callee_submit(callee, call);
+	err = call->finished ? 0 : await(caller, &goal, timeout_ms);
 	if (rp_unlikely(err)) {
-		rp_callee_abandon(callee, errand, err);
+		rp_callee_abandon(callee, call, err);
 		rp_callee_flush(callee);
 	}
 	publish(caller);
@@ -312,7 +314,7 @@ RP_FLAT int rp_call(struct rp_caller *caller, uint32_t handler, const void *data
 		    const struct rp_call_options *options, struct rp_result *result, int timeout_ms)
 {
 	struct rp_call_options known = { 0 };
-	struct rp_errand *errand;
+	struct rp_call *call;
 	int err = call_check(caller, handler, data, length, options, &known);
 	bool sent;
 
@@ -329,13 +331,13 @@ RP_FLAT int rp_call(struct rp_caller *caller, uint32_t handler, const void *data
 	sent = timeout_ms && !(known.flags & RP_CALL_ONE_WAY) &&
 	       rp_callee_try(caller->callees[known.target], handler, data, length);
 	known.flags |= RP_CALL_BORROW;
-	errand = &caller->blocking;
-	errand->result = (struct rp_result){ .target = known.target, .group = known.group };
-	errand->blocking = true;
-	errand->finished = false;
-	errand_fill(errand, handler, data, length, &known);
-	call_run(caller, errand, sent, timeout_ms);
-	return hand_over(caller, errand, result);
+	call = &caller->blocking;
+	call->result = (struct rp_result){ .target = known.target, .group = known.group };
+	call->blocking = true;
+	call->finished = false;
+	call_fill(call, handler, data, length, &known);
+	call_run(caller, call, sent, timeout_ms);
+	return hand_over(caller, call, result, timeout_ms);
 }
 
 RP_FLAT int rp_call_start(struct rp_caller *caller, uint32_t handler, const void *data,
@@ -351,21 +353,20 @@ RP_FLAT int rp_call_start(struct rp_caller *caller, uint32_t handler, const void
 	first = known.target == RP_EVERY_TARGET ? 0 : known.target;
 	end = known.target == RP_EVERY_TARGET ? (int32_t)caller->count : first + 1;
 	deadline_ns = known.deadline_ms > 0 ? rp_deadline_ns(known.deadline_ms) : RP_NEVER;
-	if (rp_ledger_reserve(&caller->ledger, (size_t)(end - first), deadline_ns != RP_NEVER))
+	if (rp_table_reserve(&caller->table, (size_t)(end - first), deadline_ns != RP_NEVER))
 		return rp_fail(-ENOMEM);
 	for (int32_t target = first; target < end; target++) {
 		struct rp_callee *callee = caller->callees[target];
 		bool sent = !(known.flags & RP_CALL_ONE_WAY) &&
 			    rp_callee_try(callee, handler, data, length);
-		struct rp_errand *errand =
-			rp_ledger_enter(&caller->ledger, known.group, deadline_ns);
+		struct rp_call *call = rp_table_add(&caller->table, known.group, deadline_ns);
 
-		errand->result.target = target;
-		errand_fill(errand, handler, data, length, &known);
+		call->result.target = target;
+		call_fill(call, handler, data, length, &known);
 		if (rp_likely(sent))
-			rp_callee_note(callee, errand);
+			rp_callee_record_sent(callee, call);
 		else
-			rp_callee_submit(callee, errand);
+			rp_callee_submit(callee, call);
 	}
 	publish(caller);
 	return 0;
@@ -381,57 +382,57 @@ static int wait_failure(int err)
 RP_FLAT int rp_call_next(struct rp_caller *caller, uint64_t group, struct rp_result *result,
 			 int timeout_ms)
 {
-	struct demand demand = { .group = group, .collects = true };
-	int err = result ? rp_set_usable((struct rp_set *)caller) : -EINVAL;
-	struct rp_errand *errand;
+	struct goal goal = { .group = group, .collects = true };
+	int err = result ? rp_nested_usable((struct rp_nested_set *)caller) : -EINVAL;
+	struct rp_call *call;
 	struct rp_callee *last;
 
 	if (rp_unlikely(err))
 		return rp_fail(err);
-	last = let_go(caller);
-	errand = rp_ledger_find(&caller->ledger, group, true);
-	if (!errand) {
+	last = release_result(caller);
+	call = rp_table_find(&caller->table, group, true);
+	if (!call) {
 		if (last && rp_wire_more(last->channel) && !last->error) {
-			gather(caller, last, &demand);
+			read_replies(caller, last, &goal);
 			rp_callee_resume(last);
 		}
-		if (!demand.found)
-			err = await(caller, &demand, timeout_ms);
-		errand = demand.found ? demand.found : rp_ledger_find(&caller->ledger, group, true);
+		if (!goal.found)
+			err = await(caller, &goal, timeout_ms);
+		call = goal.found ? goal.found : rp_table_find(&caller->table, group, true);
 	}
-	if (errand) {
-		rp_ledger_strike(&caller->ledger, errand);
-		caller->lent = errand;
-		rp_ledger_prefetch(&caller->ledger);
-		hand_over(caller, errand, result);
+	if (call) {
+		rp_table_remove(&caller->table, call);
+		caller->collected = call;
+		rp_table_prefetch(&caller->table);
+		hand_over(caller, call, result, timeout_ms);
 	}
 	publish(caller);
-	return errand ? 0 : wait_failure(err ? err : -ENOENT);
+	return call ? 0 : wait_failure(err ? err : -ENOENT);
 }
 
 int rp_call_wait(struct rp_caller *caller, uint64_t group, int timeout_ms)
 {
-	struct demand demand = { .group = group };
-	int err = rp_set_usable((struct rp_set *)caller);
+	struct goal goal = { .group = group };
+	int err = rp_nested_usable((struct rp_nested_set *)caller);
 
 	if (err)
 		return rp_fail(err);
-	let_go(caller);
-	err = await(caller, &demand, timeout_ms);
+	release_result(caller);
+	err = await(caller, &goal, timeout_ms);
 	publish(caller);
 	return rp_fail(err);
 }
 
 int rp_call_cancel(struct rp_caller *caller, uint64_t group)
 {
-	int err = rp_set_usable((struct rp_set *)caller);
-	struct rp_errand *errand, *mark;
+	int err = rp_nested_usable((struct rp_nested_set *)caller);
+	struct rp_call *call, *mark;
 
 	if (err)
 		return rp_fail(err);
 	mark = last_finished(caller);
-	while ((errand = rp_ledger_find(&caller->ledger, group, false)))
-		rp_callee_abandon(callee_of(caller, errand), errand, -ECANCELED);
+	while ((call = rp_table_find(&caller->table, group, false)))
+		rp_callee_abandon(callee_of(caller, call), call, -ECANCELED);
 	tell_servers(caller, mark);
 	return 0;
 }
@@ -460,14 +461,14 @@ static int caller_add(void *context, const char *address)
 		caller->callees = grown;
 		caller->room = room;
 	}
-	err = rp_callee_new(&caller->set, &caller->ledger, address, &opening->options,
+	err = rp_callee_new(&caller->nested, &caller->table, address, &opening->options,
 			    opening->timeout_ms, &caller->callees[caller->count]);
 	caller->count += !err;
 	opening->failed = err;
 	return err;
 }
 
-static void caller_drop(struct rp_set *set)
+static void caller_drop(struct rp_nested_set *set)
 {
 	rp_caller_close((struct rp_caller *)set);
 }
@@ -489,8 +490,8 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 	opening.caller = calloc(1, sizeof(*opening.caller));
 	if (!opening.caller)
 		return rp_fail(-ENOMEM);
-	rp_ledger_init(&opening.caller->ledger);
-	err = rp_set_init(&opening.caller->set, client, caller_drop);
+	rp_table_init(&opening.caller->table);
+	err = rp_nested_init(&opening.caller->nested, client, caller_drop);
 	if (err) {
 		free(opening.caller);
 		return err;
@@ -514,13 +515,13 @@ void rp_caller_close(struct rp_caller *caller)
 {
 	if (!caller)
 		return;
-	if (caller->lent)
-		rp_ledger_recycle(&caller->ledger, caller->lent);
+	if (caller->collected)
+		rp_table_recycle(&caller->table, caller->collected);
 	for (uint32_t i = 0; i < caller->count; i++)
-		rp_callee_free(&caller->set, caller->callees[i]);
+		rp_callee_free(caller->callees[i]);
 	rp_buffer_fini(&caller->blocking.buffer);
-	rp_ledger_fini(&caller->ledger);
-	rp_set_fini(&caller->set);
+	rp_table_fini(&caller->table);
+	rp_nested_fini(&caller->nested);
 	free(caller->callees);
 	free(caller);
 }
@@ -532,5 +533,5 @@ const char *rp_caller_address(struct rp_caller *caller, int32_t target)
 
 int rp_caller_watch(struct rp_caller *caller, uint32_t events, void *context)
 {
-	return rp_set_watch((struct rp_set *)caller, events, context);
+	return rp_nested_watch((struct rp_nested_set *)caller, events, context);
 }

@@ -1,6 +1,7 @@
-/* A server's answers: now or later, straight into the ring or through a queue. */
-#include "calls/server.h"
+#include "calls/reply.h"
+
 #include "error.h"
+#include "poll/poller.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,14 +16,14 @@ struct answer {
 };
 
 /* An answer that found no room. */
-struct rp_parcel {
+struct rp_queued_reply {
 	struct answer answer;
-	STAILQ_ENTRY(rp_parcel) node;
+	STAILQ_ENTRY(rp_queued_reply) node;
 	unsigned char bytes[];
 };
 
 /* Returns whether it took the lock, which is needed only if another thread could have it. */
-static bool enter(struct rp_peer *peer)
+static bool lock_if_shared(struct rp_peer *peer)
 {
 	if (rp_likely(!atomic_load_explicit(&peer->deferred, memory_order_acquire)))
 		return false;
@@ -30,7 +31,7 @@ static bool enter(struct rp_peer *peer)
 	return true;
 }
 
-static void leave(struct rp_peer *peer, bool locked)
+static void unlock_if_locked(struct rp_peer *peer, bool locked)
 {
 	if (locked)
 		pthread_mutex_unlock(&peer->lock);
@@ -50,48 +51,49 @@ static int put(struct rp_peer *peer, struct answer *answer)
 
 static int enqueue(struct rp_peer *peer, const struct answer *answer)
 {
-	struct rp_parcel *parcel = peer->spare_parcel;
+	struct rp_queued_reply *queued = peer->spare_reply;
 
-	if (parcel && answer->length <= RP_CALL_SMALL_BYTES)
-		peer->spare_parcel = NULL;
+	if (queued && answer->length <= RP_CALL_SMALL_BYTES)
+		peer->spare_reply = NULL;
 	else
-		parcel = malloc(sizeof(*parcel) + rp_max(answer->length, RP_CALL_SMALL_BYTES));
-	if (!parcel)
+		queued = malloc(sizeof(*queued) + rp_max(answer->length, RP_CALL_SMALL_BYTES));
+	if (!queued)
 		return -ENOMEM;
-	parcel->answer = *answer;
-	parcel->answer.data = parcel->bytes;
+	queued->answer = *answer;
+	queued->answer.data = queued->bytes;
 	if (answer->length)
-		memcpy(parcel->bytes + answer->done, (const char *)answer->data + answer->done,
+		memcpy(queued->bytes + answer->done, (const char *)answer->data + answer->done,
 		       answer->length - answer->done);
-	STAILQ_INSERT_TAIL(&peer->queue, parcel, node);
+	STAILQ_INSERT_TAIL(&peer->queue, queued, node);
 	peer->queued_bytes += answer->length;
-	rp_member_await(&peer->member, RP_OUT);
+	rp_poller_set_events(&peer->channel->handle, RP_OUT);
 	return 0;
 }
 
 static void dequeue(struct rp_peer *peer)
 {
-	struct rp_parcel *parcel = STAILQ_FIRST(&peer->queue);
+	struct rp_queued_reply *queued = STAILQ_FIRST(&peer->queue);
 
 	STAILQ_REMOVE_HEAD(&peer->queue, node);
-	peer->queued_bytes -= parcel->answer.length;
-	if (!peer->spare_parcel && parcel->answer.length <= RP_CALL_SMALL_BYTES)
-		peer->spare_parcel = parcel;
+	peer->queued_bytes -= queued->answer.length;
+	if (!peer->spare_reply && queued->answer.length <= RP_CALL_SMALL_BYTES)
+		peer->spare_reply = queued;
 	else
-		free(parcel);
+		free(queued);
 }
 
 /* Gives up on replies, after @err from a send or the end of the channel. */
-static void deafen(struct rp_peer *peer, int err)
+static void stop_replies(struct rp_peer *peer, int err)
 {
 	/* The fault is this end's, and the caller would wait for ever. */
 	if (err == -ENOMEM)
 		rp_abort(peer->channel);
-	peer->deaf = true;
+	peer->replies_stopped = true;
 	while (!STAILQ_EMPTY(&peer->queue))
 		dequeue(peer);
-	for (struct rp_duty *duty = LIST_FIRST(&peer->duties); duty; duty = LIST_NEXT(duty, node))
-		atomic_store(&duty->unwanted, true);
+	for (struct rp_server_request *request = LIST_FIRST(&peer->requests); request;
+	     request = LIST_NEXT(request, node))
+		atomic_store(&request->unwanted, true);
 }
 
 static bool flush(struct rp_peer *peer)
@@ -102,12 +104,13 @@ static bool flush(struct rp_peer *peer)
 		if (err == -EAGAIN)
 			return false;
 		if (err)
-			deafen(peer, err);
+			stop_replies(peer, err);
 		else
 			dequeue(peer);
 	}
 	if (peer->channel)
-		rp_member_await(&peer->member, atomic_load(&peer->server->closing) ? 0 : RP_IN);
+		rp_poller_set_events(&peer->channel->handle,
+				     atomic_load(&peer->policy->closing) ? 0 : RP_IN);
 	return true;
 }
 
@@ -117,81 +120,80 @@ static int deliver(struct rp_peer *peer, struct answer *answer)
 	bool behind = !STAILQ_EMPTY(&peer->queue) && !flush(peer);
 	int err;
 
-	if (rp_unlikely(peer->deaf))
+	if (rp_unlikely(peer->replies_stopped))
 		return 0;
 	if (rp_unlikely(behind) && answer->length &&
-	    peer->queued_bytes >= peer->server->max_queued_bytes)
+	    peer->queued_bytes >= peer->policy->max_queued_bytes)
 		return -ENOBUFS;
 	err = behind ? -EAGAIN : put(peer, answer);
 	if (err == -EAGAIN)
 		return enqueue(peer, answer);
 	if (err)
-		deafen(peer, err);
+		stop_replies(peer, err);
 	return 0;
 }
 
-static void deliver_failure(struct rp_duty *duty, enum rp_call_failure failure)
+static void deliver_failure(struct rp_server_request *request, enum rp_call_failure failure)
 {
-	struct answer answer = { .tag = rp_tag(RP_CALL_FAILURE, failure, duty->ticket) };
+	struct answer answer = { .tag = rp_tag(RP_CALL_FAILURE, failure, request->ticket) };
 
-	if (deliver(duty->peer, &answer)) {
-		deafen(duty->peer, -ENOMEM);
-		flush(duty->peer);
+	if (deliver(request->peer, &answer)) {
+		stop_replies(request->peer, -ENOMEM);
+		flush(request->peer);
 	}
 }
 
-static int deliver_reply(struct rp_duty *duty, int32_t status, const void *data, size_t length)
+static int deliver_reply(struct rp_server_request *request, int32_t status, const void *data,
+			 size_t length)
 {
-	struct rp_peer *peer = duty->peer;
+	struct rp_peer *peer = request->peer;
 	uint32_t bits = (uint32_t)status;
-	struct answer answer = { .tag = rp_tag(RP_CALL_REPLY, bits, duty->ticket),
+	struct answer answer = { .tag = rp_tag(RP_CALL_REPLY, bits, request->ticket),
 				 .data = data,
 				 .length = length };
 
-	if (duty->incoming.flags & RP_CALL_ONE_WAY || peer->deaf)
+	if (request->incoming.flags & RP_CALL_ONE_WAY || peer->replies_stopped)
 		return 0;
-	if (rp_unlikely(atomic_load_explicit(&duty->unwanted, memory_order_relaxed))) {
-		deliver_failure(duty, RP_FAILURE_UNWANTED);
+	if (rp_unlikely(atomic_load_explicit(&request->unwanted, memory_order_relaxed))) {
+		deliver_failure(request, RP_FAILURE_UNWANTED);
 		return 0;
 	}
 	if (rp_unlikely(!rp_wire_fits(peer->channel, length))) {
-		deliver_failure(duty, RP_FAILURE_TOO_LARGE);
+		deliver_failure(request, RP_FAILURE_TOO_LARGE);
 		return -EMSGSIZE;
 	}
 	if (rp_unlikely(rp_narrow_status(bits) != status)) {
 		answer.high_tag = rp_tag(RP_CALL_HIGH_BITS, 0, 0) | bits >> RP_VALUE_BITS;
-		answer.tag = rp_tag(RP_CALL_WIDE_REPLY, bits, duty->ticket);
+		answer.tag = rp_tag(RP_CALL_WIDE_REPLY, bits, request->ticket);
 	}
 	return deliver(peer, &answer);
 }
 
-static void duty_close(struct rp_duty *duty)
+static void request_close(struct rp_server_request *request)
 {
-	struct rp_peer *peer = duty->peer;
+	struct rp_peer *peer = request->peer;
 
-	duty->open = false;
-	if (!duty->deferred)
+	request->open = false;
+	if (!request->deferred)
 		return;
-	LIST_REMOVE(duty, node);
+	LIST_REMOVE(request, node);
 	if (peer->channel) {
-		if (!(duty->incoming.flags & RP_CALL_ONE_WAY))
-			peer->by_ticket[duty->ticket] = NULL;
-		LIST_INSERT_HEAD(&peer->spare_duties, duty, node);
+		if (!(request->incoming.flags & RP_CALL_ONE_WAY))
+			peer->by_ticket[request->ticket] = NULL;
+		LIST_INSERT_HEAD(&peer->spare_requests, request, node);
 	} else {
-		free(duty);
+		free(request);
 	}
 	atomic_fetch_sub(&peer->account->deferred, 1);
 	/* Last, since the dispatching thread may then go on without the lock. */
 	atomic_fetch_sub(&peer->deferred, 1);
 }
 
-static int duty_check(const struct rp_duty *duty)
+static int request_check(const struct rp_server_request *request)
 {
-	int err = duty ? rp_set_usable(&duty->peer->server->set) : -EINVAL;
-
-	if (rp_unlikely(err))
-		return rp_fail(err);
-	if (rp_unlikely(!duty->open))
+	if (rp_unlikely(!request || rp_client_inherited(request->peer->policy->client)))
+		return rp_fail(request ? -ECHILD : -EINVAL);
+	if (rp_unlikely(!request->open))
 		return rp_fail_with(
 			-EINVAL,
 			"that request has been answered or deferred; reply once, and after rp_defer() use the request that it gave");
@@ -212,54 +214,55 @@ static int reply_failure(int err, size_t length)
 	return rp_fail(err);
 }
 
-__attribute__((noinline)) static int reply(struct rp_duty *duty, int32_t status, const void *data,
-					   size_t length)
+__attribute__((noinline)) static int reply(struct rp_server_request *request, int32_t status,
+					   const void *data, size_t length)
 {
-	int err = data || !length ? duty_check(duty) : rp_fail(-EINVAL);
+	int err = data || !length ? request_check(request) : rp_fail(-EINVAL);
 	struct rp_peer *peer;
 	bool locked;
 
 	if (err)
 		return err;
-	peer = duty->peer;
-	locked = enter(peer);
-	err = deliver_reply(duty, status, data, length);
+	peer = request->peer;
+	locked = lock_if_shared(peer);
+	err = deliver_reply(request, status, data, length);
 	if (!err || err == -EMSGSIZE)
-		duty_close(duty);
-	leave(peer, locked);
+		request_close(request);
+	unlock_if_locked(peer, locked);
 	return err ? reply_failure(err, length) : 0;
 }
 
 /* Whether its reply needs no lock, has none to wait behind, and is wanted. */
-static bool duty_is_plain(const struct rp_duty *duty)
+static bool request_is_plain(const struct rp_server_request *request)
 {
-	struct rp_peer *peer = duty->peer;
+	struct rp_peer *peer = request->peer;
 
-	return duty->open && !(duty->incoming.flags & RP_CALL_ONE_WAY) &&
+	return request->open && !(request->incoming.flags & RP_CALL_ONE_WAY) &&
 	       !atomic_load_explicit(&peer->deferred, memory_order_acquire) &&
-	       STAILQ_EMPTY(&peer->queue) && !peer->deaf;
+	       STAILQ_EMPTY(&peer->queue) && !peer->replies_stopped;
 }
 
-RP_FLAT int rp_reply(struct rp_incoming *request, int32_t status, const void *data, size_t length)
+RP_FLAT int rp_reply(struct rp_incoming *incoming, int32_t status, const void *data, size_t length)
 {
-	struct rp_duty *duty = (struct rp_duty *)request;
+	struct rp_server_request *request = (struct rp_server_request *)incoming;
 
-	if (rp_unlikely(!duty || (!data && length) ||
-			rp_narrow_status((uint32_t)status) != status || !duty_is_plain(duty) ||
-			!rp_wire_try(duty->peer->channel,
-				     rp_tag(RP_CALL_REPLY, (uint32_t)status, duty->ticket), data,
+	if (rp_unlikely(!request || (!data && length) ||
+			rp_narrow_status((uint32_t)status) != status ||
+			!request_is_plain(request) ||
+			!rp_wire_try(request->peer->channel,
+				     rp_tag(RP_CALL_REPLY, (uint32_t)status, request->ticket), data,
 				     length)))
-		return reply(duty, status, data, length);
-	duty->open = false;
+		return reply(request, status, data, length);
+	request->open = false;
 	return 0;
 }
 
-int rp_wanted(struct rp_incoming *request)
+int rp_wanted(struct rp_incoming *incoming)
 {
-	struct rp_duty *duty = (struct rp_duty *)request;
-	int err = duty_check(duty);
+	struct rp_server_request *request = (struct rp_server_request *)incoming;
+	int err = request_check(request);
 
-	if (!err && (request->flags & RP_CALL_ONE_WAY || atomic_load(&duty->unwanted)))
+	if (!err && (incoming->flags & RP_CALL_ONE_WAY || atomic_load(&request->unwanted)))
 		err = rp_fail_with(
 			-ECANCELED,
 			"nobody waits for this reply; give an empty one, to free the request");
@@ -269,30 +272,31 @@ int rp_wanted(struct rp_incoming *request)
 static int tickets_fit(struct rp_peer *peer, uint32_t ticket)
 {
 	uint32_t count = rp_max(peer->tickets, TICKETS_MIN);
-	struct rp_duty **grown;
+	struct rp_server_request **grown;
 
 	if (ticket < peer->tickets)
 		return 0;
 	while (count <= ticket)
 		count *= 2;
-	grown = reallocarray(peer->by_ticket, count, sizeof(struct rp_duty *));
+	grown = reallocarray(peer->by_ticket, count, sizeof(struct rp_server_request *));
 	if (!grown)
 		return -ENOMEM;
-	memset(grown + peer->tickets, 0, (count - peer->tickets) * sizeof(struct rp_duty *));
+	memset(grown + peer->tickets, 0,
+	       (count - peer->tickets) * sizeof(struct rp_server_request *));
 	peer->by_ticket = grown;
 	peer->tickets = count;
 	return 0;
 }
 
-static int duty_keep(const struct rp_duty *duty, struct rp_incoming **deferred)
+static int request_keep(const struct rp_server_request *request, struct rp_incoming **deferred)
 {
-	struct rp_peer *peer = duty->peer;
-	struct rp_duty *kept = LIST_FIRST(&peer->spare_duties);
-	bool ticketed = !(duty->incoming.flags & RP_CALL_ONE_WAY);
+	struct rp_peer *peer = request->peer;
+	struct rp_server_request *kept = LIST_FIRST(&peer->spare_requests);
+	bool ticketed = !(request->incoming.flags & RP_CALL_ONE_WAY);
 
-	if (ticketed && tickets_fit(peer, duty->ticket))
+	if (ticketed && tickets_fit(peer, request->ticket))
 		return -ENOMEM;
-	if (ticketed && peer->by_ticket[duty->ticket])
+	if (ticketed && peer->by_ticket[request->ticket])
 		return rp_channel_fail(peer->channel, -EPROTO);
 	if (kept)
 		LIST_REMOVE(kept, node);
@@ -301,129 +305,128 @@ static int duty_keep(const struct rp_duty *duty, struct rp_incoming **deferred)
 	if (!kept)
 		return -ENOMEM;
 
-	*kept = (struct rp_duty){ .incoming = duty->incoming,
-				  .peer = peer,
-				  .ticket = duty->ticket,
-				  .deferred = true,
-				  .open = true,
-				  .unwanted = peer->deaf };
+	*kept = (struct rp_server_request){ .incoming = request->incoming,
+					    .peer = peer,
+					    .ticket = request->ticket,
+					    .deferred = true,
+					    .open = true,
+					    .unwanted = peer->replies_stopped };
 	kept->incoming.data = NULL;
 	kept->incoming.length = 0;
-	LIST_INSERT_HEAD(&peer->duties, kept, node);
+	LIST_INSERT_HEAD(&peer->requests, kept, node);
 	if (ticketed)
-		peer->by_ticket[duty->ticket] = kept;
+		peer->by_ticket[request->ticket] = kept;
 	atomic_fetch_add(&peer->account->deferred, 1);
 	atomic_fetch_add(&peer->deferred, 1);
 	*deferred = &kept->incoming;
 	return 0;
 }
 
-int rp_defer(struct rp_incoming *request, struct rp_incoming **deferred)
+int rp_defer(struct rp_incoming *incoming, struct rp_incoming **deferred)
 {
-	struct rp_duty *duty = (struct rp_duty *)request;
-	int err = duty_check(duty);
+	struct rp_server_request *request = (struct rp_server_request *)incoming;
+	int err = request_check(request);
 	struct rp_peer *peer;
 
 	if (err)
 		return err;
 	if (!deferred)
 		return rp_fail(-EINVAL);
-	if (duty->deferred)
+	if (request->deferred)
 		return rp_fail_with(-EINVAL, "that request is deferred already; reply to it");
-	peer = duty->peer;
-	duty->refused = true;
-	if (atomic_load(&peer->account->deferred) >= peer->server->max_deferred)
+	peer = request->peer;
+	request->refused = true;
+	if (atomic_load(&peer->account->deferred) >= peer->policy->max_deferred)
 		return rp_fail_with(
 			-EDQUOT,
 			"%" PRIu64
 			" requests of user %u are deferred; reply to those that rp_wanted() rules out, or raise max_deferred",
-			peer->server->max_deferred, request->uid);
+			peer->policy->max_deferred, incoming->uid);
 
 	pthread_mutex_lock(&peer->lock);
-	err = duty_keep(duty, deferred);
+	err = request_keep(request, deferred);
 	pthread_mutex_unlock(&peer->lock);
-	duty->open = err;
+	request->open = err;
 	return rp_fail(err);
 }
 
-void rp_duty_refuse(struct rp_duty *duty, enum rp_call_failure failure)
+void rp_server_request_refuse(struct rp_server_request *request, enum rp_call_failure failure)
 {
-	bool locked = enter(duty->peer);
+	bool locked = lock_if_shared(request->peer);
 
-	if (!(duty->incoming.flags & RP_CALL_ONE_WAY))
-		deliver_failure(duty, failure);
-	leave(duty->peer, locked);
+	if (!(request->incoming.flags & RP_CALL_ONE_WAY))
+		deliver_failure(request, failure);
+	unlock_if_locked(request->peer, locked);
 }
 
-void rp_duty_finish(struct rp_duty *duty, int32_t status)
+void rp_server_request_finish(struct rp_server_request *request, int32_t status)
 {
-	struct rp_peer *peer = duty->peer;
+	struct rp_peer *peer = request->peer;
 
-	if (duty->refused)
-		rp_duty_refuse(duty, RP_FAILURE_TOO_MANY);
-	else if (rp_reply(&duty->incoming, status, NULL, 0))
+	if (request->refused)
+		rp_server_request_refuse(request, RP_FAILURE_TOO_MANY);
+	else if (rp_reply(&request->incoming, status, NULL, 0))
 		rp_abort(peer->channel);
 }
 
 bool rp_peer_flush(struct rp_peer *peer)
 {
-	bool locked = enter(peer), flushed = flush(peer);
+	bool locked = lock_if_shared(peer), flushed = flush(peer);
 
-	leave(peer, locked);
+	unlock_if_locked(peer, locked);
 	return flushed;
 }
 
 void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket)
 {
-	bool locked = enter(peer);
+	bool locked = lock_if_shared(peer);
 
 	if (ticket < peer->tickets && peer->by_ticket[ticket])
 		atomic_store(&peer->by_ticket[ticket]->unwanted, true);
-	leave(peer, locked);
+	unlock_if_locked(peer, locked);
 }
 
-static void duties_free(struct rp_duty *duty)
+static void requests_free(struct rp_server_request *request)
 {
-	while (duty) {
-		struct rp_duty *next = LIST_NEXT(duty, node);
+	while (request) {
+		struct rp_server_request *next = LIST_NEXT(request, node);
 
-		free(duty);
-		duty = next;
+		free(request);
+		request = next;
 	}
 }
 
 /* Without a channel no quota counts the peer, and one deferred request may keep it for long. */
 static void spares_free(struct rp_peer *peer)
 {
-	duties_free(LIST_FIRST(&peer->spare_duties));
-	LIST_INIT(&peer->spare_duties);
-	free(peer->spare_parcel);
-	peer->spare_parcel = NULL;
+	requests_free(LIST_FIRST(&peer->spare_requests));
+	LIST_INIT(&peer->spare_requests);
+	free(peer->spare_reply);
+	peer->spare_reply = NULL;
 	free(peer->by_ticket);
 	peer->by_ticket = NULL;
 	peer->tickets = 0;
 }
 
-void rp_peer_hang_up(struct rp_peer *peer)
+void rp_peer_close_channel(struct rp_peer *peer)
 {
-	bool locked = !rp_set_usable(&peer->server->set) && enter(peer);
+	bool locked = !rp_client_inherited(peer->policy->client) && lock_if_shared(peer);
 
 	if (peer->channel) {
-		deafen(peer, 0);
-		rp_set_remove(&peer->server->set, &peer->member);
+		stop_replies(peer, 0);
 		rp_close(peer->channel);
 		peer->channel = NULL;
 		spares_free(peer);
 	}
-	leave(peer, locked);
+	unlock_if_locked(peer, locked);
 }
 
 void rp_peer_clear(struct rp_peer *peer)
 {
 	/* The thread that gave the last reply may not have let go yet. */
-	if (!rp_set_usable(&peer->server->set)) {
+	if (!rp_client_inherited(peer->policy->client)) {
 		pthread_mutex_lock(&peer->lock);
 		pthread_mutex_unlock(&peer->lock);
 	}
-	duties_free(LIST_FIRST(&peer->duties));
+	requests_free(LIST_FIRST(&peer->requests));
 }

@@ -1,20 +1,39 @@
 /* A server's port, its callers, and the running of its handlers. */
-#include "calls/server.h"
-
 #include "arguments.h"
+#include "calls/reply.h"
 #include "error.h"
+#include "listener.h"
+#include "poll/nested.h"
 
 #include <stdlib.h>
 
 #define DEFAULT_MAX_QUEUED_BYTES (UINT64_C(64) << 20)
 #define DEFAULT_MAX_DEFERRED 65536
 #define REQUESTS_PER_TURN 128
-/* As a channel's reader does, a server that has caught up with a stream stands back. */
+/* As a channel's reader does, a server that has caught up with a stream backs off. */
 #define STREAM_MIN_BATCH 2
 #define STREAM_GOOD_BATCH 64
-#define STAND_BACK_PAUSES 128
+#define BACK_OFF_PAUSES 128
 /* A caller that could not be taken in still waits, so the port is left alone for this long. */
 #define ACCEPT_PAUSE_MS 100
+
+struct binding {
+	rp_handler *handler;
+	void *context;
+};
+
+struct rp_server {
+	struct rp_nested_set nested; /* each member's context is its peer, or else the listener */
+	struct rp_listener *listener;
+	struct rp_reply_policy policy;
+	bool dispatching;
+	bool just_caught_up; /* with a stream of requests from within the node */
+
+	struct binding *bindings;
+	uint32_t binding_count;
+	LIST_HEAD(, rp_peer) peers, departed; /* the latter stay for their deferred requests */
+	LIST_HEAD(, rp_account) accounts;
+};
 
 static struct rp_account *account_get(struct rp_server *server, uint32_t uid)
 {
@@ -46,21 +65,21 @@ static int peer_new(struct rp_server *server, struct rp_channel *channel)
 		rp_close(channel);
 		return -ENOMEM;
 	}
-	*peer = (struct rp_peer){ .server = server,
+	*peer = (struct rp_peer){ .policy = &server->policy,
 				  .account = account,
 				  .node = node,
 				  .lock = PTHREAD_MUTEX_INITIALIZER,
 				  .channel = channel };
 	STAILQ_INIT(&peer->queue);
 	LIST_INSERT_HEAD(&server->peers, peer, list_node);
-	peer->member.reader = &channel->reader;
-	rp_set_add(&server->set, &peer->member, &channel->handle);
+	channel->handle.reader = &channel->reader;
+	rp_nested_add(&server->nested, &channel->handle, RP_IN, peer);
 	return 0;
 }
 
 static void peer_free(struct rp_peer *peer)
 {
-	rp_peer_hang_up(peer);
+	rp_peer_close_channel(peer);
 	rp_peer_clear(peer);
 	if (!--peer->account->peers) {
 		LIST_REMOVE(peer->account, node);
@@ -83,35 +102,38 @@ static void peers_free(struct rp_peer *peer, bool all)
 	}
 }
 
-static void peer_depart(struct rp_peer *peer)
+static void peer_depart(struct rp_server *server, struct rp_peer *peer)
 {
-	struct rp_server *server = peer->server;
-
-	rp_peer_hang_up(peer);
+	rp_peer_close_channel(peer);
 	LIST_REMOVE(peer, list_node);
 	LIST_INSERT_HEAD(&server->departed, peer, list_node);
 	peers_free(peer, false);
 }
 
-static void admit(struct rp_server *server)
+/* Returns 0, unless the daemon has refused the port. It waits for nothing. */
+static int admit(struct rp_server *server)
 {
-	struct rp_channel *channel;
-	int err = rp_accept(server->listener, 0, &channel);
+	struct rp_listener *listener = server->listener;
+	struct rp_channel *channel = NULL;
+	int err = atomic_load(&listener->listening.result);
 
+	if (err)
+		return err;
+	err = rp_listener_accept(listener, 0, 0, &channel);
 	if (!err)
 		err = peer_new(server, channel);
-	if (err && server->port.handle->ops->ready(server->port.handle, RP_IN)) {
-		rp_member_await(&server->port, 0);
-		rp_set_publish(&server->set, false, rp_deadline_ns(ACCEPT_PAUSE_MS));
+	if (err && err != -EAGAIN && listener->handle.ops->ready(&listener->handle, RP_IN)) {
+		rp_poller_set_events(&listener->handle, 0);
+		rp_nested_publish(&server->nested, false, rp_deadline_ns(ACCEPT_PAUSE_MS));
 	}
+	return 0;
 }
 
 /* Returns how many handlers ran. */
-static int run(struct rp_peer *peer, const struct rp_message *message)
+static int run(struct rp_server *server, struct rp_peer *peer, const struct rp_message *message)
 {
-	struct rp_server *server = peer->server;
 	uint32_t kind = rp_tag_kind(message->tag), number = rp_tag_value(message->tag);
-	struct rp_duty duty = {
+	struct rp_server_request request = {
 		.incoming = { .data = message->data,
 			      .length = message->length,
 			      .handler = number,
@@ -126,23 +148,24 @@ static int run(struct rp_peer *peer, const struct rp_message *message)
 
 	if (rp_unlikely(kind > RP_CALL_NOTICE)) {
 		if (kind == RP_CALL_CANCEL)
-			rp_peer_cancel(peer, duty.ticket);
+			rp_peer_cancel(peer, request.ticket);
 		else
 			rp_channel_fail(peer->channel, -EPROTO);
 		return 0;
 	}
 	if (rp_unlikely(number >= server->binding_count || !server->bindings[number].handler)) {
-		rp_duty_refuse(&duty, RP_FAILURE_NO_HANDLER);
+		rp_server_request_refuse(&request, RP_FAILURE_NO_HANDLER);
 		return 0;
 	}
-	status = server->bindings[number].handler(server->bindings[number].context, &duty.incoming);
-	if (duty.open)
-		rp_duty_finish(&duty, status);
+	status = server->bindings[number].handler(server->bindings[number].context,
+						  &request.incoming);
+	if (request.open)
+		rp_server_request_finish(&request, status);
 	return 1;
 }
 
 /* Gives one caller its turn. Returns how many handlers ran. */
-static int attend(struct rp_peer *peer)
+static int serve_peer(struct rp_server *server, struct rp_peer *peer)
 {
 	struct rp_channel *channel = peer->channel;
 	struct rp_message message;
@@ -154,43 +177,43 @@ static int attend(struct rp_peer *peer)
 	do {
 		err = rp_wire_get(channel, &message);
 		if (!err)
-			ran += run(peer, &message);
+			ran += run(server, peer, &message);
 	} while (!err && --left && !rp_peer_congested(peer) && rp_wire_turn_lasts(channel, &end));
 
 	if (!err || err == -EAGAIN) {
-		peer->server->on_heels =
+		server->just_caught_up =
 			channel->end.file && ran >= STREAM_MIN_BATCH && ran < STREAM_GOOD_BATCH;
 		rp_release(channel);
 		return ran;
 	}
 	if (err == -ENOMEM)
 		rp_abort(channel);
-	peer_depart(peer);
+	peer_depart(server, peer);
 	return ran;
 }
 
-/* Returns how many handlers ran, -EAGAIN if there was nothing to do, or -ECHILD. */
+/* Returns how many handlers ran, -EAGAIN if there was nothing to do, or another error. */
 static int serve_round(struct rp_server *server)
 {
-	struct rp_set *set = &server->set;
-	struct rp_member *member;
-	bool worked = rp_set_due(set);
+	struct rp_nested_set *nested = &server->nested;
+	bool worked = rp_set_due(&nested->set);
 	uint32_t looks;
-	int ran = 0;
+	int ran = 0, err;
+	void *member;
 
 	if (rp_unlikely(worked)) {
-		rp_set_publish(set, false, RP_NEVER);
-		rp_member_await(&server->port, RP_IN);
+		rp_nested_publish(nested, false, RP_NEVER);
+		rp_poller_set_events(&server->listener->handle, RP_IN);
 	}
-	looks = rp_set_begin(set);
-	while ((member = rp_set_next(set, &looks))) {
+	looks = rp_nested_begin(nested);
+	while ((member = rp_nested_next(nested, &looks))) {
 		worked = true;
-		if (member == &server->port)
-			admit(server);
-		else
-			ran += attend((struct rp_peer *)member);
+		if (member != server->listener)
+			ran += serve_peer(server, member);
+		else if ((err = admit(server)))
+			return err;
 		/* A handler may have forked, and the child has no shared memory to look at. */
-		if (rp_unlikely(rp_client_inherited(set->handle.client)))
+		if (rp_unlikely(rp_client_inherited(rp_nested_client(nested))))
 			return -ECHILD;
 	}
 	return worked ? ran : -EAGAIN;
@@ -198,7 +221,7 @@ static int serve_round(struct rp_server *server)
 
 static int server_check(struct rp_server *server)
 {
-	int err = rp_set_usable((struct rp_set *)server);
+	int err = rp_nested_usable((struct rp_nested_set *)server);
 
 	if (rp_unlikely(err))
 		return rp_fail(err);
@@ -208,13 +231,13 @@ static int server_check(struct rp_server *server)
 	return 0;
 }
 
-static void stand_back(struct rp_server *server, int timeout_ms)
+static void back_off(struct rp_server *server, int timeout_ms)
 {
 	/* With more than its port and one caller, the time is better spent on the others. */
-	if (server->on_heels && timeout_ms && server->set.hot_count <= 2)
-		for (int i = 0; i < STAND_BACK_PAUSES; i++)
+	if (server->just_caught_up && timeout_ms && server->nested.set.hot_count <= 2)
+		for (int i = 0; i < BACK_OFF_PAUSES; i++)
 			rp_cpu_relax();
-	server->on_heels = false;
+	server->just_caught_up = false;
 }
 
 RP_FLAT int rp_dispatch(struct rp_server *server, int timeout_ms)
@@ -224,20 +247,24 @@ RP_FLAT int rp_dispatch(struct rp_server *server, int timeout_ms)
 
 	if (result)
 		return result;
-	waiter.client = server->set.handle.client;
-	waiter.spins = &server->set.spins;
+	waiter.client = rp_nested_client(&server->nested);
+	waiter.spins = &server->nested.set.spins;
 	server->dispatching = true;
-	stand_back(server, timeout_ms);
+	back_off(server, timeout_ms);
 	while ((result = serve_round(server)) == -EAGAIN &&
-	       !(result = rp_set_wait(&server->set, &waiter)))
+	       !(result = rp_nested_wait(&server->nested, &waiter)))
 		;
 	server->dispatching = false;
-	return result < 0 ? rp_fail(result) : result;
+	if (rp_likely(result >= 0))
+		return result;
+	if (result == atomic_load(&server->listener->listening.result))
+		return rp_operation_report(&server->listener->listening);
+	return rp_fail(result);
 }
 
 int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, void *context)
 {
-	int err = rp_set_usable((struct rp_set *)server);
+	int err = rp_nested_usable((struct rp_nested_set *)server);
 
 	if (err)
 		return rp_fail(err);
@@ -245,8 +272,7 @@ int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, vo
 		return rp_fail_with(-EINVAL, "%u is no handler's number; use one below %d", number,
 				    RP_HANDLERS);
 	if (number >= server->binding_count) {
-		struct rp_binding *grown =
-			reallocarray(server->bindings, number + 1, sizeof(*grown));
+		struct binding *grown = reallocarray(server->bindings, number + 1, sizeof(*grown));
 
 		if (!grown)
 			return rp_fail(-ENOMEM);
@@ -255,7 +281,7 @@ int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, vo
 		server->bindings = grown;
 		server->binding_count = number + 1;
 	}
-	server->bindings[number] = (struct rp_binding){ .handler = handler, .context = context };
+	server->bindings[number] = (struct binding){ .handler = handler, .context = context };
 	return 0;
 }
 
@@ -263,17 +289,16 @@ static void server_free(struct rp_server *server)
 {
 	peers_free(LIST_FIRST(&server->peers), true);
 	peers_free(LIST_FIRST(&server->departed), true);
-	rp_set_fini(&server->set);
+	rp_nested_fini(&server->nested);
 	free(server->bindings);
 	free(server);
 }
 
-static void server_drop(struct rp_set *set)
+static void server_drop(struct rp_nested_set *set)
 {
 	struct rp_server *server = (struct rp_server *)set;
 
-	rp_set_remove(set, &server->port);
-	server->port.handle->ops->drop(server->port.handle);
+	server->listener->handle.ops->drop(&server->listener->handle);
 	server_free(server);
 }
 
@@ -288,17 +313,16 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
 	if (!client || !port || !server)
 		return rp_fail(-EINVAL);
 	err = rp_options_read(options, &known, sizeof(known));
-	if (!err && known.flags)
-		err = rp_fail_with(-EINVAL, "rp_serve() knows no flags; leave them zero");
 	if (err)
 		return err;
 	fresh = calloc(1, sizeof(*fresh));
-	err = fresh ? rp_set_init(&fresh->set, client, server_drop) : rp_fail(-ENOMEM);
+	err = fresh ? rp_nested_init(&fresh->nested, client, server_drop) : rp_fail(-ENOMEM);
 	if (!fresh || err) {
 		free(fresh);
 		return err;
 	}
 
+	listening.flags = known.flags;
 	listening.window_bytes = known.window_bytes;
 	listening.max_message_bytes = known.max_message_bytes;
 	listening.allow = known.allow;
@@ -307,31 +331,32 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
 		server_free(fresh);
 		return err;
 	}
-	fresh->max_queued_bytes =
+	fresh->policy.client = client;
+	fresh->policy.max_queued_bytes =
 		known.max_queued_bytes ? known.max_queued_bytes : DEFAULT_MAX_QUEUED_BYTES;
-	fresh->max_deferred = known.max_deferred ? known.max_deferred : DEFAULT_MAX_DEFERRED;
-	rp_set_add(&fresh->set, &fresh->port, (struct rp_handle *)fresh->listener);
+	fresh->policy.max_deferred = known.max_deferred ? known.max_deferred : DEFAULT_MAX_DEFERRED;
+	fresh->nested.port = &fresh->listener->handle;
+	rp_nested_add(&fresh->nested, fresh->nested.port, RP_IN, fresh->listener);
 	*server = fresh;
 	return 0;
 }
 
 /* Sends the replies that wait, and runs no handler. */
-static int linger(struct rp_server *server, int timeout_ms)
+static int flush_before_close(struct rp_server *server, int timeout_ms)
 {
-	struct rp_set *set = &server->set;
-	struct rp_waiter waiter = { .client = set->handle.client, .timeout_ms = timeout_ms };
-	struct rp_member *member;
+	struct rp_nested_set *set = &server->nested;
+	struct rp_waiter waiter = { .client = rp_nested_client(set), .timeout_ms = timeout_ms };
+	struct rp_peer *peer;
 	uint32_t congested = 0;
 	int err = 0;
 
-	atomic_store(&server->closing, true);
-	rp_set_publish(set, false, RP_NEVER);
-	for (struct rp_peer *peer = LIST_FIRST(&server->peers); peer;
-	     peer = LIST_NEXT(peer, list_node))
+	atomic_store(&server->policy.closing, true);
+	rp_nested_publish(set, false, RP_NEVER);
+	for (peer = LIST_FIRST(&server->peers); peer; peer = LIST_NEXT(peer, list_node))
 		congested += !rp_peer_flush(peer);
-	while (congested && !(err = rp_set_wait(set, &waiter)))
-		for (uint32_t looks = rp_set_begin(set); (member = rp_set_next(set, &looks));)
-			congested -= rp_peer_flush((struct rp_peer *)member);
+	while (congested && !(err = rp_nested_wait(set, &waiter)))
+		for (uint32_t looks = rp_nested_begin(set); (peer = rp_nested_next(set, &looks));)
+			congested -= rp_peer_flush(peer);
 	if (err == -EAGAIN || err == -ETIMEDOUT)
 		return rp_fail_with(
 			err,
@@ -346,15 +371,17 @@ int rp_unserve(struct rp_server *server, int timeout_ms)
 
 	if (!server || err == -EINVAL)
 		return err;
-	rp_set_remove(&server->set, &server->port);
+	/* A poller in another thread would look at the port through it. */
+	if (!err)
+		rp_nested_watch(&server->nested, 0, NULL);
 	rp_unlisten(server->listener);
 	if (!err)
-		err = linger(server, timeout_ms);
+		err = flush_before_close(server, timeout_ms);
 	server_free(server);
 	return err;
 }
 
 int rp_server_watch(struct rp_server *server, uint32_t events, void *context)
 {
-	return rp_set_watch((struct rp_set *)server, events, context);
+	return rp_nested_watch((struct rp_nested_set *)server, events, context);
 }

@@ -50,7 +50,7 @@ enum rp_call_failure {
 /* Every ring holds this much as one record. */
 #define RP_CALL_SMALL_BYTES 512
 /* How much room a reader gives back at a time, and how far ahead both ends prefetch. */
-#define RP_LUMP_BYTES 8192
+#define RP_RELEASE_BATCH_BYTES 8192
 #define RP_AHEAD_BYTES 768
 #define RP_CACHE_LINE_BYTES 64
 
@@ -108,7 +108,8 @@ static inline bool rp_wire_try(struct rp_channel *channel, uint32_t tag, const v
 {
 	struct rp_writer *writer = &channel->writer;
 
-	if (!rp_channel_all_is_well(channel, length) || !rp_writer_try(writer, tag, data, length))
+	if (!rp_channel_can_send_at_once(channel, length) ||
+	    !rp_writer_try(writer, tag, data, length))
 		return false;
 	/* A call makes too many stores for the processor to reach the next one's lines by itself.
 	 */
@@ -159,7 +160,7 @@ static inline int rp_wire_get(struct rp_channel *channel, struct rp_message *mes
 		__builtin_prefetch(reader->cursor + RP_AHEAD_BYTES);
 		__builtin_prefetch(reader->cursor + RP_AHEAD_BYTES + RP_CACHE_LINE_BYTES);
 	}
-	if (rp_likely(reader->position - reader->tail < RP_LUMP_BYTES &&
+	if (rp_likely(reader->position - reader->tail < RP_RELEASE_BATCH_BYTES &&
 		      !rp_channel_usable(channel) && rp_reader_try(reader, message)))
 		return 0;
 	return rp_recv(channel, message, 0);

@@ -57,7 +57,7 @@ static uint64_t in_place_bytes(const struct rp_reader *reader, const struct rp_e
 }
 
 /* Opens the fast path to what has arrived in @extent, which lies at the position. */
-static void aim(struct rp_reader *reader, const struct rp_extent *extent)
+static void open_fast_path(struct rp_reader *reader, const struct rp_extent *extent)
 {
 	reader->cursor = extent->data;
 	reader->run = rp_min(in_place_bytes(reader, extent), arrived(reader));
@@ -119,7 +119,7 @@ static int read_whole(struct rp_reader *reader, const struct rp_target *target,
 	if (!target && size <= in_place_bytes(reader, extent)) {
 		if (arrived(reader) < size)
 			return -EAGAIN;
-		aim(reader, extent);
+		open_fast_path(reader, extent);
 		/* This fails only if the header has changed since it was published. */
 		return rp_reader_try(reader, message) ? 0 : -EPROTO;
 	}
@@ -261,7 +261,7 @@ void rp_reader_wake(struct rp_reader *reader, const struct rp_extent *next)
 
 	if (!next->length || reader->assembling || refresh(reader) || reader->view.epoch != epoch)
 		return;
-	aim(reader, next);
+	open_fast_path(reader, next);
 }
 
 int rp_reader_detach(struct rp_reader *reader)

@@ -37,7 +37,7 @@ void rp_room_init(struct rp_writer *writer)
 	}
 }
 
-static int remote_survey(struct rp_writer *writer)
+static int remote_refresh(struct rp_writer *writer)
 {
 	struct rp_slot *slot = writer->end->slot;
 	int err = rp_view_load(&writer->view, writer->end, true);
@@ -147,7 +147,7 @@ static int local_read_tail(struct rp_writer *writer)
 	return 0;
 }
 
-static int local_survey(struct rp_writer *writer, uint64_t wanted)
+static int local_refresh(struct rp_writer *writer, uint64_t wanted)
 {
 	const struct rp_end *end = writer->end;
 	uint64_t generation = atomic_load_explicit(writer->guard, memory_order_acquire);
@@ -172,9 +172,9 @@ static int local_survey(struct rp_writer *writer, uint64_t wanted)
 	return 0;
 }
 
-int rp_room_survey(struct rp_writer *writer, uint64_t wanted)
+int rp_room_refresh(struct rp_writer *writer, uint64_t wanted)
 {
-	return writer->end->file ? local_survey(writer, wanted) : remote_survey(writer);
+	return writer->end->file ? local_refresh(writer, wanted) : remote_refresh(writer);
 }
 
 /* The tail at which @needed bytes will be free, in this ring or in one that can then be started. */

@@ -1,7 +1,5 @@
 #include "ring/writer.h"
 
-#include "ring/room.h"
-
 #include <errno.h>
 
 /* Small enough that the reader copies one fragment while the next is written. */
@@ -11,11 +9,37 @@
 /* No address space holds more, and sums with it cannot overflow. */
 #define MESSAGE_MAX_BYTES (UINT64_C(1) << 62)
 
+/* A place in a list of parts. */
+struct source {
+	const struct iovec *part;
+	size_t offset; /* from the start of that part; it may lie in a later one */
+};
+
 struct outgoing {
 	uint32_t tag;
-	const unsigned char *data;
+	struct source rest;
 	size_t length, done;
 };
+
+static struct iovec part_of(const void *data, size_t length)
+{
+	return (struct iovec){ .iov_base = (void *)data, .iov_len = length };
+}
+
+static void source_read(struct source *source, unsigned char *to, size_t length)
+{
+	while (length) {
+		size_t piece;
+
+		while (source->offset >= source->part->iov_len)
+			source->offset -= source->part++->iov_len;
+		piece = rp_min(length, source->part->iov_len - source->offset);
+		memcpy(to, (const char *)source->part->iov_base + source->offset, piece);
+		source->offset += piece;
+		to += piece;
+		length -= piece;
+	}
+}
 
 void rp_writer_init(struct rp_writer *writer, const struct rp_end *end)
 {
@@ -43,7 +67,7 @@ static uint64_t footprint(uint64_t length, uint64_t done)
 }
 
 /* Sets the cursor and the run. */
-static void aim(struct rp_writer *writer)
+static void open_fast_path(struct rp_writer *writer)
 {
 	struct rp_extent extent;
 
@@ -55,20 +79,25 @@ static void aim(struct rp_writer *writer)
 }
 
 /* Copies to the head and moves it, privately, to the next word. The room has been claimed. */
-static void put(struct rp_writer *writer, const void *data, uint64_t length)
+static void put(struct rp_writer *writer, struct source *source, uint64_t length)
 {
-	const unsigned char *from = data;
 	struct rp_extent extent;
 
 	while (length && rp_view_locate(&writer->view, writer->head, &extent)) {
 		uint64_t piece = rp_min(length, extent.length);
 
-		memcpy(extent.data, from, piece);
+		source_read(source, extent.data, piece);
 		memset(extent.data + piece, 0, rp_record_pad(piece) - piece);
 		writer->head += rp_record_pad(piece);
-		from += piece;
 		length -= piece;
 	}
+}
+
+static void put_word(struct rp_writer *writer, uint64_t word)
+{
+	struct iovec part = part_of(&word, sizeof(word));
+
+	put(writer, &(struct source){ .part = &part }, sizeof(word));
 }
 
 static void put_header(struct rp_writer *writer, uint32_t tag, uint32_t flags, uint64_t length)
@@ -76,7 +105,7 @@ static void put_header(struct rp_writer *writer, uint32_t tag, uint32_t flags, u
 	uint64_t header = rp_record_encode((struct rp_record){
 		.length = length, .kind = RP_KIND_MESSAGE, .flags = flags, .tag = tag });
 
-	put(writer, &header, sizeof(header));
+	put_word(writer, header);
 }
 
 /* Returns false if there is no room for one. */
@@ -93,9 +122,9 @@ static bool put_fragment(struct rp_writer *writer, struct outgoing *message)
 		put_header(writer, message->tag, RP_RECORD_MORE, piece);
 	} else {
 		put_header(writer, message->tag, RP_RECORD_FIRST, sizeof(total) + piece);
-		put(writer, &total, sizeof(total));
+		put_word(writer, total);
 	}
-	put(writer, message->data + message->done, piece);
+	put(writer, &message->rest, piece);
 	message->done += piece;
 	return true;
 }
@@ -106,7 +135,7 @@ static bool put_message(struct rp_writer *writer, struct outgoing *message)
 	if (!message->done && message->length <= RP_RECORD_MAX_PAYLOAD &&
 	    rp_record_size(message->length) <= rp_room_bytes(writer)) {
 		put_header(writer, message->tag, 0, message->length);
-		put(writer, message->data, message->length);
+		put(writer, &message->rest, message->length);
 		message->done = message->length;
 	}
 	while (message->done < message->length && put_fragment(writer, message))
@@ -120,7 +149,7 @@ static bool put_message(struct rp_writer *writer, struct outgoing *message)
 	}
 	writer->part_done = 0;
 	writer->complete = writer->head;
-	aim(writer);
+	open_fast_path(writer);
 	return true;
 }
 
@@ -134,13 +163,13 @@ static uint64_t needed_room(const struct rp_writer *writer, uint64_t wanted, boo
 }
 
 /* Claims room, or asks for it. A refusal leaves the head alone, so the daemon can swap rings. */
-static int secure(struct rp_writer *writer, uint64_t wanted, bool divisible, bool begun)
+static int claim_room(struct rp_writer *writer, uint64_t wanted, bool divisible, bool begun)
 {
 	struct rp_extent extent;
 
 	writer->run = 0;
 	for (int attempt = 0; attempt < RP_RING_ATTEMPTS; attempt++) {
-		int err = rp_room_survey(writer, wanted);
+		int err = rp_room_refresh(writer, wanted);
 		uint64_t needed = needed_room(writer, wanted, divisible, begun);
 
 		if (err)
@@ -175,7 +204,7 @@ static int write_message(struct rp_writer *writer, struct outgoing *message, boo
 
 	if (!message->done)
 		rp_writer_cancel(writer);
-	err = secure(writer, wanted, divisible, message->done);
+	err = claim_room(writer, wanted, divisible, message->done);
 	if (err)
 		return err;
 	if (put_message(writer, message)) {
@@ -187,29 +216,42 @@ static int write_message(struct rp_writer *writer, struct outgoing *message, boo
 	return -EAGAIN;
 }
 
+int rp_writer_gather(struct rp_writer *writer, uint32_t tag, const struct iovec *parts,
+		     size_t length, size_t *done)
+{
+	size_t start = done ? *done : 0;
+	struct outgoing message = {
+		.tag = tag, .rest = { parts, start }, .length = length, .done = start
+	};
+	int err = 0;
+
+	if (start && (start != writer->part_done || length != writer->part_length))
+		return -EINVAL;
+	if (rp_writer_fits(writer, length) && rp_writer_claim(writer)) {
+		if (length % RP_WORD_BYTES)
+			memset(writer->cursor + rp_record_pad(length), 0, RP_WORD_BYTES);
+		source_read(&message.rest, writer->cursor + RP_WORD_BYTES, length);
+		rp_writer_seal(writer, tag, length);
+		message.done = length;
+	} else {
+		err = write_message(writer, &message, done);
+	}
+	if (done)
+		*done = message.done;
+	return err;
+}
+
 int rp_writer_send(struct rp_writer *writer, uint32_t tag, const void *data, size_t length)
 {
-	struct outgoing message = { .tag = tag, .data = data, .length = length };
-
-	return rp_writer_try(writer, tag, data, length) ? 0
-							: write_message(writer, &message, false);
+	return rp_writer_send_part(writer, tag, data, length, NULL);
 }
 
 int rp_writer_send_part(struct rp_writer *writer, uint32_t tag, const void *data, size_t length,
 			size_t *done)
 {
-	struct outgoing message = { .tag = tag, .data = data, .length = length, .done = *done };
-	int err;
+	struct iovec part = part_of(data, length);
 
-	if (*done && (*done != writer->part_done || length != writer->part_length))
-		return -EINVAL;
-	if (rp_writer_try(writer, tag, data, length)) {
-		*done = length;
-		return 0;
-	}
-	err = write_message(writer, &message, true);
-	*done = message.done;
-	return err;
+	return rp_writer_gather(writer, tag, &part, length, done);
 }
 
 int rp_writer_reserve(struct rp_writer *writer, size_t length, void **data)
@@ -218,12 +260,12 @@ int rp_writer_reserve(struct rp_writer *writer, size_t length, void **data)
 
 	if (!rp_writer_fits(writer, length) || !rp_writer_claim(writer)) {
 		rp_writer_cancel(writer);
-		err = secure(writer, footprint(length, 0), false, false);
+		err = claim_room(writer, footprint(length, 0), false, false);
 		if (err)
 			return err;
 		rp_room_withdraw(writer);
 		rp_buffer_trim(&writer->stage, writer->head);
-		aim(writer);
+		open_fast_path(writer);
 	}
 	writer->reserved_bytes = length;
 	writer->reservation =
@@ -251,9 +293,8 @@ int rp_writer_commit(struct rp_writer *writer, uint32_t tag, size_t length)
 		return -EINVAL;
 	writer->reservation = RP_RESERVED_NOTHING;
 	if (reservation == RP_RESERVED_STAGED) {
-		struct outgoing message = { .tag = tag,
-					    .data = writer->stage.data,
-					    .length = length };
+		struct iovec part = part_of(writer->stage.data, length);
+		struct outgoing message = { .tag = tag, .rest.part = &part, .length = length };
 
 		put_message(writer, &message);
 		return 0;

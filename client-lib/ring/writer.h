@@ -9,46 +9,10 @@
 #ifndef RP_RING_WRITER_H
 #define RP_RING_WRITER_H
 
-#include "ring/end.h"
+#include "ring/room.h"
 
 #include <string.h>
-
-enum rp_reservation {
-	RP_RESERVED_NOTHING,
-	RP_RESERVED_IN_PLACE,
-	RP_RESERVED_STAGED,
-};
-
-struct rp_writer {
-	const struct rp_end *end;
-	struct rp_stream *stream;
-	_Atomic uint64_t *claim; /* holds RP_HEAD_WRITING while memory must not be taken back */
-	_Atomic uint64_t *guard; /* differs from @guard_seen once it may have been */
-	uint64_t guard_seen;
-
-	uint64_t head;
-	uint64_t complete; /* the end of the last whole message */
-	/* Contiguous room at @head. Zero whenever the next message has more to do than to copy. */
-	unsigned char *cursor;
-	uint64_t run;
-
-	struct rp_view view;
-	uint64_t limit, ring_bytes, ceiling;
-
-	/* The last refusal holds until *@gate reaches @awaited, which is zero if there is none. */
-	_Atomic uint64_t *gate;
-	_Atomic uint64_t awaited, awaited_ceiling;
-
-	size_t part_length, part_done; /* of an unfinished message */
-	enum rp_reservation reservation;
-	size_t reserved_bytes;
-	uint64_t reserved_run; /* what @run was before */
-	struct rp_buffer stage;
-
-	/* For a local channel. */
-	uint64_t tail;
-	bool reader_kept_up;
-};
+#include <sys/uio.h>
 
 /* The slot must be bound, and nothing written yet. */
 void rp_writer_init(struct rp_writer *writer, const struct rp_end *end);
@@ -64,6 +28,10 @@ int rp_writer_send(struct rp_writer *writer, uint32_t tag, const void *data, siz
 int rp_writer_send_part(struct rp_writer *writer, uint32_t tag, const void *data, size_t length,
 			size_t *done);
 
+/* Either of those, for the @length bytes in @parts. @done is NULL for all or nothing. */
+int rp_writer_gather(struct rp_writer *writer, uint32_t tag, const struct iovec *parts,
+		     size_t length, size_t *done);
+
 /* Secures room, so that the commit cannot fail. Returns as rp_writer_send() does. */
 int rp_writer_reserve(struct rp_writer *writer, size_t length, void **data);
 
@@ -72,12 +40,6 @@ int rp_writer_commit(struct rp_writer *writer, uint32_t tag, size_t length);
 
 /* Drops a reservation or an unfinished message. Do so before announcing a shutdown. */
 void rp_writer_cancel(struct rp_writer *writer);
-
-/* Returns 0 if every whole message has been delivered, or @consumed; else asks, and -EAGAIN. */
-int rp_writer_flush(struct rp_writer *writer, bool consumed);
-
-/* Whether the last refused call can progress; true if none was refused. */
-bool rp_writer_ready(struct rp_writer *writer);
 
 /* The rest is the fast path. */
 

@@ -1,10 +1,11 @@
 /* A topic: a channel that only sends, to the daemon, and a port at which subscribers are counted.
  */
 #include "arguments.h"
-#include "channel.h"
 #include "error.h"
+#include "listener.h"
+#include "poll/poller.h"
+#include "slots.h"
 #include "topics/format.h"
-#include "wait.h"
 
 #include <stdlib.h>
 
@@ -12,6 +13,8 @@ struct rp_topic {
 	struct rp_channel *channel; /* its handle stands for the port's slot too */
 	const struct rp_handle_ops *channel_ops;
 	uint32_t port_index;
+	struct rp_operation listening;
+	bool nonblocking;
 	_Atomic uint32_t awaited; /* subscribers */
 	uint64_t number, runs;
 };
@@ -38,10 +41,13 @@ static int look_for_subscribers(struct rp_topic *topic, uint32_t count)
 static uint32_t topic_ready(struct rp_handle *handle, uint32_t events)
 {
 	struct rp_topic *topic = topic_of(handle);
-	uint32_t ready = topic->channel_ops->ready(handle, events & RP_OUT);
-	int err = events & RP_IN ? look_for_subscribers(topic, atomic_load(&topic->awaited))
-				 : -EAGAIN;
+	uint32_t ready;
+	int err;
 
+	if (rp_operation_result(handle->client, &topic->listening) == -EINPROGRESS)
+		return 0;
+	ready = (events & RP_OPENED) | topic->channel_ops->ready(handle, events & RP_OUT);
+	err = events & RP_IN ? look_for_subscribers(topic, atomic_load(&topic->awaited)) : -EAGAIN;
 	/* rp_poll() itself reports that the daemon is gone. */
 	return err == -EAGAIN || err == -ENOTCONN ? ready : ready | RP_IN;
 }
@@ -56,18 +62,17 @@ static bool topic_arm(struct rp_handle *handle, uint32_t events)
 	return topic->channel_ops->arm(handle, events & (RP_IN | RP_OUT));
 }
 
-/* @tell is false if the daemon is about to see the client go. */
+/* @tell is false if the daemon has no such port, or is about to see the client go. */
 static void topic_free(struct rp_topic *topic, bool tell)
 {
 	struct rp_client *client = topic->channel->handle.client;
 	struct rp_handle port = { .client = client, .index = topic->port_index };
 
-	if (!rp_client_inherited(client)) {
-		rp_poller_forget(&topic->channel->handle);
-		rp_poller_forget(&port);
-		if (tell)
-			rp_port_give_up(&port);
-	}
+	rp_poller_forget(&topic->channel->handle);
+	rp_poller_forget(&port);
+	rp_operation_fini(client, &topic->listening);
+	if (tell && !rp_client_inherited(client))
+		rp_port_give_up(client, topic->port_index, !topic->nonblocking);
 	rp_handle_fini(&port);
 	rp_close(topic->channel);
 	free(topic);
@@ -84,80 +89,100 @@ static const struct rp_handle_ops topic_ops = {
 	.drop = topic_drop,
 };
 
-static int requests_fill(struct rp_request *open, struct rp_request *listen, const char *port,
-			 const struct rp_topic_options *given)
+static int submissions_fill(struct rp_submission *open, struct rp_submission *listen,
+			    const char *port, const struct rp_topic_options *options)
 {
-	struct rp_topic_options options = { 0 };
-	int err = rp_options_read(given, &options, sizeof(options));
+	int err;
 
-	if (!err && options.flags & ~(uint32_t)RP_TOPIC_SKIP)
-		err = rp_fail_with(-EINVAL, "the flags %#x are not all known; use RP_TOPIC_SKIP",
-				   options.flags);
-	if (!err)
-		err = rp_limits_read(options.window_bytes, 0, open);
+	if (options->flags & ~(uint32_t)(RP_TOPIC_SKIP | RP_TOPIC_NONBLOCK))
+		return rp_fail_with(
+			-EINVAL,
+			"the flags %#x are not all known; use RP_TOPIC_SKIP and RP_TOPIC_NONBLOCK",
+			options->flags);
+	err = rp_limits_read(options->window_bytes, 0, open);
 	if (!err)
 		err = rp_port_read(port, open);
-	open->flags = options.flags & RP_TOPIC_SKIP ? RP_REQUEST_SKIP : 0;
+	open->flags = options->flags & RP_TOPIC_SKIP ? RP_REQUEST_SKIP : 0;
 	memcpy(listen->port, open->port, sizeof(listen->port));
-	return err ? err : rp_allow_read(options.allow, &listen->allow);
+	return err ? err : rp_allow_read(options->allow, &listen->allow);
 }
 
-static int ask(struct rp_client *client, struct rp_query *query)
+static void on_port_answer(struct rp_operation *operation, int result)
 {
-	int err = rp_query_run(client, query, rp_patience(0, -1));
+	struct rp_channel *channel = operation->context;
 
-	rp_query_abandon(client, query);
-	return err;
+	if (result)
+		rp_channel_fail(channel, result);
+	rp_poller_notify(&channel->handle, RP_ALL_EVENTS);
 }
 
-static int topic_open(struct rp_topic *topic, struct rp_client *client, const char *port,
-		      const struct rp_topic_options *options)
+/* Waits for the daemon's two answers. Returns 0, or an error with its text. */
+static int topic_await(struct rp_topic *topic, struct rp_time_limit limit)
 {
-	struct rp_query open = { .request = { .header.type = RP_REQUEST_OPEN,
-					      .role = RP_ROLE_PUBLISHER,
-					      .owner_uid = RP_OWN_UID,
-					      .node = "." },
-				 .binds = true };
-	struct rp_query listen = { .request = { .header.type = RP_REQUEST_LISTEN,
-						.role = RP_ROLE_SUBSCRIPTION },
-				   .binds = true };
-	int err = requests_fill(&open.request, &listen.request, port, options);
+	struct rp_channel *channel = topic->channel;
+	int err = rp_operation_await(channel->handle.client, &topic->listening, limit);
 
 	if (!err)
-		err = ask(client, &open);
+		err = rp_operation_report(&channel->opening);
+	return err ? err : rp_operation_report(&topic->listening);
+}
+
+/* Submits the channel and the port together. Frees @topic if that fails. */
+static int topic_start(struct rp_topic *topic, struct rp_client *client, struct rp_submission *open,
+		       struct rp_submission *listen)
+{
+	int err = rp_channel_open(client, open, &topic->channel);
+
 	if (!err)
-		err = rp_channel_new(client, &open, RP_LOCAL_OPENER, &topic->channel);
-	if (err)
-		return err;
-	listen.request.port_slot = open.request.slot;
-	err = ask(client, &listen);
-	if (err)
+		err = rp_slots_take(client, &topic->port_index);
+	if (err) {
 		rp_close(topic->channel);
-	topic->port_index = listen.request.slot;
+		free(topic);
+		return err;
+	}
+	atomic_store(&topic->awaited, 1);
+	topic->channel_ops = rp_channel_wrap(topic->channel, &topic_ops, topic);
+	atomic_store(&client->slots->uses[topic->port_index].handle, &topic->channel->handle);
+
+	listen->slot = topic->port_index;
+	listen->port_slot = open->slot;
+	topic->listening =
+		(struct rp_operation){ .on_answer = on_port_answer, .context = topic->channel };
+	err = rp_operation_submit(client, &topic->listening, listen);
+	if (!err && !topic->nonblocking)
+		err = topic_await(topic, RP_NO_LIMIT);
+	if (err)
+		topic_free(topic, false);
 	return err;
 }
 
 int rp_topic_create(struct rp_client *client, const char *port,
 		    const struct rp_topic_options *options, struct rp_topic **topic)
 {
+	struct rp_submission open = { .type = RP_REQUEST_OPEN,
+				      .role = RP_ROLE_PUBLISHER,
+				      .owner_uid = RP_OWN_UID,
+				      .node = "." };
+	struct rp_submission listen = { .type = RP_REQUEST_LISTEN, .role = RP_ROLE_SUBSCRIPTION };
+	struct rp_topic_options known = { 0 };
 	struct rp_topic *fresh;
 	int err;
 
 	if (!client || !port || !topic)
 		return rp_fail(-EINVAL);
+	err = rp_options_read(options, &known, sizeof(known));
+	if (!err)
+		err = submissions_fill(&open, &listen, port, &known);
+	if (err)
+		return err;
 	fresh = calloc(1, sizeof(*fresh));
 	if (!fresh)
 		return rp_fail(-ENOMEM);
-	err = topic_open(fresh, client, port, options);
-	if (err) {
-		free(fresh);
-		return err;
-	}
-	atomic_store(&fresh->awaited, 1);
-	fresh->channel_ops = rp_channel_wrap(fresh->channel, &topic_ops, fresh);
-	atomic_store(&client->slots.uses[fresh->port_index].handle, &fresh->channel->handle);
-	*topic = fresh;
-	return 0;
+	fresh->nonblocking = known.flags & RP_TOPIC_NONBLOCK;
+	err = topic_start(fresh, client, &open, &listen);
+	if (!err)
+		*topic = fresh;
+	return err;
 }
 
 void rp_topic_close(struct rp_topic *topic)
@@ -166,21 +191,38 @@ void rp_topic_close(struct rp_topic *topic)
 		topic_free(topic, true);
 }
 
-static int topic_usable(struct rp_topic *topic)
+static inline bool topic_is_usable(struct rp_topic *topic)
 {
-	return rp_channel_usable(topic ? topic->channel : NULL);
+	return topic && !rp_channel_usable(topic->channel) &&
+	       !atomic_load_explicit(&topic->listening.result, memory_order_acquire);
+}
+
+/* As rp_channel_enter(). */
+static int topic_enter(struct rp_topic *topic, int *timeout_ms)
+{
+	struct rp_time_limit limit = rp_time_limit(*timeout_ms, 0);
+	int err;
+
+	if (!topic || rp_client_inherited(topic->channel->handle.client))
+		return rp_fail(topic ? -ECHILD : -EINVAL);
+	err = topic_await(topic, limit);
+	rp_time_limit_shorten(limit, timeout_ms);
+	return err ? err : rp_channel_enter(topic->channel, timeout_ms);
 }
 
 int rp_topic_wait(struct rp_topic *topic, uint32_t subscribers, int timeout_ms)
 {
-	struct rp_waiter waiter = { .timeout_ms = timeout_ms };
-	int err = topic_usable(topic);
+	struct rp_waiter waiter;
+	int err;
 
-	if (err)
-		return rp_fail(err);
+	if (!topic || rp_client_inherited(topic->channel->handle.client))
+		return rp_fail(topic ? -ECHILD : -EINVAL);
 	if (atomic_exchange(&topic->awaited, subscribers) > subscribers)
-		rp_poller_touch(&topic->channel->handle, RP_IN);
-	waiter.client = topic->channel->handle.client;
+		rp_poller_notify(&topic->channel->handle, RP_IN);
+	if (!topic_is_usable(topic) && (err = topic_enter(topic, &timeout_ms)))
+		return err;
+	waiter = (struct rp_waiter){ .client = topic->channel->handle.client,
+				     .timeout_ms = timeout_ms };
 	while ((err = look_for_subscribers(topic, subscribers)) == -EAGAIN &&
 	       !(err = rp_waiter_wait(&waiter, &port_slot(topic)->in.head_bell, false)))
 		;
@@ -222,9 +264,9 @@ static int find_room(struct rp_topic *topic, size_t length)
 			      ? -EMSGSIZE
 			      : rp_writer_reserve(&channel->writer, bytes, &room);
 	rp_writer_cancel(&channel->writer);
-	rp_poller_touch(&channel->handle, RP_OUT);
+	rp_poller_notify(&channel->handle, RP_OUT);
 	if (err != -EMSGSIZE)
-		return rp_channel_report(channel, err);
+		return rp_channel_report(channel, err, false);
 	return rp_fail_with(
 		err, "a message of %zu bytes is more than half a window can hold; allow it to wait",
 		length);
@@ -252,11 +294,13 @@ static int put_run(struct rp_topic *topic, uint32_t tag, const unsigned char *da
 int rp_publish(struct rp_topic *topic, uint32_t tag, const void *data, size_t length,
 	       int timeout_ms)
 {
-	int err = data || !length ? topic_usable(topic) : -EINVAL;
 	uint64_t label;
+	int err;
 
-	if (rp_unlikely(err))
-		return rp_fail(err);
+	if (rp_unlikely(!data && length))
+		return rp_fail(-EINVAL);
+	if (rp_unlikely(!topic_is_usable(topic)) && (err = topic_enter(topic, &timeout_ms)))
+		return err;
 	label = rp_topic_label(RP_TOPIC_WHOLE, topic->number);
 	if (length <= RP_TOPIC_PIECE_BYTES)
 		err = put(topic, tag, &label, sizeof(label), data, length, timeout_ms);

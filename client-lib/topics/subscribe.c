@@ -1,9 +1,9 @@
 /* A subscription: a channel that only receives, from the daemon. */
 #include "arguments.h"
-#include "channel.h"
 #include "error.h"
+#include "open.h"
+#include "poll/poller.h"
 #include "topics/assembly.h"
-#include "wait.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,18 +29,38 @@ static struct rp_subscription *subscription_of(struct rp_handle *handle)
 	return ((struct rp_channel *)handle)->layer;
 }
 
+static int look_for_start(struct rp_channel *channel)
+{
+	int err = rp_channel_status(channel);
+
+	if (err)
+		return err;
+	/* The error comes first, since a topic that started and then ended may have left data. */
+	err = rp_channel_receive_error(channel);
+	if (atomic_load(&channel->handle.slot->progress) & RP_PROGRESS_READY)
+		return rp_channel_check_formats(channel);
+	if (err == -ESHUTDOWN)
+		return -ECONNREFUSED;
+	return err ? err : -EAGAIN;
+}
+
 static uint32_t subscription_ready(struct rp_handle *handle, uint32_t events)
 {
 	struct rp_subscription *subscription = subscription_of(handle);
+	int err = events & RP_OPENED ? look_for_start((struct rp_channel *)handle) : -EAGAIN;
+	/* rp_poll() itself reports that the daemon is gone. */
+	uint32_t ready = err == -EAGAIN || err == -ENOTCONN ? 0 : RP_OPENED;
 
 	if (events & RP_IN && atomic_load(&subscription->pending))
-		return RP_IN;
-	return subscription->channel_ops->ready(handle, events & ~(uint32_t)RP_OUT);
+		return ready | RP_IN;
+	return ready | subscription->channel_ops->ready(handle, events & (RP_IN | RP_END));
 }
 
 static bool subscription_arm(struct rp_handle *handle, uint32_t events)
 {
-	return subscription_of(handle)->channel_ops->arm(handle, events & ~(uint32_t)RP_OUT);
+	/* The start is rung as data is. */
+	return subscription_of(handle)->channel_ops->arm(
+		handle, events & (RP_IN | RP_END | RP_OPENED) ? RP_IN : 0);
 }
 
 static void subscription_drop(struct rp_handle *handle)
@@ -54,34 +74,17 @@ static const struct rp_handle_ops subscription_ops = {
 	.drop = subscription_drop,
 };
 
-static int look_for_start(struct rp_channel *channel)
+static int await_start(struct rp_channel *channel, const char *address, struct rp_time_limit limit)
 {
-	/* The error comes first, since a topic that started and then ended may have left data. */
-	int err = rp_channel_receive_error(channel);
-
-	if (atomic_load(&channel->handle.slot->progress) & RP_PROGRESS_READY)
-		return 0;
-	if (err == -ESHUTDOWN)
-		return -ECONNREFUSED;
-	return err ? err : -EAGAIN;
-}
-
-static int await_start(struct rp_channel *channel, const char *address, struct rp_patience patience)
-{
-	struct rp_waiter waiter = { .client = channel->handle.client,
-				    .timeout_ms = -1,
-				    .deadline_ns = patience.deadline_ns };
+	struct rp_waiter waiter = { .client = channel->handle.client };
 	int err;
 
-	while ((err = look_for_start(channel)) == -EAGAIN) {
-		err = rp_waiter_wait(&waiter, &channel->handle.slot->in.head_bell, false);
-		if (err && (err != -EINTR || patience.interruptible))
-			break;
-	}
+	while ((err = look_for_start(channel)) == -EAGAIN &&
+	       !(err = rp_waiter_wait_within(&waiter, &channel->handle.slot->in.head_bell, limit)))
+		;
 	if (!err)
 		return 0;
 	rp_close(channel);
-	err = err == -ETIMEDOUT ? patience.expiry : err;
 	return rp_fail_with(err, "cannot subscribe to %s: %s", address,
 			    err == -ECONNREFUSED ? "the topic has just ended; try again"
 						 : rp_usual_text(-err));
@@ -91,7 +94,7 @@ static int subscription_open(struct rp_subscription *subscription, struct rp_cli
 			     const char *address, const struct rp_channel_options *given,
 			     int timeout_ms)
 {
-	struct rp_patience patience = rp_patience(timeout_ms, GRACE_MS);
+	struct rp_time_limit limit = rp_time_limit(timeout_ms, GRACE_MS);
 	struct rp_channel_options options = { 0 };
 	int err = rp_options_read(given, &options, sizeof(options));
 
@@ -105,9 +108,9 @@ static int subscription_open(struct rp_subscription *subscription, struct rp_cli
 	options.max_message_bytes = RP_TOPIC_RECORD_MAX_BYTES;
 	err = rp_open_as(client, RP_ROLE_SUBSCRIPTION, address, &options, timeout_ms,
 			 &subscription->channel);
-	if (err || options.flags & RP_OPEN_ASYNC)
+	if (err || options.flags & (RP_OPEN_ASYNC | RP_OPEN_NONBLOCK))
 		return err;
-	return await_start(subscription->channel, address, patience);
+	return await_start(subscription->channel, address, limit);
 }
 
 int rp_subscribe(struct rp_client *client, const char *address,
@@ -156,7 +159,7 @@ static int report_loss(struct rp_subscription *subscription, uint64_t lost, uint
 {
 	if (subscription->result != -EAGAIN) {
 		atomic_store(&subscription->pending, true);
-		rp_poller_touch(&subscription->channel->handle, RP_IN);
+		rp_poller_notify(&subscription->channel->handle, RP_IN);
 	}
 	if (missed)
 		*missed = lost;
@@ -191,7 +194,7 @@ static int receive(struct rp_subscription *subscription, struct rp_message *mess
 		subscription->result = rp_assembly_take(&subscription->assembly, &record,
 							&subscription->message, &lost);
 		if (subscription->result == -EPROTO)
-			return rp_channel_report(subscription->channel, -EPROTO);
+			return rp_channel_report(subscription->channel, -EPROTO, false);
 		if (lost)
 			return report_loss(subscription, lost, missed);
 		if (subscription->result != -EAGAIN)
@@ -205,12 +208,14 @@ static int receive(struct rp_subscription *subscription, struct rp_message *mess
 int rp_subscription_recv(struct rp_subscription *subscription, struct rp_message *message,
 			 uint64_t *missed, int timeout_ms)
 {
-	int err = subscription && message ? rp_channel_usable(subscription->channel) : -EINVAL;
+	struct rp_channel *channel = subscription && message ? subscription->channel : NULL;
+	int err;
 
 	if (missed)
 		*missed = 0;
-	if (rp_unlikely(err))
-		return rp_fail(err);
+	if (rp_unlikely(rp_channel_usable(channel)) &&
+	    (err = rp_channel_enter(channel, &timeout_ms)))
+		return err;
 	if (atomic_load_explicit(&subscription->pending, memory_order_relaxed)) {
 		atomic_store(&subscription->pending, false);
 		return hand_over(subscription, message);

@@ -1,13 +1,13 @@
 /* The consumer's side. It decides the outcome: only a clean shutdown consumes the value. */
 #include "arguments.h"
 #include "error.h"
+#include "poll/poller.h"
 #include "values/transfer.h"
-#include "wait.h"
 
 #include <inttypes.h>
 
 /* For a fetch that has its note, and of which the daemon says @outcome. */
-static int judge_value(struct rp_transfer *fetch, int outcome, const struct rp_value *value)
+static int value_outcome(struct rp_transfer *fetch, int outcome, const struct rp_value *value)
 {
 	uint64_t body = rp_body_bytes(value->length);
 	uint64_t landed = atomic_load(&fetch->handle.slot->in.head) - RP_STREAM_ORIGIN;
@@ -21,12 +21,12 @@ static int judge_value(struct rp_transfer *fetch, int outcome, const struct rp_v
 }
 
 /* Only a fetch that names its producer can be refused, and then that producer has gone. */
-static int as_told(int err)
+static int fetch_error(int err)
 {
 	return err == -ECONNREFUSED ? -ECONNRESET : err;
 }
 
-static int fetch_judge(struct rp_transfer *fetch, struct rp_value *value)
+static int fetch_outcome(struct rp_transfer *fetch, struct rp_value *value)
 {
 	struct rp_slot *slot = fetch->handle.slot;
 	/* The daemon stores these in the opposite order. */
@@ -42,105 +42,114 @@ static int fetch_judge(struct rp_transfer *fetch, struct rp_value *value)
 	value->producer_id = open ? atomic_load(&slot->answer) : 0;
 	if (decision != RP_TRANSFER_PENDING)
 		return decision == RP_TRANSFER_COLLECTED ? 0 : decision;
+	if (open && !(atomic_load(&slot->formats) & RP_FORMAT_NOTE_1))
+		return rp_transfer_fail(fetch, -EOPNOTSUPP);
 	if (open && fetch->producer_id && fetch->producer_id != value->producer_id)
 		return rp_transfer_fail(fetch, -EIDRM);
 	if (outcome && outcome != -EAGAIN)
-		return as_told(outcome);
+		return fetch_error(outcome);
 	/* A value that has arrived is still the producer's, and may have been taken back. */
 	if (lost)
-		return rp_transfer_fail(fetch, lost == ESHUTDOWN ? -EPROTO : as_told(-lost));
+		return rp_transfer_fail(fetch, lost == ESHUTDOWN ? -EPROTO : fetch_error(-lost));
 	if (described)
-		return judge_value(fetch, outcome, value);
+		return value_outcome(fetch, outcome, value);
 	return progress ? rp_transfer_fail(fetch, -EPROTO) : -EAGAIN;
 }
 
-static int fetch_collect(struct rp_transfer *fetch)
+static int fetch_collect(struct rp_transfer *fetch, struct rp_value *value)
 {
 	int earlier = RP_TRANSFER_PENDING;
-	struct rp_value value = { 0 };
 	const void *tail = NULL;
 	uint64_t body;
 
 	if (!atomic_compare_exchange_strong(&fetch->decision, &earlier, RP_TRANSFER_COLLECTED))
 		return earlier == RP_TRANSFER_COLLECTED ? 0 : earlier;
-	rp_note_read(rp_transfer_note(fetch), &value, &tail);
-	body = rp_body_bytes(value.length);
-	if (tail && value.length > body && value.length <= fetch->capacity)
-		memcpy((char *)atomic_load(&fetch->data) + body, tail, value.length - body);
+	rp_note_read(rp_transfer_note(fetch), value, &tail);
+	body = rp_body_bytes(value->length);
+	if (tail && value->length > body && value->length <= fetch->capacity)
+		memcpy((char *)atomic_load(&fetch->data) + body, tail, value->length - body);
 	rp_handle_announce(&fetch->handle, RP_APP_SHUTDOWN);
 	return 0;
 }
 
-static const struct rp_transfer_ops fetch_ops = { .judge = fetch_judge, .collect = fetch_collect };
+static const struct rp_transfer_ops fetch_ops = {
+	.size = sizeof(struct rp_transfer),
+	.outcome = fetch_outcome,
+	.collect = fetch_collect,
+};
 
 static int options_read(const struct rp_fetch_options *given, struct rp_fetch_options *options)
 {
 	int err = rp_options_read(given, options, sizeof(*options));
 
-	if (!err && (options->flags || options->reserved))
-		return rp_fail_with(-EINVAL, "a fetch knows no flags; leave them zero");
+	if (!err && (options->flags & ~(uint32_t)RP_TRANSFER_ASYNC || options->reserved))
+		return rp_fail_with(
+			-EINVAL,
+			"the fetch has a flag that is not known; use RP_TRANSFER_ASYNC, or zero");
 	if (!err && options->capacity && !options->data)
 		return rp_fail_with(-EINVAL, "the fetch has a capacity but no data; set both");
 	return err;
 }
 
 static int start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
-		 const struct rp_fetch_options *given, struct rp_patience patience,
+		 const struct rp_fetch_options *given, uint32_t more_flags,
 		 struct rp_transfer **transfer)
 {
-	struct rp_query query = { .request.role = RP_ROLE_FETCH };
+	struct rp_submission submission = { .role = RP_ROLE_FETCH };
 	struct rp_fetch_options options = { 0 };
-	struct rp_transfer *fetch;
+	struct rp_transfer *fetch = NULL;
 	int err;
 
 	if (!client || !address || !key || !transfer)
 		return rp_fail(-EINVAL);
 	err = options_read(given, &options);
 	if (!err)
-		err = rp_address_read(address, &query.request);
+		err = rp_address_read(address, &submission);
 	if (!err)
-		err = rp_transfer_new(client, &fetch_ops, scope, key, &query, &fetch);
-	if (err)
+		err = rp_transfer_new(client, &fetch_ops, &submission, &fetch);
+	if (!fetch)
 		return err;
 
-	query.request.deadline_ms = options.deadline_ms;
+	submission.deadline_ms = options.deadline_ms;
 	/* A producer that can be named has started, so if its port is not there, it has gone. */
-	query.request.flags = options.producer_id ? RP_REQUEST_NOWAIT : 0;
+	submission.flags = options.producer_id ? RP_REQUEST_NOWAIT : 0;
 	fetch->producer_id = options.producer_id;
 	fetch->capacity = options.capacity;
 	atomic_store(&fetch->data, options.data);
-	if (options.capacity > RP_VALUE_SMALL_BYTES)
-		err = rp_transfer_lend(fetch, options.data, options.capacity, &query.request);
-	err = rp_transfer_begin(fetch, &query, patience, err);
-	if (!err)
-		*transfer = fetch;
-	return err;
+	err = rp_transfer_set_key(fetch, scope, key, &submission);
+	if (!err && options.capacity > RP_VALUE_SMALL_BYTES)
+		err = rp_transfer_use_buffer(fetch, options.data, options.capacity, &submission);
+	return rp_transfer_start(fetch, &submission,
+				 !((options.flags | more_flags) & RP_TRANSFER_ASYNC), err,
+				 transfer);
 }
 
 int rp_fetch_start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
 		   const struct rp_fetch_options *options, struct rp_transfer **transfer)
 {
-	return start(client, address, scope, key, options, rp_patience(0, -1), transfer);
+	return start(client, address, scope, key, options, 0, transfer);
 }
 
 int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, const char *key,
 	     const struct rp_fetch_options *options, struct rp_value *value, int timeout_ms)
 {
-	struct rp_patience patience = rp_patience(timeout_ms, RP_SLICE_MS);
+	struct rp_time_limit limit = rp_time_limit(timeout_ms, RP_SLICE_MS);
 	struct rp_transfer *fetch = NULL;
 	struct rp_value known = { 0 };
 	int err = rp_value_check(value);
 
 	if (!err)
-		err = start(client, address, scope, key, options, patience, &fetch);
+		err = start(client, address, scope, key, options, RP_TRANSFER_ASYNC, &fetch);
 	if (!fetch)
 		return err;
-	err = rp_transfer_await(fetch, &known, patience);
+	err = rp_transfer_await(fetch, &known, limit);
 	if (err == -ENOBUFS) {
 		rp_transfer_fail(fetch, -EMSGSIZE);
-		err = rp_transfer_await(fetch, &known, patience);
+		err = rp_transfer_await(fetch, &known, limit);
 	}
-	if (err == patience.expiry)
+	if (err == limit.expiry && atomic_load(&fetch->handle.slot->state) == RP_SLOT_CLAIMED)
+		rp_operation_report_wait(err, limit);
+	else if (err == limit.expiry)
 		rp_fail_with(
 			err, "cannot fetch \"%s\" from %s in time: %s", key, address,
 			known.producer_id
@@ -153,14 +162,17 @@ int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, cons
 
 static int land(struct rp_transfer *fetch, void *data, uint64_t capacity)
 {
-	struct rp_query query = { .request = { .header.type = RP_REQUEST_LAND,
-					       .slot = fetch->handle.index } };
-	int err = rp_transfer_lend(fetch, data, capacity, &query.request);
+	struct rp_submission submission = { .type = RP_REQUEST_LAND,
+					    .slot = fetch->handle.index,
+					    .flags = RP_REQUEST_QUIET };
+	struct rp_client *client = fetch->handle.client;
+	int err = rp_transfer_use_buffer(fetch, data, capacity, &submission);
 
 	if (err)
 		return err;
-	err = rp_query_run(fetch->handle.client, &query, rp_patience(0, -1));
-	rp_query_abandon(fetch->handle.client, &query);
+	/* The OPEN has succeeded, since the note is here. */
+	rp_operation_fini(client, &fetch->operation);
+	err = rp_operation_submit(client, &fetch->operation, &submission);
 	if (err)
 		rp_transfer_fail(fetch, err);
 	return err;
@@ -175,7 +187,7 @@ int rp_fetch_into(struct rp_transfer *transfer, void *data, size_t capacity)
 		return rp_fail(-EINVAL);
 	if (rp_client_inherited(transfer->handle.client))
 		return rp_fail(-ECHILD);
-	err = transfer->ops->judge(transfer, &value);
+	err = transfer->ops->outcome(transfer, &value);
 	if (transfer->ops != &fetch_ops || value.data || err == -EAGAIN)
 		return rp_fail_with(
 			-EINVAL,
@@ -192,6 +204,6 @@ int rp_fetch_into(struct rp_transfer *transfer, void *data, size_t capacity)
 		return err;
 	transfer->capacity = value.length;
 	atomic_store(&transfer->data, data);
-	rp_poller_touch(&transfer->handle, RP_IN | RP_END);
+	rp_poller_notify(&transfer->handle, RP_IN | RP_END);
 	return 0;
 }

@@ -1,5 +1,6 @@
-libringpost_la_SOURCES += client-lib/values/fetch.c client-lib/values/memory.c \
-	client-lib/values/memory.h client-lib/values/note.c client-lib/values/note.h \
+libringpost_la_SOURCES += \
+	client-lib/values/alloc.c client-lib/values/buffer.c client-lib/values/buffer.h \
+	client-lib/values/fetch.c client-lib/values/note.c client-lib/values/note.h \
 	client-lib/values/offer.c client-lib/values/scope.c client-lib/values/transfer.c \
 	client-lib/values/transfer.h
 dist_man3_MANS += docs/man/ringpost-rendezvous.3

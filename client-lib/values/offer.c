@@ -1,13 +1,13 @@
 /* The producer's side. A producer is a listener whose port takes fetches. */
 #include "arguments.h"
-#include "channel.h"
 #include "error.h"
+#include "listener.h"
 #include "values/transfer.h"
 
 int rp_producer_open(struct rp_client *client, const char *port,
 		     const struct rp_listen_options *options, struct rp_producer **producer)
 {
-	struct rp_listener *listener;
+	struct rp_listener *listener = NULL;
 	int err = producer ? rp_listen_as(client, RP_ROLE_FETCH, port, options, &listener)
 			   : rp_fail(-EINVAL);
 
@@ -23,23 +23,43 @@ uint64_t rp_producer_id(struct rp_producer *producer)
 	return port && !rp_client_inherited(port->client) ? atomic_load(&port->slot->answer) : 0;
 }
 
+int rp_producer_wait(struct rp_producer *producer, int timeout_ms)
+{
+	struct rp_listener *listener = (struct rp_listener *)producer;
+
+	if (!producer || rp_client_inherited(listener->handle.client))
+		return rp_fail(producer ? -ECHILD : -EINVAL);
+	return rp_listener_await(listener, rp_time_limit(timeout_ms, 0));
+}
+
+int rp_producer_watch(struct rp_producer *producer, uint32_t events, void *context)
+{
+	if (events & ~(uint32_t)RP_OPENED)
+		return rp_fail_with(-EINVAL, "a producer has no events %#x; use RP_OPENED or 0",
+				    events);
+	return rp_listener_watch((struct rp_listener *)producer, events, context);
+}
+
 void rp_producer_close(struct rp_producer *producer)
 {
 	rp_unlisten((struct rp_listener *)producer);
 }
 
 /* The daemon counts the fetches, so it alone knows whether a cancellation came in time. */
-static int offer_judge(struct rp_transfer *offer, struct rp_value *value)
+static int offer_outcome(struct rp_transfer *offer, struct rp_value *value)
 {
 	const void *tail;
 
 	rp_note_read(rp_transfer_note(offer), value, &tail);
 	value->data = atomic_load(&offer->data);
 	value->producer_id = offer->producer_id;
-	return rp_slot_outcome(offer->handle.slot);
+	return rp_transfer_daemon_outcome(offer);
 }
 
-static const struct rp_transfer_ops offer_ops = { .judge = offer_judge };
+static const struct rp_transfer_ops offer_ops = {
+	.size = sizeof(struct rp_transfer),
+	.outcome = offer_outcome,
+};
 
 static int value_read(const struct rp_value *given, struct rp_value *value)
 {
@@ -63,21 +83,14 @@ static int value_read(const struct rp_value *given, struct rp_value *value)
 	return 0;
 }
 
-static int request_fill(struct rp_request *request, const struct rp_handle *port,
-			const struct rp_offer_options *given)
+static int options_read(const struct rp_offer_options *given, struct rp_offer_options *options)
 {
-	struct rp_offer_options options = { 0 };
-	int err = rp_options_read(given, &options, sizeof(options));
+	int err = rp_options_read(given, options, sizeof(*options));
 
-	if (!err && options.flags)
-		err = rp_fail_with(-EINVAL, "rp_offer() knows no flags; leave them zero");
-	*request = (struct rp_request){ .role = RP_ROLE_OFFER,
-					.owner_uid = RP_OWN_UID,
-					.node = ".",
-					.port = "offer",
-					.port_slot = port->index,
-					.count = options.fetches ? options.fetches : 1,
-					.deadline_ms = options.deadline_ms };
+	if (!err && options->flags & ~(uint32_t)RP_TRANSFER_ASYNC)
+		return rp_fail_with(
+			-EINVAL,
+			"the offer has a flag that is not known; use RP_TRANSFER_ASYNC, or zero");
 	return err;
 }
 
@@ -85,30 +98,38 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	     const struct rp_value *value, const struct rp_offer_options *options,
 	     struct rp_transfer **transfer)
 {
+	struct rp_submission submission = {
+		.role = RP_ROLE_OFFER, .owner_uid = RP_OWN_UID, .node = ".", .port = "offer"
+	};
 	struct rp_handle *port = (struct rp_handle *)producer;
-	struct rp_query query = { 0 };
+	struct rp_offer_options terms = { 0 };
+	struct rp_transfer *offer = NULL;
 	struct rp_value known = { 0 };
-	struct rp_transfer *offer;
 	int err;
 
 	if (!producer || !key || !value || !transfer)
 		return rp_fail(-EINVAL);
 	err = value_read(value, &known);
 	if (!err)
-		err = request_fill(&query.request, port, options);
+		err = options_read(options, &terms);
+	/* Until the port is granted, the offer simply follows it through the queue. */
+	if (!err && rp_listener_refused((struct rp_listener *)producer))
+		err = rp_producer_wait(producer, 0);
 	if (!err)
-		err = rp_transfer_new(port->client, &offer_ops, scope, key, &query, &offer);
-	if (err)
+		err = rp_transfer_new(port->client, &offer_ops, &submission, &offer);
+	if (!offer)
 		return err;
 
+	submission.port_slot = port->index;
+	submission.count = terms.fetches ? terms.fetches : 1;
+	submission.deadline_ms = terms.deadline_ms;
 	offer->producer_id = rp_producer_id(producer);
 	atomic_store(&offer->data, (void *)known.data);
-	if (known.length > RP_VALUE_SMALL_BYTES)
-		err = rp_transfer_lend(offer, known.data, known.length, &query.request);
+	err = rp_transfer_set_key(offer, scope, key, &submission);
+	if (!err && known.length > RP_VALUE_SMALL_BYTES)
+		err = rp_transfer_use_buffer(offer, known.data, known.length, &submission);
 	if (!err)
 		rp_note_write(rp_transfer_note(offer), &known);
-	err = rp_transfer_begin(offer, &query, rp_patience(0, -1), err);
-	if (!err)
-		*transfer = offer;
-	return err;
+	return rp_transfer_start(offer, &submission, !(terms.flags & RP_TRANSFER_ASYNC), err,
+				 transfer);
 }

@@ -1,48 +1,47 @@
-/* Ending a scope: one verdict for each producer. */
+/* Ending a scope: one transfer for each producer. */
 #include "arguments.h"
-#include "channel.h"
 #include "error.h"
+#include "listener.h"
 #include "values/transfer.h"
-#include "wait.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
-struct verdict {
-	struct rp_query query;
-	int err;
+static int scope_end_outcome(struct rp_transfer *transfer, struct rp_value *value)
+{
+	(void)value;
+	return rp_transfer_daemon_outcome(transfer);
+}
+
+static const struct rp_transfer_ops scope_end_ops = {
+	.size = sizeof(struct rp_transfer),
+	.outcome = scope_end_outcome,
 };
 
-static int verdict_send(struct rp_client *client, struct rp_query *query, const char *address,
-			struct rp_patience patience)
+/* A @status of 0 cleans the scope up, at a producer that must be there. */
+static int scope_end_start(struct rp_client *client, const char *address, uint64_t scope,
+			   int32_t status, struct rp_transfer **transfer)
 {
-	int err = address ? rp_address_read(address, &query->request) : rp_fail(-EINVAL);
+	struct rp_submission submission = { .role = RP_ROLE_VERDICT,
+					    .flags = status ? 0 : RP_REQUEST_NOWAIT,
+					    .scope = scope,
+					    .status = status };
+	struct rp_transfer *fresh = NULL;
+	int err = address && transfer ? rp_address_read(address, &submission) : rp_fail(-EINVAL);
 
 	if (!err)
-		err = rp_query_run(client, query, patience);
-	rp_query_abandon(client, query);
-	return err;
+		err = rp_transfer_new(client, &scope_end_ops, &submission, &fresh);
+	return fresh ? rp_transfer_start(fresh, &submission, false, 0, transfer) : err;
 }
 
-static int verdict_await(struct rp_client *client, struct rp_query *query,
-			 struct rp_patience patience)
+static int scope_end_await(struct rp_transfer *transfer, const char *address,
+			   struct rp_time_limit limit)
 {
-	struct rp_slot *slot = &client->control->slots[query->request.slot];
-	struct rp_waiter waiter = { .client = client,
-				    .timeout_ms = -1,
-				    .deadline_ns = patience.deadline_ns };
-	int err;
+	struct rp_value unused = { 0 };
+	int err = rp_transfer_await(transfer, &unused, limit);
 
-	while ((err = rp_slot_outcome(slot)) == -EAGAIN) {
-		err = rp_waiter_wait(&waiter, &slot->in.head_bell, false);
-		if (err && (err != -EINTR || patience.interruptible))
-			break;
-	}
-	return err == -ETIMEDOUT ? patience.expiry : err;
-}
-
-static int describe(int err, const char *address)
-{
+	if (!err || rp_transfer_refused(transfer, err))
+		return err;
 	return rp_fail_with(
 		err, "cannot end the scope at %s: %s", address,
 		err == -ETIMEDOUT || err == -EAGAIN
@@ -50,80 +49,100 @@ static int describe(int err, const char *address)
 			: rp_transfer_text(err));
 }
 
-/* Waits for those that were sent. @err is the first failure so far, which has its text. */
-static int verdicts_await(struct rp_client *client, struct verdict *verdicts,
-			  const char *const *addresses, size_t count, struct rp_patience patience,
-			  int err)
+/* The first of several failures, whose text the later ones would replace. */
+struct failure {
+	int err;
+	char cause[2 * RP_CAUSE_BYTES];
+};
+
+static void keep_first(struct failure *failure, int err)
 {
-	bool interrupted = err == -EINTR;
-
-	for (size_t i = 0; i < count; i++) {
-		int result;
-
-		if (verdicts[i].err)
-			continue;
-		result = interrupted ? -EINTR : verdict_await(client, &verdicts[i].query, patience);
-		interrupted = result == -EINTR;
-		rp_query_undo(client, &verdicts[i].query);
-		if (result && !err)
-			err = describe(result, addresses[i]);
-	}
-	return err;
+	if (!err || failure->err)
+		return;
+	failure->err = err;
+	(void)snprintf(failure->cause, sizeof(failure->cause), "%s", rp_last_error());
 }
 
-static int scope_end(struct rp_client *client, const char *const *addresses, size_t count,
-		     const struct rp_request *terms, struct rp_patience patience)
+static int abort_all(struct rp_client *client, const char *const *addresses, size_t count,
+		     uint64_t scope, int32_t status, struct rp_time_limit limit)
 {
-	struct verdict *verdicts = calloc(count, sizeof(*verdicts));
-	char cause[2 * RP_CAUSE_BYTES];
+	struct rp_transfer **transfers = calloc(count, sizeof(struct rp_transfer *));
+	/* What this node turns down comes before what the producers do. */
+	struct failure here = { 0 }, there = { 0 }, *first;
 	int err = 0;
 
-	if (!verdicts)
+	if (!transfers)
 		return rp_fail(-ENOMEM);
+	for (size_t i = 0; i < count; i++)
+		keep_first(&here,
+			   scope_end_start(client, addresses[i], scope, status, &transfers[i]));
 	for (size_t i = 0; i < count; i++) {
-		struct verdict *verdict = &verdicts[i];
-
-		verdict->query = (struct rp_query){ .request = *terms, .binds = true };
-		verdict->query.request.header.type = RP_REQUEST_OPEN;
-		verdict->query.request.role = RP_ROLE_VERDICT;
-		verdict->err = err == -EINTR ? err
-					     : verdict_send(client, &verdict->query, addresses[i],
-							    patience);
-		if (verdict->err && !err) {
-			err = verdict->err;
-			(void)snprintf(cause, sizeof(cause), "%s", rp_last_error());
+		if (transfers[i] && err != -EINTR) {
+			err = scope_end_await(transfers[i], addresses[i], limit);
+			keep_first(rp_transfer_refused(transfers[i], err) ? &here : &there, err);
 		}
+		rp_transfer_close(transfers[i]);
 	}
-	if (err)
-		rp_fail_with(err, "%s", cause);
-	err = verdicts_await(client, verdicts, addresses, count, patience, err);
-	free(verdicts);
-	return err;
+	free(transfers);
+	first = here.err ? &here : &there;
+	return first->err ? rp_fail_with(first->err, "%s", first->cause) : 0;
+}
+
+static int abort_check(struct rp_client *client, int32_t status)
+{
+	if (!client)
+		return rp_fail(-EINVAL);
+	if (!status)
+		return rp_fail_with(
+			-EINVAL, "an abort needs a status other than 0; or use rp_scope_close()");
+	return 0;
+}
+
+int rp_scope_abort_start(struct rp_client *client, const char *address, uint64_t scope,
+			 int32_t status, struct rp_transfer **transfer)
+{
+	int err = abort_check(client, status);
+
+	return err ? err : scope_end_start(client, address, scope, status, transfer);
 }
 
 int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_t count,
 		   uint64_t scope, int32_t status, int timeout_ms)
 {
-	if (!client || !addresses || !count)
-		return rp_fail(-EINVAL);
-	if (!status)
-		return rp_fail_with(
-			-EINVAL, "an abort needs a status other than 0; or use rp_scope_close()");
-	return scope_end(client, addresses, count,
-			 &(struct rp_request){ .scope = scope, .status = status },
-			 rp_patience(timeout_ms, RP_SLICE_MS));
+	int err = addresses && count ? abort_check(client, status) : rp_fail(-EINVAL);
+
+	return err ? err
+		   : abort_all(client, addresses, count, scope, status,
+			       rp_time_limit(timeout_ms, RP_SLICE_MS));
+}
+
+int rp_scope_close_start(struct rp_producer *producer, uint64_t scope,
+			 struct rp_transfer **transfer)
+{
+	struct rp_listener *listener = (struct rp_listener *)producer;
+	char address[sizeof("./") + RP_PORT_NAME_BYTES];
+	/* The request goes by the port's name, which might turn out to be another producer's. */
+	int err = rp_producer_wait(producer, 0);
+
+	if (err)
+		return err;
+	(void)snprintf(address, sizeof(address), "./%s", listener->port);
+	return scope_end_start(listener->handle.client, address, scope, 0, transfer);
 }
 
 int rp_scope_close(struct rp_producer *producer, uint64_t scope)
 {
-	char address[sizeof("./") + RP_PORT_NAME_BYTES];
-	const char *addresses[] = { address };
+	struct rp_listener *listener = (struct rp_listener *)producer;
+	struct rp_transfer *transfer = NULL;
+	int err;
 
-	if (!producer)
-		return rp_fail(-EINVAL);
-	(void)snprintf(address, sizeof(address), "./%s",
-		       rp_listener_port((struct rp_listener *)producer));
-	return scope_end(((struct rp_handle *)producer)->client, addresses, 1,
-			 &(struct rp_request){ .scope = scope, .flags = RP_REQUEST_NOWAIT },
-			 rp_patience(0, -1));
+	if (!producer || rp_client_inherited(listener->handle.client))
+		return rp_fail(producer ? -ECHILD : -EINVAL);
+	err = rp_listener_await(listener, RP_NO_LIMIT);
+	if (!err)
+		err = rp_scope_close_start(producer, scope, &transfer);
+	if (transfer)
+		err = scope_end_await(transfer, listener->port, RP_NO_LIMIT);
+	rp_transfer_close(transfer);
+	return err;
 }

@@ -1,7 +1,8 @@
 #include "values/transfer.h"
 
 #include "error.h"
-#include "wait.h"
+#include "poll/poller.h"
+#include "slots.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -32,8 +33,19 @@ const char *rp_transfer_text(int err)
 	}
 }
 
-static int report(int err, const struct rp_value *value)
+bool rp_transfer_refused(struct rp_transfer *transfer, int err)
 {
+	return err && err == rp_operation_result(transfer->handle.client, &transfer->operation) &&
+	       err != -ECANCELED;
+}
+
+static int report(struct rp_transfer *transfer, int err, const struct rp_value *value)
+{
+	if (rp_transfer_refused(transfer, err))
+		return rp_operation_report(&transfer->operation);
+	if (err == -EOPNOTSUPP)
+		return rp_fail_with(err, "cannot talk to the producer on node %s: %s",
+				    transfer->node, rp_usual_text(-err));
 	if (err == -ECONNABORTED)
 		return rp_fail_with(err, "the scope was aborted with status %d; use a new one",
 				    value->status);
@@ -51,13 +63,13 @@ static int report(int err, const struct rp_value *value)
 
 static bool is_quiet(struct rp_transfer *transfer)
 {
-	return !atomic_load(&transfer->memory) ||
+	return !atomic_load(&transfer->buffer) || atomic_load(&transfer->withdrawn) ||
 	       atomic_load(&transfer->handle.slot->progress) & RP_PROGRESS_QUIET;
 }
 
 static int look(struct rp_transfer *transfer, struct rp_value *value)
 {
-	int err = transfer->ops->judge(transfer, value);
+	int err = transfer->ops->outcome(transfer, value);
 
 	return err == -ENOBUFS || is_quiet(transfer) ? err : -EAGAIN;
 }
@@ -79,26 +91,27 @@ static bool transfer_arm(struct rp_handle *handle, uint32_t events)
 	return false;
 }
 
-static void transfer_free(struct rp_transfer *transfer)
-{
-	rp_memory_put(transfer->memory);
-	free(transfer);
-}
-
 /* It does not wait for the buffer, which the daemon keeps for as long as a NIC can touch it. */
 static void transfer_drop(struct rp_handle *handle)
 {
 	struct rp_transfer *transfer = (struct rp_transfer *)handle;
+	bool collected = atomic_load(&transfer->decision) == RP_TRANSFER_COLLECTED;
+	struct rp_client *client = handle->client;
 
-	if (!rp_client_inherited(handle->client)) {
-		bool collected = atomic_load(&transfer->decision) == RP_TRANSFER_COLLECTED;
-
-		rp_poller_forget(handle);
-		rp_slots_attach(handle->client, handle->index, transfer->note_index);
-		rp_handle_announce(handle, RP_APP_CLOSED | (collected ? 0 : RP_APP_ABORTED));
+	rp_poller_forget(handle);
+	rp_operation_fini(client, &transfer->operation);
+	if (!rp_client_inherited(client)) {
+		if (transfer->ops->fini)
+			transfer->ops->fini(transfer);
+		if (transfer->note_index != RP_NO_SLOT)
+			rp_slots_attach(client, handle->index, transfer->note_index);
+		if (transfer->bound && !rp_slot_withdraw(handle->slot))
+			rp_handle_announce(handle,
+					   RP_APP_CLOSED | (collected ? 0 : RP_APP_ABORTED));
 	}
 	rp_handle_fini(handle);
-	transfer_free(transfer);
+	rp_value_buffer_put(transfer->buffer);
+	free(transfer);
 }
 
 static const struct rp_handle_ops handle_ops = {
@@ -107,71 +120,99 @@ static const struct rp_handle_ops handle_ops = {
 	.drop = transfer_drop,
 };
 
-int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops, uint64_t scope,
-		    const char *key, struct rp_query *query, struct rp_transfer **transfer)
+static void wake(struct rp_transfer *transfer)
 {
-	struct rp_transfer *fresh;
-	int err = rp_fail(rp_client_status(client));
+	rp_bell_wake(transfer->bell);
+	rp_poller_notify(&transfer->handle, RP_IN | RP_END);
+}
 
-	if (err)
-		return err;
-	if (strnlen(key, RP_KEY_BYTES) == RP_KEY_BYTES)
-		return rp_fail_with(-EINVAL,
-				    "the key \"%.40s...\" is too long; use %d bytes at most", key,
-				    RP_KEY_BYTES - 1);
-	fresh = calloc(1, sizeof(*fresh));
-	if (!fresh)
-		return rp_fail(-ENOMEM);
-	err = rp_slots_take_note(client, &fresh->note_index);
-	if (err) {
+static void on_answer(struct rp_operation *operation, int result)
+{
+	struct rp_transfer *transfer = operation->context;
+
+	/* The refusal of an OPEN shows in its slot too, but that of a LAND does not. */
+	if (result) {
+		rp_transfer_fail(transfer, result);
+		wake(transfer);
+	} else if (!transfer->bound) {
+		rp_poller_notify(&transfer->handle, RP_IN | RP_END);
+	}
+}
+
+int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops,
+		    struct rp_submission *submission, struct rp_transfer **transfer)
+{
+	size_t node_bytes = strlen(submission->node) + 1;
+	struct rp_transfer *fresh = calloc(1, ops->size + node_bytes);
+	int err = fresh ? rp_handle_init(&fresh->handle, &handle_ops, client) : rp_fail(-ENOMEM);
+
+	if (!fresh || err) {
 		free(fresh);
 		return err;
 	}
-	fresh->handle.client = client;
 	fresh->ops = ops;
-	atomic_store(&rp_transfer_note(fresh)->length, 0);
+	fresh->operation = (struct rp_operation){ .on_answer = on_answer, .context = fresh };
+	fresh->bell = &fresh->handle.slot->in.head_bell;
+	fresh->node = memcpy((char *)fresh + ops->size, submission->node, node_bytes);
+	fresh->note_index = RP_NO_SLOT;
 
-	query->binds = true;
-	query->request.header.type = RP_REQUEST_OPEN;
-	query->request.note_slot = fresh->note_index;
-	query->request.buffer_slot = RP_NO_SLOT;
-	query->request.scope = scope;
-	memcpy(query->request.key, key, strlen(key));
+	submission->type = RP_REQUEST_OPEN;
+	submission->slot = fresh->handle.index;
+	submission->buffer_slot = RP_NO_SLOT;
 	*transfer = fresh;
 	return 0;
 }
 
-int rp_transfer_lend(struct rp_transfer *transfer, const void *data, uint64_t length,
-		     struct rp_request *request)
+int rp_transfer_set_key(struct rp_transfer *transfer, uint64_t scope, const char *key,
+			struct rp_submission *submission)
 {
-	struct rp_memory *memory;
-	int err = rp_memory_get(transfer->handle.client, data, length, request, &memory);
+	int err;
 
+	if (strnlen(key, RP_KEY_BYTES) == RP_KEY_BYTES)
+		return rp_fail_with(-EINVAL,
+				    "the key \"%.40s...\" is too long; use %d bytes at most", key,
+				    RP_KEY_BYTES - 1);
+	err = rp_slots_take_note(transfer->handle.client, &transfer->note_index);
 	if (err)
 		return err;
-	request->length = rp_body_bytes(length);
-	atomic_store(&transfer->memory, memory);
+	atomic_store(&rp_transfer_note(transfer)->length, 0);
+	submission->note_slot = transfer->note_index;
+	submission->scope = scope;
+	memcpy(submission->key, key, strlen(key));
 	return 0;
 }
 
-int rp_transfer_begin(struct rp_transfer *transfer, struct rp_query *query,
-		      struct rp_patience patience, int err)
+int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint64_t length,
+			   struct rp_submission *submission)
+{
+	struct rp_value_buffer *buffer;
+	int err = rp_value_buffer_get(transfer->handle.client, data, length, submission, &buffer);
+
+	if (err)
+		return err;
+	submission->length = rp_body_bytes(length);
+	atomic_store(&transfer->buffer, buffer);
+	return 0;
+}
+
+int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission, bool wait,
+		      int err, struct rp_transfer **started)
 {
 	struct rp_client *client = transfer->handle.client;
 
-	/* Only the daemon's answer can say whether a buffer is in use. */
-	if (!err)
-		err = rp_query_run(client, query, transfer->memory ? rp_patience(0, -1) : patience);
 	if (!err) {
-		rp_handle_init(&transfer->handle, &handle_ops, client, query->request.slot);
-		return 0;
+		transfer->bound = submission->slot == transfer->handle.index;
+		/* Its slot tells all that a completion would. */
+		if (transfer->bound && !wait)
+			submission->flags |= RP_REQUEST_QUIET;
+		err = rp_operation_submit(client, &transfer->operation, submission);
 	}
-	if (query->listed)
-		rp_slots_attach(client, query->request.slot, transfer->note_index);
+	if (!err && wait && !(err = rp_operation_await(client, &transfer->operation, RP_NO_LIMIT)))
+		err = rp_operation_report(&transfer->operation);
+	if (err)
+		transfer_drop(&transfer->handle);
 	else
-		rp_slots_release_note(client, transfer->note_index);
-	rp_query_abandon(client, query);
-	transfer_free(transfer);
+		*started = transfer;
 	return err;
 }
 
@@ -181,32 +222,36 @@ int rp_transfer_fail(struct rp_transfer *transfer, int failure)
 
 	if (!atomic_compare_exchange_strong(&transfer->decision, &earlier, failure))
 		return earlier == RP_TRANSFER_COLLECTED ? 0 : earlier;
-	rp_handle_announce(&transfer->handle, RP_APP_ABORTED);
+	if (rp_slot_withdraw(transfer->handle.slot))
+		atomic_store(&transfer->withdrawn, true);
+	else
+		rp_handle_announce(&transfer->handle, RP_APP_ABORTED);
 	return failure;
 }
 
-int rp_transfer_await(struct rp_transfer *transfer, struct rp_value *value,
-		      struct rp_patience patience)
+static int pass_time(struct rp_transfer *transfer, struct rp_waiter *waiter,
+		     struct rp_time_limit limit)
 {
-	struct rp_slot *slot = transfer->handle.slot;
-	struct rp_waiter waiter = { .client = transfer->handle.client,
-				    .spins = &transfer->spins,
-				    .timeout_ms = patience.deadline_ns ? -1 : 0,
-				    .deadline_ns = patience.deadline_ns };
+	/* Its request may be held up behind completions that nobody else collects. */
+	waiter->brief = rp_submissions_waiting(waiter->client);
+	rp_operations_collect(waiter->client);
+	return rp_waiter_wait_within(waiter, transfer->bell, limit);
+}
+
+int rp_transfer_await(struct rp_transfer *transfer, struct rp_value *value,
+		      struct rp_time_limit limit)
+{
+	struct rp_waiter waiter = { .client = transfer->handle.client, .spins = &transfer->spins };
 	int err;
 
-	while ((err = look(transfer, value)) == -EAGAIN) {
-		err = rp_waiter_wait(&waiter, &slot->in.head_bell, false);
-		if (err == -ETIMEDOUT)
-			err = patience.expiry;
-		if (err && (err != -EINTR || patience.interruptible))
-			break;
-	}
+	while ((err = look(transfer, value)) == -EAGAIN &&
+	       !(err = pass_time(transfer, &waiter, limit)))
+		;
 	if (!err && transfer->ops->collect)
-		err = transfer->ops->collect(transfer);
+		err = transfer->ops->collect(transfer, value);
 	if (err == -ECONNABORTED)
-		value->status = atomic_load(&slot->status);
-	return err == -EAGAIN ? rp_fail(err) : report(err, value);
+		value->status = atomic_load(&transfer->handle.slot->status);
+	return err == -EAGAIN ? rp_fail(err) : report(transfer, err, value);
 }
 
 int rp_value_check(const struct rp_value *value)
@@ -226,7 +271,6 @@ void rp_value_give(struct rp_value *value, struct rp_value *known)
 
 int rp_transfer_wait(struct rp_transfer *transfer, struct rp_value *value, int timeout_ms)
 {
-	struct rp_patience patience = { .expiry = -EAGAIN };
 	struct rp_value known = { 0 };
 	int err;
 
@@ -237,8 +281,7 @@ int rp_transfer_wait(struct rp_transfer *transfer, struct rp_value *value, int t
 		return err;
 	if (rp_client_inherited(transfer->handle.client))
 		return rp_fail(-ECHILD);
-	err = rp_transfer_await(transfer, &known,
-				timeout_ms ? rp_patience(timeout_ms, 0) : patience);
+	err = rp_transfer_await(transfer, &known, rp_time_limit(timeout_ms, 0));
 	rp_value_give(value, &known);
 	return err;
 }
@@ -251,21 +294,19 @@ void rp_transfer_cancel(struct rp_transfer *transfer)
 	if (!transfer || rp_client_inherited(transfer->handle.client))
 		return;
 	/* A failure that the app may have seen stands. */
-	err = transfer->ops->judge(transfer, &unused);
+	err = transfer->ops->outcome(transfer, &unused);
 	if (err && err != -EAGAIN && err != -ENOBUFS)
 		return;
 	rp_transfer_fail(transfer, -ECANCELED);
-	rp_bell_wake(&transfer->handle.slot->in.head_bell);
-	rp_poller_touch(&transfer->handle, RP_IN | RP_END);
+	wake(transfer);
 }
 
 static void await_quiet(struct rp_transfer *transfer)
 {
-	struct rp_waiter waiter = { .client = transfer->handle.client, .timeout_ms = -1 };
+	struct rp_waiter waiter = { .client = transfer->handle.client };
 
 	rp_transfer_fail(transfer, -ECANCELED);
-	while (!is_quiet(transfer) &&
-	       rp_waiter_wait(&waiter, &transfer->handle.slot->in.head_bell, false) != -ENOTCONN)
+	while (!is_quiet(transfer) && !pass_time(transfer, &waiter, RP_NO_LIMIT))
 		;
 }
 

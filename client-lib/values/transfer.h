@@ -1,20 +1,25 @@
-/* What offers and fetches share: a slot, a note, perhaps a buffer, and the wait for an outcome. */
+/* Something that ends with one outcome: an offer, a fetch, an allocation or the end of a scope. */
 #ifndef RP_VALUES_TRANSFER_H
 #define RP_VALUES_TRANSFER_H
 
-#include "values/memory.h"
+#include "handle.h"
+#include "operation.h"
+#include "values/buffer.h"
 #include "values/note.h"
 
 struct rp_transfer;
 
 struct rp_transfer_ops {
+	size_t size; /* of a struct that starts with the transfer */
 	/*
 	 * Returns -EAGAIN, -ENOBUFS, or the outcome, whether or not the buffer is quiet yet. Adds
 	 * what it knows to @value. Any thread may ask.
 	 */
-	int (*judge)(struct rp_transfer *transfer, struct rp_value *value);
+	int (*outcome)(struct rp_transfer *transfer, struct rp_value *value);
 	/* The app is about to learn of a success. Returns the outcome that holds. May be NULL. */
-	int (*collect)(struct rp_transfer *transfer);
+	int (*collect)(struct rp_transfer *transfer, struct rp_value *value);
+	/* It is being freed, and not in a child. May be NULL. */
+	void (*fini)(struct rp_transfer *transfer);
 };
 
 enum {
@@ -25,9 +30,14 @@ enum {
 struct rp_transfer {
 	struct rp_handle handle;
 	const struct rp_transfer_ops *ops;
-	uint32_t note_index;
-	struct rp_memory *_Atomic memory; /* set before the daemon is told of it */
-	_Atomic int decision;		  /* this end's: RP_TRANSFER_* or an error; set once */
+	struct rp_operation operation;		/* its OPEN, and later its LAND */
+	_Atomic uint32_t *bell;			/* where its news is rung */
+	char *node;				/* as it was addressed */
+	uint32_t note_index;			/* or RP_NO_SLOT */
+	struct rp_value_buffer *_Atomic buffer; /* set before the daemon is told of it */
+	bool bound;				/* its OPEN has claimed the handle's slot */
+	_Atomic bool withdrawn;			/* and has given that up before the daemon saw it */
+	_Atomic int decision; /* this end's: RP_TRANSFER_* or an error; set once */
 	_Atomic uint32_t spins;
 	uint64_t producer_id; /* an offer's own, or the one that a fetch expects */
 
@@ -36,21 +46,30 @@ struct rp_transfer {
 	uint64_t capacity;
 };
 
-/* Makes one with an empty note, and fills in the fields of @query that all transfers have. */
-int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops, uint64_t scope,
-		    const char *key, struct rp_query *query, struct rp_transfer **transfer);
-/* Lends this range to a transfer that has no buffer yet, by way of @request. */
-int rp_transfer_lend(struct rp_transfer *transfer, const void *data, uint64_t length,
-		     struct rp_request *request);
-/* Runs @query, unless @err is set. Frees @transfer if either is a failure, which it returns. */
-int rp_transfer_begin(struct rp_transfer *transfer, struct rp_query *query,
-		      struct rp_patience patience, int err);
+/* Makes one, and makes @submission its OPEN. These four give errors with text. */
+int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops,
+		    struct rp_submission *submission, struct rp_transfer **transfer);
+/* Names the value, and sets an empty note aside for it. */
+int rp_transfer_set_key(struct rp_transfer *transfer, uint64_t scope, const char *key,
+			struct rp_submission *submission);
+/* Lends this range to a transfer that has no buffer yet, by way of @submission. */
+int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint64_t length,
+			   struct rp_submission *submission);
+/*
+ * Submits the OPEN, unless @err is set, and may @wait for the daemon's answer. Sets *@started, or
+ * frees @transfer and returns the failure.
+ */
+int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission, bool wait,
+		      int err, struct rp_transfer **started);
 
 /* Aborts it with @failure, unless this end has decided already. Returns the outcome that holds. */
 int rp_transfer_fail(struct rp_transfer *transfer, int failure);
 /* As rp_transfer_wait(), once the arguments have been checked; @value is whole. */
 int rp_transfer_await(struct rp_transfer *transfer, struct rp_value *value,
-		      struct rp_patience patience);
+		      struct rp_time_limit limit);
+
+/* Whether @err is the daemon's refusal of its request, which rp_operation_report() explains. */
+bool rp_transfer_refused(struct rp_transfer *transfer, int err);
 
 /* Checks the size of the caller's @value, which may be NULL; and fills it in from @known. */
 int rp_value_check(const struct rp_value *value);
@@ -70,6 +89,13 @@ static inline int rp_slot_outcome(struct rp_slot *slot)
 	if (error == ESHUTDOWN)
 		return 0;
 	return error ? -error : -EAGAIN;
+}
+
+/* For a transfer whose end only the daemon decides, once it has heard of it. */
+static inline int rp_transfer_daemon_outcome(struct rp_transfer *transfer)
+{
+	return atomic_load(&transfer->withdrawn) ? -ECANCELED
+						 : rp_slot_outcome(transfer->handle.slot);
 }
 
 /* The cause and remedy of the error @err of a transfer or a scope. */

@@ -3,7 +3,8 @@
 #include <signal.h>
 #include <sys/time.h>
 
-#include "calls/server.h"
+#include "calls/reply.h"
+#include "poll/set.h"
 #include "system/harness/calling.h"
 #include "system/harness/holdings.h"
 
@@ -385,25 +386,26 @@ TEST(a_departed_caller_leaves_only_its_deferred_requests, ON_SHM)
 	couple_open(rig, &couple, NULL);
 	for (int i = 0; i < 3; i++)
 		couple_call(&couple, DO_HOLD);
-	peer = ((struct rp_duty *)couple.kept[0])->peer;
+	peer = ((struct rp_server_request *)couple.kept[0])->peer;
 	EXPECT_OK(rp_reply(couple.kept[1], 0, NULL, 0));
 	rp_caller_close(couple.caller);
 	while (!rp_wanted(couple.kept[0]))
 		EXPECT_RESULT(rp_dispatch(couple.server, PATIENCE_MS), 0);
 	EXPECT_OK(rp_reply(couple.kept[2], 0, NULL, 0));
-	EXPECT(!peer->by_ticket && LIST_EMPTY(&peer->spare_duties));
+	EXPECT(!peer->by_ticket && LIST_EMPTY(&peer->spare_requests));
 	EXPECT_OK(rp_reply(couple.kept[0], 0, NULL, 0));
 }
 
 static struct rp_channel *channel_of(struct rp_caller *caller)
 {
-	return (struct rp_channel *)TAILQ_FIRST(&((struct rp_set *)caller)->hot)->handle;
+	return (struct rp_channel *)TAILQ_FIRST(&((struct rp_set *)caller)->hot);
 }
 
 /* These two reach under the layer, to write on its channels what it never would. */
 static void send_as_server(struct rp_incoming *request, uint32_t tag)
 {
-	EXPECT_OK(rp_send(((struct rp_duty *)request)->peer->channel, tag, "x", 1, PATIENCE_MS));
+	EXPECT_OK(rp_send(((struct rp_server_request *)request)->peer->channel, tag, "x", 1,
+			  PATIENCE_MS));
 }
 
 static void send_as_caller(struct rp_caller *caller, uint32_t tag)
@@ -535,7 +537,7 @@ TEST(a_flood_from_a_server_overruns_no_time_out, ON_SHM)
 	rig_start(rig, "");
 	couple_open(rig, &couple, NULL);
 	couple_call(&couple, DO_HOLD);
-	flood_start(&flood, ((struct rp_duty *)couple.kept[0])->peer->channel,
+	flood_start(&flood, ((struct rp_server_request *)couple.kept[0])->peer->channel,
 		    rp_tag(RP_CALL_HIGH_BITS, 0, 0));
 	EXPECT_RESULT(rp_call_wait(couple.caller, RP_ANY_GROUP, 0), -EAGAIN);
 	EXPECT_NUMBER(flood_laps_read(&flood), <=, LAPS_AHEAD + 2);

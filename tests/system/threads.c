@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <pthread.h>
 
-#include "client.h"
+#include "poll/poller.h"
 #include "system/harness/stream.h"
 
 struct worker {
@@ -189,8 +189,10 @@ static void allocate_and_free(struct worker *worker)
 
 	EXPECT_OK(rp_alloc(worker->pair->far_client, 1, &data));
 	worker->step = 1;
+	WAIT_UNTIL(worker->step == 2);
+	worker->step = 3;
 	rp_free(worker->pair->far_client, data);
-	worker->step = 2;
+	worker->step = 4;
 }
 
 /* Under its lock, a poller reads the handle in any slot that is marked, as all are at a restart. */
@@ -199,11 +201,13 @@ TEST(a_buffer_is_not_freed_under_a_poller, ON_SHM)
 	struct pair pair = pair_start(rig);
 	struct worker worker = { .work = allocate_and_free, .pair = &pair };
 
-	EXPECT_OK(pthread_mutex_lock(&pair.far_client->poller.lock));
 	workers_start(&worker, 1);
-	WAIT_UNTIL(worker.step == 2 || (worker.step && process_state(worker.id) == 'S'));
-	EXPECT_NUMBER(worker.step, ==, 1);
-	EXPECT_OK(pthread_mutex_unlock(&pair.far_client->poller.lock));
+	WAIT_UNTIL(worker.step == 1);
+	EXPECT_OK(pthread_mutex_lock(&pair.far_client->poller->lock));
+	worker.step = 2;
+	WAIT_UNTIL(worker.step == 4 || (worker.step == 3 && process_state(worker.id) == 'S'));
+	EXPECT_NUMBER(worker.step, ==, 3);
+	EXPECT_OK(pthread_mutex_unlock(&pair.far_client->poller->lock));
 	workers_join(&worker, 1);
 }
 

@@ -1,7 +1,7 @@
 /* Rendezvous through deaths, restarts and link cuts, and from a producer that writes nonsense. */
 #include <sys/socket.h>
 
-#include "client.h"
+#include "handle.h"
 #include "system/harness/holdings.h"
 #include "system/harness/values.h"
 

@@ -7,7 +7,7 @@
 
 START_TEST(addresses_are_split_and_users_resolved)
 {
-	struct rp_request plain = { 0 }, named = { 0 }, numbered = { 0 };
+	struct rp_submission plain = { 0 }, named = { 0 }, numbered = { 0 };
 
 	ck_assert_int_eq(rp_address_read("./a.b_c-9", &plain), 0);
 	ck_assert_str_eq(plain.node, ".");
@@ -32,7 +32,7 @@ START_TEST(bad_addresses_are_explained)
 	};
 
 	for (size_t i = 0; i < array_length(cases); i++) {
-		struct rp_request request = { 0 };
+		struct rp_submission request = { 0 };
 
 		ck_assert_int_eq(rp_address_read(cases[i][0], &request), -EINVAL);
 		ck_assert_msg(strstr(rp_last_error(), cases[i][1]), "%s", rp_last_error());

@@ -1,0 +1,123 @@
+#include "calls/table.h"
+
+#include <stdlib.h>
+
+static void lists_init(struct rp_call_lists *lists)
+{
+	TAILQ_INIT(&lists->unfinished);
+	TAILQ_INIT(&lists->finished);
+}
+
+void rp_table_init(struct rp_call_table *table)
+{
+	*table = (struct rp_call_table){ 0 };
+	lists_init(&table->all);
+	for (size_t i = 0; i < 1 << RP_GROUP_BITS; i++)
+		lists_init(&table->groups[i]);
+}
+
+static void calls_free(struct rp_call *first)
+{
+	struct rp_call *call, *next;
+
+	for (call = first; call; call = next) {
+		next = TAILQ_NEXT(call, node);
+		rp_buffer_fini(&call->buffer);
+		free(call);
+	}
+}
+
+void rp_table_fini(struct rp_call_table *table)
+{
+	calls_free(TAILQ_FIRST(&table->all.unfinished));
+	calls_free(TAILQ_FIRST(&table->all.finished));
+	calls_free(table->spare);
+	free(table->deadlines);
+}
+
+int rp_table_grow(struct rp_call_table *table, size_t count, bool timed)
+{
+	while (rp_unlikely(table->spare_count < count)) {
+		struct rp_call *call = calloc(1, sizeof(*call));
+
+		if (!call)
+			return -ENOMEM;
+		rp_table_recycle(table, call);
+	}
+	if (timed && table->deadline_count + count >= table->deadline_room) {
+		size_t room = 2 * (table->deadline_count + count);
+		struct rp_call **grown =
+			reallocarray(table->deadlines, room, sizeof(struct rp_call *));
+
+		if (!grown)
+			return -ENOMEM;
+		table->deadlines = grown;
+		table->deadline_room = room;
+	}
+	return 0;
+}
+
+static void heap_put(struct rp_call_table *table, struct rp_call *call, size_t heap_index)
+{
+	table->deadlines[heap_index] = call;
+	call->heap_index = (uint32_t)heap_index;
+}
+
+/* Fills the gap at @heap_index with @call, or with whichever belongs there. */
+static void heap_fill(struct rp_call_table *table, struct rp_call *call, size_t heap_index)
+{
+	struct rp_call **heap = table->deadlines;
+
+	for (; heap_index > 1 && heap[heap_index / 2]->deadline_ns > call->deadline_ns;
+	     heap_index /= 2)
+		heap_put(table, heap[heap_index / 2], heap_index);
+	for (size_t child = 2 * heap_index; child <= table->deadline_count;
+	     child = 2 * heap_index) {
+		if (child < table->deadline_count &&
+		    heap[child + 1]->deadline_ns < heap[child]->deadline_ns)
+			child++;
+		if (heap[child]->deadline_ns >= call->deadline_ns)
+			break;
+		heap_put(table, heap[child], heap_index);
+		heap_index = child;
+	}
+	heap_put(table, call, heap_index);
+}
+
+void rp_table_set_deadline(struct rp_call_table *table, struct rp_call *call, uint64_t deadline_ns)
+{
+	call->deadline_ns = deadline_ns;
+	heap_fill(table, call, ++table->deadline_count);
+}
+
+void rp_table_clear_deadline(struct rp_call_table *table, struct rp_call *call)
+{
+	struct rp_call *last = table->deadlines[table->deadline_count--];
+
+	if (last != call)
+		heap_fill(table, last, call->heap_index);
+	call->heap_index = 0;
+}
+
+void rp_table_finish(struct rp_call_table *table, struct rp_call *call)
+{
+	rp_table_remove(table, call);
+	call->finished = true;
+	rp_table_link(table, call);
+}
+
+int rp_call_copy_data(struct rp_call *call)
+{
+	struct rp_result *result = &call->result;
+
+	if (!result->length) {
+		result->data = NULL;
+		return 0;
+	}
+	if (rp_buffer_fit(&call->buffer, result->length, result->length, 0))
+		return -ENOMEM;
+	memcpy(call->buffer.data + call->done, (const char *)result->data + call->done,
+	       result->length - call->done);
+	result->data = call->buffer.data;
+	return 0;
+}

@@ -1,0 +1,148 @@
+/*
+ * A caller's calls, from their start until their results are collected: by group, by deadline, and
+ * in the order in which they finished. It does no I/O. Records are kept for reuse, with a small
+ * buffer each, so a steady flow of small calls allocates nothing.
+ */
+#ifndef RP_CALLS_TABLE_H
+#define RP_CALLS_TABLE_H
+
+#include "calls/wire.h"
+#include "wait.h"
+
+#include <sys/queue.h>
+
+#define RP_GROUP_BITS 8
+#define RP_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+#define RP_NO_TICKET UINT32_MAX
+
+/* One call to one target. */
+struct rp_call {
+	struct rp_result result; /* its data and length are the request's until it has finished */
+	uint32_t handler, flags, ticket;
+	size_t done;		 /* how much of the request has been sent */
+	struct rp_buffer buffer; /* for a request or a reply that has to be kept */
+	bool blocking;		 /* rp_call() waits for it, and it is in none of the lists */
+	bool finished;
+	uint32_t heap_index;  /* its place among the deadlines, from 1; or 0 */
+	uint64_t deadline_ns; /* if it is in the heap */
+	TAILQ_ENTRY(rp_call) node, group_node, queue_node;
+};
+
+TAILQ_HEAD(rp_call_list, rp_call);
+
+struct rp_call_lists {
+	struct rp_call_list unfinished, finished;
+};
+
+struct rp_call_table {
+	struct rp_call_lists all;
+	struct rp_call *spare; /* a stack, through each one's @node */
+	size_t spare_count;
+	struct rp_call **deadlines; /* a heap, from index 1 */
+	size_t deadline_count, deadline_room;
+	struct rp_call_lists groups[1 << RP_GROUP_BITS]; /* by a hash */
+};
+
+void rp_table_init(struct rp_call_table *table);
+void rp_table_fini(struct rp_call_table *table);
+
+void rp_table_finish(struct rp_call_table *table, struct rp_call *call);
+
+/* The rarer halves of what follows. */
+int rp_table_grow(struct rp_call_table *table, size_t count, bool timed);
+void rp_table_set_deadline(struct rp_call_table *table, struct rp_call *call, uint64_t deadline_ns);
+void rp_table_clear_deadline(struct rp_call_table *table, struct rp_call *call);
+
+/* Makes sure that @count calls can be entered, with deadlines if @timed. Returns 0 or -ENOMEM. */
+static inline int rp_table_reserve(struct rp_call_table *table, size_t count, bool timed)
+{
+	return timed || table->spare_count < count ? rp_table_grow(table, count, timed) : 0;
+}
+
+static inline struct rp_call_list *rp_table_list(struct rp_call_table *table, uint64_t group,
+						 bool finished)
+{
+	struct rp_call_lists *lists =
+		group ? &table->groups[group * RP_GOLDEN_RATIO >> (64 - RP_GROUP_BITS)]
+		      : &table->all;
+
+	return finished ? &lists->finished : &lists->unfinished;
+}
+
+static inline void rp_table_link(struct rp_call_table *table, struct rp_call *call)
+{
+	uint64_t group = call->result.group;
+	bool finished = call->finished;
+
+	TAILQ_INSERT_TAIL(rp_table_list(table, RP_ANY_GROUP, finished), call, node);
+	if (group)
+		TAILQ_INSERT_TAIL(rp_table_list(table, group, finished), call, group_node);
+}
+
+/* Enters a call with a zeroed result, but for its @group. @deadline_ns may be RP_NEVER. */
+static inline struct rp_call *rp_table_add(struct rp_call_table *table, uint64_t group,
+					   uint64_t deadline_ns)
+{
+	struct rp_call *call = table->spare;
+
+	table->spare = TAILQ_NEXT(call, node);
+	table->spare_count--;
+	call->result = (struct rp_result){ .group = group };
+	call->finished = false;
+	rp_table_link(table, call);
+	if (deadline_ns != RP_NEVER)
+		rp_table_set_deadline(table, call, deadline_ns);
+	return call;
+}
+
+/* Takes a call out of the lists. Recycle it once nobody reads its buffer. */
+static inline void rp_table_remove(struct rp_call_table *table, struct rp_call *call)
+{
+	uint64_t group = call->result.group;
+
+	TAILQ_REMOVE(rp_table_list(table, RP_ANY_GROUP, call->finished), call, node);
+	if (group)
+		TAILQ_REMOVE(rp_table_list(table, group, call->finished), call, group_node);
+	if (call->heap_index)
+		rp_table_clear_deadline(table, call);
+}
+
+static inline void rp_table_recycle(struct rp_call_table *table, struct rp_call *call)
+{
+	if (rp_unlikely(call->buffer.capacity > RP_CALL_SMALL_BYTES))
+		rp_buffer_fini(&call->buffer);
+	TAILQ_NEXT(call, node) = table->spare;
+	table->spare = call;
+	table->spare_count++;
+}
+
+/* The oldest call of @group, or of any, that has @finished or not; NULL if there is none. */
+static inline struct rp_call *rp_table_find(struct rp_call_table *table, uint64_t group,
+					    bool finished)
+{
+	struct rp_call *call = TAILQ_FIRST(rp_table_list(table, group, finished));
+
+	while (group && call && call->result.group != group)
+		call = TAILQ_NEXT(call, group_node);
+	return call;
+}
+
+/* The oldest call is the likeliest to finish next, and has had the longest to leave the cache. */
+static inline void rp_table_prefetch(const struct rp_call_table *table)
+{
+	const char *oldest = (const char *)TAILQ_FIRST(&table->all.unfinished);
+
+	for (size_t at = 0; oldest && at < sizeof(struct rp_call); at += RP_CACHE_LINE_BYTES)
+		__builtin_prefetch(oldest + at);
+}
+
+/* The unfinished call with the earliest deadline, or NULL. */
+static inline struct rp_call *rp_table_first_due(const struct rp_call_table *table)
+{
+	return table->deadline_count ? table->deadlines[1] : NULL;
+}
+
+/* Copies what the result points to into the buffer. Returns 0 or -ENOMEM. */
+int rp_call_copy_data(struct rp_call *call);
+
+#endif
