@@ -131,6 +131,18 @@ TEST(dot_and_its_own_name_both_mean_this_node, ON_ALL)
 	EXPECT_NUMBER(ctl_number(rig->a, "status", "links"), ==, 0);
 }
 
+TEST(a_client_learns_how_others_address_its_node, ON_ALL)
+{
+	struct pair pair = pair_start(rig);
+	const char *name = rp_node_name(pair.far_client);
+
+	EXPECT(!strcmp(name, rig->b->name) &&
+	       !strcmp(rp_node_name(pair.near_client), rig->a->name));
+	send_numbered(must_open(pair.near_client, text(rig, "%s/pair", name), NULL), 1, 10);
+	expect_numbered(must_accept(pair.listener), 1, 10);
+	EXPECT(!rp_node_name(NULL));
+}
+
 TEST(info_names_the_other_end, ON_ALL)
 {
 	struct rp_info near = { .size = sizeof(near) }, far = { .size = sizeof(far) };

@@ -247,3 +247,55 @@ TEST(flush_fails_if_the_reader_closes_without_reading, ON_ALL)
 	rp_close(pair.far);
 	EXPECT_RESULT(rp_flush(pair.near, RP_CONSUMED, PATIENCE_MS), -EPIPE);
 }
+
+TEST(parts_arrive_as_one_message, ON_ALL)
+{
+	static const size_t lengths[] = { 0, 1, 7, 8, 100, 4090, 70000, 9 * MIB + 3 };
+	struct pair pair = pair_start(rig);
+	const size_t count = sized(rig, array_length(lengths), array_length(lengths) - 1);
+	unsigned char *data = rig_alloc(rig, lengths[count - 1]);
+	struct app *receiver;
+
+	IN_APP(receiver, rig, NULL) {
+		struct rp_channel *channel = accept_on(rig, "parts");
+
+		for (uint32_t i = 0; i < 20 * count; i++)
+			expect_numbered(channel, i, lengths[i % count]);
+	}
+	pair.near = open_to(rig, "parts");
+	for (uint32_t i = 0; i < 20 * count; i++) {
+		size_t length = lengths[i % count], first = scramble(i) % (length + 1);
+		size_t second = scramble(~i) % (length - first + 1);
+		const struct iovec parts[] = {
+			{ NULL, 0 },
+			{ data, first },
+			{ data, 0 },
+			{ data + first, second },
+			{ data + first + second, length - first - second },
+		};
+
+		pattern_fill(data, length, i);
+		EXPECT_OK(rp_sendv(pair.near, i, parts, array_length(parts), PATIENCE_MS));
+	}
+	app_join(receiver);
+}
+
+TEST(bad_parts_are_refused_and_send_nothing, ON_HOST)
+{
+	char byte = 0;
+	const struct iovec no_data[] = { { &byte, 1 }, { NULL, 1 } };
+	const struct iovec endless[] = { { &byte, SIZE_MAX }, { &byte, 2 } };
+	struct pair pair = pair_start(rig);
+
+	EXPECT_RESULT(rp_sendv(NULL, 0, no_data, 1, 0), -EINVAL);
+	EXPECT_RESULT(rp_sendv(pair.near, 0, NULL, 1, 0), -EINVAL);
+	EXPECT_RESULT(rp_sendv(pair.near, 0, no_data, -1, 0), -EINVAL);
+	EXPECT_RESULT(rp_sendv(pair.near, 0, no_data, 2, 0), -EINVAL);
+	EXPECT_TEXT(rp_last_error(), "part 1");
+	EXPECT_RESULT(rp_sendv(pair.near, 0, endless, 2, 0), -EINVAL);
+	EXPECT_RESULT(rp_sendv(pair.near, 0, endless, 1, PATIENCE_MS), -EMSGSIZE);
+	EXPECT_OK(rp_sendv(pair.near, 5, NULL, 0, 0));
+	expect_numbered(pair.far, 5, 0);
+	EXPECT_OK(rp_shutdown(pair.near));
+	EXPECT_RESULT(rp_sendv(pair.near, 0, no_data, 1, 0), -EPIPE);
+}

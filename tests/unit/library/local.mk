@@ -16,3 +16,11 @@ tests_unit_library_assembly_test_SOURCES = tests/unit/library/assembly_test.c \
 	client-lib/topics/assembly.c
 tests_unit_library_assembly_test_CFLAGS = $(AM_CFLAGS)
 tests_unit_library_assembly_test_LDADD = libring.la $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/library/operation_test
+TESTS += tests/unit/library/operation_test
+tests_unit_library_operation_test_SOURCES = tests/unit/library/operation_test.c \
+	client-lib/client.c client-lib/clock.c client-lib/error.c client-lib/fork.c \
+	client-lib/operation.c client-lib/packet.c client-lib/wait.c
+tests_unit_library_operation_test_CFLAGS = $(AM_CFLAGS)
+tests_unit_library_operation_test_LDADD = libring.la tests/unit/libunit.a $(CHECK_LIBS)
