@@ -2,7 +2,8 @@ EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/be
 	tests/bench/report.py tests/bench/rig.py tests/bench/systems.py
 EXTRA_DIST += tests/bench/calls tests/bench/requests
 EXTRA_DIST += tests/bench/topics tests/bench/wire tests/bench/plot
-noinst_HEADERS += tests/bench/harness.h tests/bench/samples.h
+noinst_HEADERS += tests/bench/harness.h tests/bench/pages.h tests/bench/samples.h \
+	tests/bench/tcp_pair.h
 
 if BENCHMARKS
 noinst_LIBRARIES += tests/bench/libharness.a
@@ -15,7 +16,7 @@ tests_bench_bench_ringpost_LDADD = tests/bench/libharness.a libringpost.la
 tests_bench_bench_ringpost_LDFLAGS = -no-install
 tests_bench_bench_ring_SOURCES = tests/bench/backends/ring.c
 tests_bench_bench_ring_LDADD = tests/bench/libharness.a
-tests_bench_bench_socket_SOURCES = tests/bench/backends/socket.c
+tests_bench_bench_socket_SOURCES = tests/bench/backends/socket.c tests/bench/tcp_pair.c
 tests_bench_bench_socket_LDADD = tests/bench/libharness.a
 tests_bench_crowd_SOURCES = tests/bench/crowd.c
 tests_bench_crowd_LDADD = tests/bench/libharness.a libringpost.la
@@ -30,6 +31,14 @@ noinst_PROGRAMS += tests/bench/bench-fetch
 tests_bench_bench_fetch_SOURCES = tests/bench/fetch.c tests/bench/support.c
 tests_bench_bench_fetch_LDADD = libringpost.la
 tests_bench_bench_fetch_LDFLAGS = -no-install
+
+noinst_PROGRAMS += tests/bench/bench-pages tests/bench/bench-sendmsg
+tests_bench_bench_pages_SOURCES = tests/bench/pages.c tests/bench/backends/pages_ringpost.c \
+	tests/bench/support.c
+tests_bench_bench_pages_LDADD = libringpost.la
+tests_bench_bench_pages_LDFLAGS = -no-install
+tests_bench_bench_sendmsg_SOURCES = tests/bench/pages.c tests/bench/backends/pages_socket.c \
+	tests/bench/support.c tests/bench/tcp_pair.c
 
 # Without -rpath, libtool would not make a shared object of something that is not installed.
 noinst_LTLIBRARIES += tests/bench/tally.la
