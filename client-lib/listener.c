@@ -178,12 +178,14 @@ static int acceptance_start(struct rp_listener *listener)
 	if (err)
 		return err;
 	acceptance_fill(listener, &submission);
+	/* First, since a poller may hear of the answer before this thread goes on. */
+	atomic_store(&listener->accepting, true);
 	err = rp_operation_submit(client, &listener->acceptance, &submission);
 	if (err) {
+		atomic_store(&listener->accepting, false);
 		rp_slots_release(client, listener->acceptance_slot);
 		return err;
 	}
-	atomic_store(&listener->accepting, true);
 	return -EAGAIN;
 }
 
