@@ -242,27 +242,26 @@ static bool request_is_plain(const struct rp_server_request *request)
 	       STAILQ_EMPTY(&peer->queue) && !peer->replies_stopped;
 }
 
-RP_FLAT int rp_reply(struct rp_incoming *incoming, int32_t status, const void *data, size_t length)
+RP_FLAT int rp_reply(struct rp_incoming *request, int32_t status, const void *data, size_t length)
 {
-	struct rp_server_request *request = (struct rp_server_request *)incoming;
+	struct rp_server_request *own = (struct rp_server_request *)request;
 
-	if (rp_unlikely(!request || (!data && length) ||
-			rp_narrow_status((uint32_t)status) != status ||
-			!request_is_plain(request) ||
-			!rp_wire_try(request->peer->channel,
-				     rp_tag(RP_CALL_REPLY, (uint32_t)status, request->ticket), data,
+	if (rp_unlikely(!own || (!data && length) || rp_narrow_status((uint32_t)status) != status ||
+			!request_is_plain(own) ||
+			!rp_wire_try(own->peer->channel,
+				     rp_tag(RP_CALL_REPLY, (uint32_t)status, own->ticket), data,
 				     length)))
-		return reply(request, status, data, length);
-	request->open = false;
+		return reply(own, status, data, length);
+	own->open = false;
 	return 0;
 }
 
-int rp_wanted(struct rp_incoming *incoming)
+int rp_wanted(struct rp_incoming *request)
 {
-	struct rp_server_request *request = (struct rp_server_request *)incoming;
-	int err = request_check(request);
+	struct rp_server_request *own = (struct rp_server_request *)request;
+	int err = request_check(own);
 
-	if (!err && (incoming->flags & RP_CALL_ONE_WAY || atomic_load(&request->unwanted)))
+	if (!err && (request->flags & RP_CALL_ONE_WAY || atomic_load(&own->unwanted)))
 		err = rp_fail_with(
 			-ECANCELED,
 			"nobody waits for this reply; give an empty one, to free the request");
@@ -322,31 +321,31 @@ static int request_keep(const struct rp_server_request *request, struct rp_incom
 	return 0;
 }
 
-int rp_defer(struct rp_incoming *incoming, struct rp_incoming **deferred)
+int rp_defer(struct rp_incoming *request, struct rp_incoming **deferred)
 {
-	struct rp_server_request *request = (struct rp_server_request *)incoming;
-	int err = request_check(request);
+	struct rp_server_request *own = (struct rp_server_request *)request;
+	int err = request_check(own);
 	struct rp_peer *peer;
 
 	if (err)
 		return err;
 	if (!deferred)
 		return rp_fail(-EINVAL);
-	if (request->deferred)
+	if (own->deferred)
 		return rp_fail_with(-EINVAL, "that request is deferred already; reply to it");
-	peer = request->peer;
-	request->refused = true;
+	peer = own->peer;
+	own->refused = true;
 	if (atomic_load(&peer->account->deferred) >= peer->policy->max_deferred)
 		return rp_fail_with(
 			-EDQUOT,
 			"%" PRIu64
 			" requests of user %u are deferred; reply to those that rp_wanted() rules out, or raise max_deferred",
-			peer->policy->max_deferred, incoming->uid);
+			peer->policy->max_deferred, request->uid);
 
 	pthread_mutex_lock(&peer->lock);
-	err = request_keep(request, deferred);
+	err = request_keep(own, deferred);
 	pthread_mutex_unlock(&peer->lock);
-	request->open = err;
+	own->open = err;
 	return rp_fail(err);
 }
 

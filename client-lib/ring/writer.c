@@ -26,11 +26,13 @@ static struct iovec part_of(const void *data, size_t length)
 	return (struct iovec){ .iov_base = (void *)data, .iov_len = length };
 }
 
+/* The parts hold at least @length more bytes. */
 static void source_read(struct source *source, unsigned char *to, size_t length)
 {
 	while (length) {
 		size_t piece;
 
+		/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
 		while (source->offset >= source->part->iov_len)
 			source->offset -= source->part++->iov_len;
 		piece = rp_min(length, source->part->iov_len - source->offset);

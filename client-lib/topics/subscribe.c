@@ -208,13 +208,14 @@ static int receive(struct rp_subscription *subscription, struct rp_message *mess
 int rp_subscription_recv(struct rp_subscription *subscription, struct rp_message *message,
 			 uint64_t *missed, int timeout_ms)
 {
-	struct rp_channel *channel = subscription && message ? subscription->channel : NULL;
 	int err;
 
 	if (missed)
 		*missed = 0;
-	if (rp_unlikely(rp_channel_usable(channel)) &&
-	    (err = rp_channel_enter(channel, &timeout_ms)))
+	if (rp_unlikely(!subscription || !message))
+		return rp_fail(-EINVAL);
+	if (rp_unlikely(rp_channel_usable(subscription->channel)) &&
+	    (err = rp_channel_enter(subscription->channel, &timeout_ms)))
 		return err;
 	if (atomic_load_explicit(&subscription->pending, memory_order_relaxed)) {
 		atomic_store(&subscription->pending, false);
