@@ -264,3 +264,61 @@ TEST(each_has_its_own_last_error, ON_SHM)
 	workers_join(&worker, 1);
 	EXPECT_TEXT(rp_last_error(), "first");
 }
+
+static void expect_cancellation(struct worker *worker)
+{
+	EXPECT_RESULT(next_result(worker->channel, PATIENCE_MS), -ECANCELED);
+}
+
+TEST(abort_ends_the_wait_for_the_daemons_answer, ON_HOST)
+{
+	struct pair pair = pair_start(rig);
+	struct worker worker = { .work = expect_cancellation };
+
+	freeze(rig->a->pid);
+	worker.channel = must_open(pair.near_client, pair.address,
+				   CHANNEL_OPTIONS(.flags = RP_OPEN_NONBLOCK));
+	workers_start(&worker, 1);
+	workers_await_sleep(&worker, 1);
+	rp_abort(worker.channel);
+	workers_join(&worker, 1);
+	thaw(rig->a->pid);
+}
+
+static void collect_answers(struct worker *worker)
+{
+	struct rp_event event;
+
+	while (!worker->step)
+		rp_poll(worker->pair->near_client, &event, 1, 1);
+}
+
+/* Whichever thread polls sets the channel up, while its owner sends on it or ends it. */
+TEST(another_thread_may_collect_the_answer_to_an_open, ON_ALL)
+{
+	const struct rp_channel_options *options = CHANNEL_OPTIONS(.flags = RP_OPEN_NONBLOCK);
+	struct pair pair = pair_start(rig);
+	struct worker poller = { .work = collect_answers, .pair = &pair };
+
+	workers_start(&poller, 1);
+	for (uint32_t i = 0; i < sized(rig, 300, 20); i++) {
+		struct rp_channel *near = must_open(pair.near_client, pair.address, options), *far;
+		struct rp_channel *doomed =
+			must_open(pair.near_client, address_of(rig, NULL, "nobody"), options);
+
+		EXPECT_OK(rp_watch(doomed, RP_IN | RP_OUT, NULL));
+		sleep_us(scramble(i) % 100);
+		if (i % 2)
+			send_numbered(near, 0, 10);
+		EXPECT_OK(rp_shutdown(near));
+		rp_abort(doomed);
+		EXPECT_RESULT(next_result(doomed, 0), -ECANCELED);
+		rp_close(doomed);
+		far = must_accept(pair.listener);
+		EXPECT_NUMBER(drain(far, 10, -ESHUTDOWN), ==, i % 2);
+		rp_close(far);
+		rp_close(near);
+	}
+	poller.step = 1;
+	workers_join(&poller, 1);
+}
