@@ -51,6 +51,14 @@ static inline void list_prepend(struct list *list, struct list *node)
 	list_append(list->next, node);
 }
 
+/* Moves all of @from to @to, which is made anew, so that a pass meets each node once. */
+static inline void list_take_all(struct list *from, struct list *to)
+{
+	list_init(to);
+	list_append(from, to);
+	list_remove(from);
+}
+
 #define list_first(list, type, member) container_of((list)->next, type, member)
 
 /* Declares @node, a struct list pointer. The body may remove it, but no other node. */

@@ -18,7 +18,7 @@
 #include "control/fabric_lead.h"
 #include "control/metrics.h"
 #include "control/socket.h"
-#include "core/link.h"
+#include "core/link/dial.h"
 #include "store/descriptor.h"
 
 #define CALLERS_PER_USER 16

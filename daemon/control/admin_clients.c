@@ -5,8 +5,8 @@
 
 #include "control/admin_json.h"
 #include "control/admin_page.h"
-#include "core/channel.h"
-#include "core/port.h"
+#include "core/channel/channel_handle.h"
+#include "core/channel/report.h"
 
 #define PORT_NAMES_SHOWN 16
 
@@ -27,9 +27,8 @@ static json_t *describe_port_names(const struct client *client)
 /* The daemon makes such a client itself, to hold a relay's ring where no subscriber can reach. */
 static bool keeps_relay(const struct client *client)
 {
-	return !list_empty(&client->channels) &&
-	       list_first(&client->channels, struct channel, client_node)->saved.layer.role ==
-		       ROLE_RELAY;
+	return !list_empty(&client->handles) &&
+	       list_first(&client->handles, struct handle, client_node)->type->kind == KIND_RELAY;
 }
 
 static json_t *describe_pid(const struct client *client)
@@ -53,9 +52,10 @@ static json_t *describe_client(const struct admin_item *item)
 		{ "uid", admin_number(client->saved.credentials.uid) },
 		{ "pid", describe_pid(client) },
 		{ "state", admin_text(client_state_name(client)) },
-		{ "channels", admin_number(client->channel_count) },
+		{ "channels", admin_number(client->handle_count) },
 		{ "ports", admin_number(client->port_count) },
 		{ "port_names", describe_port_names(client) },
+		{ "requests", admin_number(client->request_count) },
 		{ "slabs", admin_number(client->pool.slab_count) },
 		{ "source_bytes", admin_number(client->pool.bytes[REGION_SOURCE]) },
 		{ "receive_bytes", admin_number(client->pool.bytes[REGION_RECEIVE]) },
@@ -77,31 +77,21 @@ int admin_clients(struct admin_call *call)
 	return admin_page_answer(&page, describe_client);
 }
 
-/* ESHUTDOWN is how the layers' ends finish in good order. */
-static bool has_failed(const struct channel *channel)
+/* ESHUTDOWN is how the services' handles end in good order. */
+static bool has_failed(const struct handle_report *report)
 {
-	return channel->saved.error && channel->saved.error != ESHUTDOWN;
+	return report->error && report->error != ESHUTDOWN;
 }
 
-static const char *channel_state_name(const struct channel *channel)
+static const char *state_name(const struct handle_report *report)
 {
-	if (has_failed(channel))
-		return "failed";
-	if (channel_is(channel, CHANNEL_FINISHED))
-		return "finished";
-	if (!channel_is(channel, CHANNEL_OPEN))
-		return "opening";
-	if (!channel->role->plain)
-		return channel->saved.own_end.write_error ? "closing" : "open";
-	if (channel->port)
-		return "queued";
-	return channel->slot ? "open" : "closing";
-}
+	static const char *const names[] = { [HANDLE_OPENING] = "opening",
+					     [HANDLE_QUEUED] = "queued",
+					     [HANDLE_OPEN] = "open",
+					     [HANDLE_CLOSING] = "closing",
+					     [HANDLE_STOPPED] = "finished" };
 
-static const char *other_node(const struct channel *channel)
-{
-	return link_is_self(channel->link) ? channel->core->settings.node
-					   : channel->link->saved.node;
+	return has_failed(report) ? "failed" : names[report->phase];
 }
 
 /* @client is NULL for a reader on another node. */
@@ -116,40 +106,34 @@ static json_t *describe_reader(const char *node, uint32_t uid, const struct clie
 	return admin_object(fields, array_length(fields));
 }
 
-static json_t *describe_slow_reader(struct channel *channel, const struct channel_report *report)
+static json_t *describe_slow_reader(const struct handle *handle, const struct handle_report *report)
 {
-	const struct client *client = channel->client;
-	const struct channel *other = NULL;
+	const struct client *client = handle->client;
 
-	if (report->stalled_on_peer) {
-		if (link_is_self(channel->link))
-			other = channel_on_wire(channel->link, channel_wire_name(channel));
-		return describe_reader(other_node(channel), channel->saved.peer_uid,
-				       other ? other->client : NULL);
-	}
+	if (report->stalled_on_peer)
+		return describe_reader(report->node, report->peer_uid, report->peer_client);
 	if (report->stalled_here && client)
-		return describe_reader(channel->core->settings.node, client->saved.credentials.uid,
+		return describe_reader(handle->core->settings.node, client->saved.credentials.uid,
 				       client);
 	return json_null();
 }
 
-static json_t *describe_reported(struct channel *channel, const struct channel_report *report)
+static json_t *describe_reported(const struct handle *handle, const struct handle_report *report)
 {
-	const struct saved_channel *saved = &channel->saved;
-	const struct saved_client *client = channel->client ? &channel->client->saved : NULL;
+	const struct saved_client *client = handle->client ? &handle->client->saved : NULL;
 	struct admin_field fields[] = {
-		{ "id", admin_number(saved->id) },
+		{ "id", admin_number(handle->saved.id) },
 		{ "client", client ? admin_number(client->id) : json_null() },
 		{ "uid", client ? admin_number(client->credentials.uid) : json_null() },
-		{ "pid", describe_pid(channel->client) },
-		{ "role", admin_text(channel_is(channel, CHANNEL_OPENER) ? "opener" : "acceptor") },
-		{ "kind", admin_text(channel->role->name) },
-		{ "port", admin_text(saved->port) },
-		{ "node", admin_text(other_node(channel)) },
-		{ "peer_uid", admin_number(saved->peer_uid) },
-		{ "local", json_boolean(link_is_self(channel->link)) },
-		{ "state", admin_text(channel_state_name(channel)) },
-		{ "error", admin_text(has_failed(channel) ? strerror((int)saved->error) : NULL) },
+		{ "pid", describe_pid(handle->client) },
+		{ "role", admin_text(report->opener ? "opener" : "acceptor") },
+		{ "kind", admin_text(handle->type->name) },
+		{ "port", admin_text(report->port) },
+		{ "node", admin_text(report->node) },
+		{ "peer_uid", admin_number(report->peer_uid) },
+		{ "local", json_boolean(report->local) },
+		{ "state", admin_text(state_name(report)) },
+		{ "error", admin_text(has_failed(report) ? strerror((int)report->error) : NULL) },
 		{ "committed_bytes", admin_number(report->committed) },
 		{ "delivered_bytes", admin_number(report->delivered) },
 		{ "consumed_bytes", admin_number(report->consumed) },
@@ -158,26 +142,27 @@ static json_t *describe_reported(struct channel *channel, const struct channel_r
 		{ "source_bytes", admin_number(report->source_bytes) },
 		{ "receive_bytes", admin_number(report->receive_bytes) },
 		{ "stalled", json_boolean(report->stalled_on_peer || report->stalled_here) },
-		{ "slow_reader", describe_slow_reader(channel, report) },
+		{ "slow_reader", describe_slow_reader(handle, report) },
 	};
 
 	return admin_object(fields, array_length(fields));
 }
 
+/* To admins, every handle is a channel of some kind. */
 static json_t *describe_channel(const struct admin_item *item)
 {
-	struct channel_report report = { 0 };
+	struct handle_report report;
 
-	channel_report(item->object, &report);
+	handle_report(item->object, &report);
 	return describe_reported(item->object, &report);
 }
 
 static void add_channels(struct admin_page *page, const struct client *client)
 {
-	list_for_each(node, &client->channels) {
-		struct channel *channel = container_of(node, struct channel, client_node);
+	list_for_each(node, &client->handles) {
+		struct handle *handle = container_of(node, struct handle, client_node);
 
-		admin_page_add(page, channel->saved.id, channel);
+		admin_page_add(page, handle->saved.id, handle);
 	}
 }
 
@@ -187,10 +172,10 @@ int admin_channels(struct admin_call *call)
 	struct admin_page page = { .call = call };
 
 	if (call->privileged) {
-		list_for_each(node, &core->channels) {
-			struct channel *channel = container_of(node, struct channel, node);
+		list_for_each(node, &core->handles) {
+			struct handle *handle = container_of(node, struct handle, node);
 
-			admin_page_add(&page, channel->saved.id, channel);
+			admin_page_add(&page, handle->saved.id, handle);
 		}
 	} else {
 		list_for_each(node, &core->clients) {
@@ -212,15 +197,17 @@ static int refuse_id(struct admin_call *call, const char *kind)
 
 int admin_close(struct admin_call *call)
 {
-	list_for_each(node, &call->setup->core->channels) {
-		struct channel *channel = container_of(node, struct channel, node);
+	list_for_each(node, &call->setup->core->handles) {
+		struct handle *handle = container_of(node, struct handle, node);
+		struct handle_report report;
 
-		if (channel->saved.id != call->request.id)
+		if (handle->saved.id != call->request.id)
 			continue;
+		handle_report(handle, &report);
 		log_info(call->setup->host->log, "admin-close",
 			 "uid %u closed channel %" PRIu64 " (port %s, node %s)", call->uid,
-			 channel->saved.id, channel->saved.port, other_node(channel));
-		channel_fail(channel, ECONNRESET);
+			 handle->saved.id, report.port, report.node);
+		handle_reset(handle);
 		call->answer = json_object();
 		return 0;
 	}

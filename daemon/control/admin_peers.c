@@ -4,8 +4,7 @@
 
 #include "control/admin_json.h"
 #include "control/admin_page.h"
-#include "core/channel.h"
-#include "core/link.h"
+#include "core/link/link_channel.h"
 
 /* Configured peers are keyed by their places, and come before the links of unlisted nodes. */
 #define UNLISTED_KEYS (UINT64_C(1) << 32)
@@ -17,6 +16,16 @@ static json_t *describe_transport(const struct link *link)
 	if (!link->path && !link->counters.paths)
 		return json_null();
 	return admin_text(kind == PATH_RDMA ? "rdma" : "tcp");
+}
+
+/* Those that both daemons offered on the latest path. */
+static json_t *describe_features(const struct link *link)
+{
+	json_t *names = link->counters.paths ? json_array() : json_null();
+
+	if (link->terms.features & WIRE_FEATURE_OPTIONAL_ENTRIES)
+		json_array_append_new(names, admin_text("optional-entries"));
+	return names;
 }
 
 static json_t *describe_link_counters(const struct link_counters *counters)
@@ -52,10 +61,11 @@ static uint64_t queued_bytes(const struct link *link)
 	if (!link->channel_count)
 		return 0;
 	list_for_each(node, &link->channels) {
-		const struct channel *channel = container_of(node, struct channel, link_node);
+		const struct sender *sender =
+			&container_of(node, struct link_channel, node)->sender;
 
-		if (!channel_is(channel, CHANNEL_FINISHED) && channel->out.head > channel->out.sent)
-			bytes += channel->out.head - channel->out.sent;
+		if (!sender->stream.closed)
+			bytes += sender->stream.head - sender->sent;
 	}
 	return bytes;
 }
@@ -78,6 +88,8 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 		{ "error", admin_text(link->error.text) },
 		{ "last_error", admin_text(link->last_error.text) },
 		{ "incarnation", admin_incarnation(link->saved.incarnation) },
+		{ "wire_version", admin_number_if(link->counters.paths, link->terms.version) },
+		{ "features", describe_features(link) },
 		{ "round_trip_ns", admin_number_if(link->ping_answered, link->round_trip_ns) },
 		{ "channels", admin_number(link->channel_count) },
 		{ "queued_bytes", with_queue ? admin_number(queued_bytes(link)) : json_null() },

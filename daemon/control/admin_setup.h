@@ -3,7 +3,7 @@
 #define CONTROL_ADMIN_SETUP_H
 
 #include "base/host.h"
-#include "core/client.h"
+#include "core/channel/client.h"
 #include "engine/settings.h"
 #include "rdma/rdma.h"
 

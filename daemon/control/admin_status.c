@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "control/admin_json.h"
-#include "core/link.h"
+#include "core/link/link.h"
 
 static uint64_t count_nodes(const struct list *list)
 {
@@ -78,9 +78,9 @@ int admin_status(struct admin_call *call)
 		{ "links_up", admin_number(count_links_up(core)) },
 		{ "clients", admin_number(count_nodes(&core->clients)) },
 		{ "ports", admin_number(core->ports_by_name.count) },
-		{ "channels", admin_number(count_nodes(&core->channels)) },
+		{ "channels", admin_number(count_nodes(&core->handles)) },
 		{ "tenants", admin_number(count_nodes(&core->tenants)) },
-		{ "memory_used_bytes", admin_number(core->memory.used) },
+		{ "memory_used_bytes", admin_number(core->memory_used_bytes) },
 		{ "memory_budget_bytes", admin_number(core->settings.memory_bytes) },
 		{ "counters", describe_counters(&core->counters) },
 	};
@@ -115,7 +115,7 @@ int admin_memory(struct admin_call *call)
 	struct rdma_report rdma = report_rdma(call->setup);
 	struct admin_field fields[] = {
 		{ "budget_bytes", admin_number(core->settings.memory_bytes) },
-		{ "used_bytes", admin_number(core->memory.used) },
+		{ "used_bytes", admin_number(core->memory_used_bytes) },
 		{ "elastic_bytes", admin_number(elastic_bytes(core, NULL)) },
 		{ "slabs", admin_number(core->slab_count) },
 		{ "pinned_bytes", admin_number(rdma.pinned_bytes) },

@@ -8,6 +8,7 @@
 
 #include "base/host_event.h"
 #include "control/socket.h"
+#include "core/channel/departure.h"
 #include "store/descriptor.h"
 
 #define CONFIRM_DEADLINE_S 10
@@ -99,6 +100,19 @@ void app_await_room(struct app *app)
 	event_del(app->watches[WATCH_REQUESTS]);
 	if (watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room))
 		app_drop(app);
+}
+
+bool app_send_file(struct app *app, uint32_t number, int fd)
+{
+	const struct rp_control_header header = { .version = RP_CONTROL_VERSION, .number = number };
+	int err = descriptor_send(app->socket, &header, sizeof(header), &fd, 1, MSG_DONTWAIT);
+
+	if (!err)
+		return true;
+	/* The loop ends a client whose socket fails, since the core cannot be called from here. */
+	if (err != -EAGAIN || watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room))
+		shutdown(app->socket, SHUT_RDWR);
+	return false;
 }
 
 bool app_dead(const struct app *app)

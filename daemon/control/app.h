@@ -61,6 +61,7 @@ void app_free(struct app *app);
 /* These serve the core_ops for clients. */
 int app_provide(struct control *control, struct client *client);
 int app_restore(struct control *control, struct client *client);
+bool app_send_file(struct app *app, uint32_t number, int fd);
 void app_wake(struct app *app);
 void app_release(struct app *app);
 

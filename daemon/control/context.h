@@ -3,7 +3,7 @@
 #define CONTROL_CONTEXT_H
 
 #include "control/closer.h"
-#include "core/client.h"
+#include "core/channel/client.h"
 #include "engine/settings.h"
 #include "store/store.h"
 
@@ -29,7 +29,6 @@ struct control {
 	struct list silent; /* connections that have not said who they are, oldest first */
 	struct list known;  /* those that have a client */
 	struct closer closer;
-	uint64_t requester_fds; /* during a request: about how many descriptors its tenant has */
 
 	/* How a connection reports that its socket is readable. It may free @app. */
 	int (*serve_next)(struct app *app);

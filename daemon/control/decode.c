@@ -47,8 +47,9 @@ int request_decode(const void *packet, size_t length, enum connection_stage stag
 		return malformed(cause, "is of an unknown type, or out of turn");
 	if (request->header.type == RP_REQUEST_ADMIN)
 		return 0;
-	if (length != sizeof(*request))
-		return malformed(cause, "has the wrong length");
+	/* A later library may add fields, and must be content if they go unread. */
+	if (length < sizeof(*request))
+		return malformed(cause, "is too short");
 	if (!memchr(request->port, 0, sizeof(request->port)) ||
 	    !memchr(request->node, 0, sizeof(request->node)) ||
 	    !memchr(request->key, 0, sizeof(request->key)))

@@ -4,7 +4,7 @@
 
 #include "control/admin_call.h"
 #include "control/fabric_setup.h"
-#include "core/link.h"
+#include "core/link/dial.h"
 #include "rdma/probe/probe.h"
 
 struct run;

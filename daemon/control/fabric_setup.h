@@ -4,7 +4,7 @@
 
 #include "base/cause.h"
 #include "base/host.h"
-#include "core/core.h"
+#include "core/context.h"
 
 /* Sends back all that one channel brings, as an ordinary client. */
 struct echo_request {

@@ -20,5 +20,6 @@ libdaemon_a_SOURCES += \
 	daemon/control/fabric_run.c daemon/control/fabric_run.h \
 	daemon/control/fabric_setup.h \
 	daemon/control/metrics.c daemon/control/metrics.h \
+	daemon/control/node_name.c daemon/control/node_name.h \
 	daemon/control/serve.c daemon/control/serve.h \
 	daemon/control/socket.c daemon/control/socket.h

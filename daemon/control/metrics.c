@@ -10,7 +10,7 @@
 #include "control/admin_page.h"
 #include "control/admin_peers.h"
 #include "control/admin_status.h"
-#include "core/link.h"
+#include "core/link/link.h"
 
 /* Even if JSON doubles it, a page and one more line fit in a reply. */
 #define PAGE_BYTES (32 * KIB)

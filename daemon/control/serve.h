@@ -1,4 +1,4 @@
-/* Runs the requests of clients. */
+/* Runs the requests that come on a client's socket. */
 #ifndef CONTROL_SERVE_H
 #define CONTROL_SERVE_H
 
@@ -6,9 +6,5 @@
 
 /* Returns -EAGAIN if no request waits. After any other result, @app may have been freed. */
 int serve_next(struct app *app);
-
-/* Serves core_ops.client_submit. */
-bool serve_submission(struct app *app, const struct rp_submission *submission,
-		      struct rp_completion *completion);
 
 #endif

@@ -3,19 +3,15 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/elastic.h"
-#include "core/inflow.h"
-#include "core/layers/deadline.h"
-#include "core/layers/tee.h"
-#include "core/outflow.h"
-#include "core/port.h"
-#include "core/slot.h"
-
-#define TICK_NS (500 * NS_PER_MS)
-/* What has been quiet for this long is armed, and polled no more. */
-#define COOL_NS NS_PER_MS
-/* Arming costs a system call, so a daemon with a core of its own waits this much longer. */
-#define BUSY_POLL_GRACE_NS (50 * NS_PER_MS)
+#include "core/channel/channel.h"
+#include "core/channel/entries.h"
+#include "core/channel/operation.h"
+#include "core/channel/polling.h"
+#include "core/link/dial.h"
+#include "core/link/heartbeat.h"
+#include "core/link/turns.h"
+#include "core/services/services.h"
+#include "core/stream/reclaim.h"
 
 int core_new(const struct core_settings *settings, const struct core_ops *ops, void *context,
 	     struct state *state, struct log *log, uint64_t now_ns, struct core **core)
@@ -24,32 +20,10 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 
 	if (!fresh)
 		return -ENOMEM;
-	fresh->settings = *settings;
-	fresh->ops = ops;
-	fresh->context = context;
-	fresh->state = state;
-	fresh->log = log;
-	fresh->now_ns = now_ns;
-	fresh->tick_ns = fresh->unpark_ns = fresh->redial_ns = fresh->relieve_ns = UINT64_MAX;
-	list_init(&fresh->tenants);
-	list_init(&fresh->clients);
-	list_init(&fresh->links);
-	list_init(&fresh->channels);
-	list_init(&fresh->hot_clients);
-	list_init(&fresh->hot_channels);
-	list_init(&fresh->busy_links);
-	list_init(&fresh->elastic_channels);
-	list_init(&fresh->parked_channels);
-	list_init(&fresh->timed_channels);
-	fresh->expire_ns = UINT64_MAX;
-	list_init(&fresh->spent_clients);
-	list_init(&fresh->new_verdicts);
-	/* Clients and peers choose the keys of these. */
-	fresh->slots.seed = fresh->port_slots.seed = fresh->ports_by_name.seed =
-		settings->hash_seed;
-	fresh->named.seed = fresh->knocks.seed = fresh->wire_names.seed = settings->hash_seed;
-
-	if (link_new_self(fresh)) {
+	context_init(fresh, settings, ops, context, state, log, now_ns);
+	fresh->link_events = &channel_link_events;
+	if (services_init(fresh) || links_init(fresh)) {
+		services_fini(fresh);
 		free(fresh);
 		return -ENOMEM;
 	}
@@ -57,18 +31,35 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	return 0;
 }
 
+static void close_path(struct link *link)
+{
+	if (link->path)
+		link->path->ops->close(link->path);
+	link->path = NULL;
+}
+
+/* Handles are on each other's lists, so none is freed until all have left those. */
+static void free_handles(struct core *core)
+{
+	struct list finished;
+
+	list_init(&finished);
+	list_for_each(node, &core->handles) {
+		handle_fini(container_of(node, struct handle, node));
+		list_append(&finished, node);
+	}
+	list_for_each(node, &finished)
+		free(container_of(node, struct handle, node));
+}
+
 void core_free(struct core *core)
 {
 	if (!core)
 		return;
-	list_for_each(node, &core->links) {
-		struct path *path = container_of(node, struct link, node)->path;
-
-		if (path)
-			path->ops->close(path);
-	}
-	list_for_each(node, &core->channels)
-		channel_destroy(container_of(node, struct channel, node));
+	list_for_each(node, &core->links)
+		close_path(container_of(node, struct link, node));
+	close_path(core->self);
+	free_handles(core);
 	list_for_each(node, &core->clients) {
 		struct client *client = container_of(node, struct client, node);
 
@@ -79,6 +70,7 @@ void core_free(struct core *core)
 	list_for_each(node, &core->links)
 		link_destroy(container_of(node, struct link, node));
 	link_destroy(core->self);
+	services_fini(core);
 	free(core);
 }
 
@@ -94,52 +86,20 @@ void core_for_each_region(struct core *core, void (*visit)(void *context, struct
 	}
 }
 
-int core_out_of_memory(struct cause *cause)
-{
-	return cause_set(cause, -ENOMEM, "the daemon is out of memory; free some on its node");
-}
-
-void core_need_tick(struct core *core)
-{
-	core->tick_ns = min_u64(core->tick_ns, core->now_ns + TICK_NS);
-}
-
 static void tick(struct core *core)
 {
 	uint64_t late_ns = core->now_ns - core->tick_ns;
 	bool again;
 
 	core->tick_ns = UINT64_MAX;
-	again = elastic_tick(core);
-	list_for_each(node, &core->links)
-		again |= link_tick(container_of(node, struct link, node),
-				   late_ns > TICK_NS ? late_ns : 0);
+	again = reclaim_tick(core);
+	again |= local_ends_tick(core);
+	again |= links_tick(core, late_ns > CORE_TICK_NS ? late_ns : 0);
 	if (again)
 		core_need_tick(core);
 }
 
-static void redial(struct core *core)
-{
-	core->redial_ns = UINT64_MAX;
-	list_for_each(node, &core->links) {
-		struct link *link = container_of(node, struct link, node);
-
-		if (link->redial_ns <= core->now_ns)
-			link_redial(link);
-		core->redial_ns = min_u64(core->redial_ns, link->redial_ns);
-	}
-}
-
-static void unpark(struct core *core)
-{
-	core->unpark_ns = UINT64_MAX;
-	list_for_each(node, &core->parked_channels) {
-		list_remove(node);
-		channel_warm(container_of(node, struct channel, parked_node));
-	}
-}
-
-static uint64_t next_timer_ns(const struct core *core)
+uint64_t core_deadline_ns(const struct core *core)
 {
 	return min_u64(min_u64(core->tick_ns, core->unpark_ns),
 		       min_u64(min_u64(core->redial_ns, core->relieve_ns), core->expire_ns));
@@ -150,116 +110,24 @@ static void run_timers(struct core *core)
 	if (core->now_ns >= core->tick_ns)
 		tick(core);
 	if (core->now_ns >= core->redial_ns)
-		redial(core);
+		links_redial(core);
 	if (core->now_ns >= core->unpark_ns)
-		unpark(core);
+		streams_unpark(core);
 	if (core->now_ns >= core->expire_ns)
-		deadline_expire(core);
+		operations_expire(core);
 	if (core->now_ns >= core->relieve_ns)
-		elastic_relieve(core);
-}
-
-/* Returns whether its app had done anything. May free @channel, and no other. */
-static bool serve(struct channel *channel)
-{
-	bool news = slot_sample(channel);
-
-	if (channel_reap(channel))
-		return true;
-	if (news) {
-		channel_warm(channel);
-		client_warm(channel->client);
-	}
-	if (channel->role->serve && channel->client && channel->role->serve(channel)) {
-		channel_warm(channel);
-		news = true;
-	}
-	if (channel_has_source(channel))
-		outflow_review(channel);
-	if (channel_has_sink(channel))
-		inflow_review(channel);
-	return news;
-}
-
-/* Moves all of @from to @to, which is made anew, so that a pass meets each node once. */
-static void take_all(struct list *from, struct list *to)
-{
-	list_init(to);
-	list_append(from, to);
-	list_remove(from);
-}
-
-static bool turn_links(struct core *core)
-{
-	bool moved = false;
-	struct list turn;
-
-	take_all(&core->busy_links, &turn);
-	while (!list_empty(&turn))
-		moved |= link_turn(list_first(&turn, struct link, busy_node));
-	return moved;
-}
-
-/* Arms what has been quiet since @before_ns. One barrier serves them all. */
-static void cool(struct core *core, uint64_t before_ns)
-{
-	struct list cooling;
-	bool armed = false;
-
-	list_init(&cooling);
-	list_for_each(node, &core->hot_channels) {
-		struct channel *channel = container_of(node, struct channel, hot_node);
-
-		if (channel->active_ns > before_ns)
-			continue;
-		if (core->settings.busy_poll &&
-		    before_ns - channel->active_ns < BUSY_POLL_GRACE_NS) {
-			inflow_grant_rest(channel);
-			continue;
-		}
-		armed |= slot_arm(channel);
-		list_append(&cooling, node);
-	}
-	if (armed)
-		core->ops->barrier(core->context);
-	while (!list_empty(&cooling)) {
-		struct channel *channel = list_first(&cooling, struct channel, hot_node);
-
-		list_remove(&channel->hot_node);
-		if (!serve(channel))
-			inflow_grant_rest(channel);
-	}
-	list_for_each(node, &core->hot_clients) {
-		struct client *client = container_of(node, struct client, hot_node);
-
-		if (client->active_ns <= before_ns &&
-		    (!core->settings.busy_poll || before_ns == UINT64_MAX))
-			client_arm(client);
-	}
+		reclaim_under_pressure(core);
 }
 
 bool core_poll(struct core *core)
 {
-	bool moved = false;
-	struct list turn;
+	bool moved;
 
-	if (core->now_ns >= next_timer_ns(core))
+	if (core->now_ns >= core_deadline_ns(core))
 		run_timers(core);
-	take_all(&core->hot_clients, &turn);
-	while (!list_empty(&turn)) {
-		struct client *client = list_first(&turn, struct client, hot_node);
-
-		list_append(&core->hot_clients, &client->hot_node);
-		moved |= client_poll(client);
-	}
-	list_for_each(node, &core->hot_channels)
-		moved |= serve(container_of(node, struct channel, hot_node));
-	if (core->now_ns >= core->cool_ns) {
-		core->cool_ns = core->now_ns + COOL_NS;
-		cool(core, core->now_ns - min_u64(core->now_ns, COOL_NS));
-	}
+	moved = polling_turn(core);
 	if (!list_empty(&core->busy_links))
-		moved |= turn_links(core);
+		moved |= links_take_turns(core);
 	list_for_each(node, &core->spent_clients)
 		client_reap(container_of(node, struct client, spent_node));
 	return moved;
@@ -267,33 +135,27 @@ bool core_poll(struct core *core)
 
 bool core_arm(struct core *core)
 {
-	cool(core, UINT64_MAX);
-	return list_empty(&core->hot_channels) && list_empty(&core->hot_clients) &&
-	       list_empty(&core->busy_links) && list_empty(&core->spent_clients);
+	return polling_arm(core) && list_empty(&core->busy_links) &&
+	       list_empty(&core->spent_clients);
 }
 
-uint64_t core_deadline_ns(const struct core *core)
+/* Also asks for the acknowledgement that it lacks. */
+static bool channel_is_drained(struct channel *channel)
 {
-	return next_timer_ns(core);
-}
+	const struct channel_type *type = channel_type_of(channel);
+	struct sender *sender = &channel->on_link.sender;
+	struct stream *stream = &sender->stream;
 
-static bool channel_drained(struct channel *channel)
-{
-	struct outflow *out = &channel->out;
-
-	if (slot_sample(channel))
-		channel_warm(channel);
-	if (channel->tell || channel_is(channel, CHANNEL_FINISHED))
+	slot_refresh(&channel->handle);
+	if (channel->on_link.pending_entries || channel_is_stopped(channel) ||
+	    (type->has_more_to_send && type->has_more_to_send(channel)))
 		return false;
-	if (channel->saved.layer.role == ROLE_FEED && channel->parent.to &&
-	    tee_output_lags(channel))
-		return false;
-	if (!channel_flowing(channel) || !channel_has_source(channel) ||
-	    channel->saved.peer_end.write_error || channel->saved.acked == out->head)
+	if (!stream->flowing || !stream_has_memory(stream) || stream->closed ||
+	    stream->tail == stream->head)
 		return true;
-	if (out->want_delivered < out->head) {
-		out->want_delivered = out->head;
-		channel_warm(channel);
+	if (sender->want_delivered < stream->head) {
+		sender->want_delivered = stream->head;
+		handle_wake(&channel->handle);
 	}
 	return false;
 }
@@ -307,9 +169,10 @@ bool core_drained(struct core *core)
 
 		if (link_state(link) != LINK_UP)
 			continue;
-		drained &= link_ready(link) || !link->channel_count;
+		drained &= link_is_ready(link) || !link->channel_count;
 		list_for_each(end, &link->channels)
-			drained &= channel_drained(container_of(end, struct channel, link_node));
+			drained &=
+				channel_is_drained(container_of(end, struct channel, on_link.node));
 	}
 	return drained;
 }
@@ -319,13 +182,13 @@ void core_stop(struct core *core)
 	core->stopping = true;
 	list_for_each(node, &core->clients)
 		atomic_store(&container_of(node, struct client, node)->control->gone, 1);
-	list_for_each(node, &core->channels)
-		channel_finish(container_of(node, struct channel, node), ENOTCONN);
+	list_for_each(node, &core->handles)
+		handle_stop(container_of(node, struct handle, node), ENOTCONN);
 	list_for_each(node, &core->clients) {
 		struct client *client = container_of(node, struct client, node);
 
 		list_for_each(port, &client->ports)
-			port_publish(container_of(port, struct port, node));
+			port_show(container_of(port, struct port, node));
 		if (!client->saved.gone)
 			client_rouse(client);
 	}

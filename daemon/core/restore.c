@@ -1,219 +1,151 @@
-/* Rebuilds the core from the saved state, and finishes what a predecessor left half done. */
+#include "core/restore.h"
+
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/elastic.h"
-#include "core/holdings.h"
-#include "core/kin.h"
-#include "core/layers/scopes.h"
-#include "core/port.h"
-#include "core/slot.h"
-#include "core/window.h"
+#include "core/channel/departure.h"
+#include "core/channel/kinds.h"
+#include "core/channel/polling.h"
+#include "core/channel/slot.h"
+#include "core/link/dial.h"
+#include "core/services/rendezvous/producer.h"
 
-#define ERRNO_MAX 4095U
+/* Each of these gives -ENOENT for a record whose client or port is no more. */
 
-union record {
-	struct saved_link link;
-	struct saved_client client;
-	struct saved_slab slab;
-	struct saved_port port;
-	struct saved_channel channel;
-	struct saved_scopes scopes;
-};
-
-/* Ids are looked up only here, so their index is temporary. */
-struct indexed {
-	struct table_entry entry;
-	void *object;
-	struct indexed *older;
-};
-
-struct restore {
-	struct core *core;
-	struct table by_id; /* (kind, id) */
-	struct indexed *newest;
-};
-
-static void *index_find(const struct restore *restore, enum state_kind kind, uint64_t id)
+static int restore_link(struct core *core, uint32_t cell, struct record *record)
 {
-	struct table_entry *entry = table_find(&restore->by_id, kind, id);
+	struct saved_link saved;
 
-	return entry ? container_of(entry, struct indexed, entry)->object : NULL;
+	record_get(record, &saved, sizeof(saved));
+	return link_restore(core, cell, &saved);
 }
 
-static int index_add(struct restore *restore, enum state_kind kind, uint64_t id, void *object)
+static int restore_client(struct core *core, uint32_t cell, struct record *record)
 {
-	struct indexed *indexed;
+	struct saved_client saved;
 
-	if (index_find(restore, kind, id))
-		return -EBADMSG;
-	indexed = malloc(sizeof(*indexed));
-	if (!indexed)
-		return -ENOMEM;
-	indexed->object = object;
-	indexed->older = restore->newest;
-	restore->newest = indexed;
-	table_insert(&restore->by_id, &indexed->entry, kind, id);
-	return 0;
+	record_get(record, &saved, sizeof(saved));
+	return client_restore(core, cell, &saved);
 }
 
-static void index_free(struct restore *restore)
+static int restore_slab(struct core *core, uint32_t cell, struct record *record)
 {
-	while (restore->newest) {
-		struct indexed *indexed = restore->newest;
-
-		restore->newest = indexed->older;
-		table_remove(&restore->by_id, &indexed->entry);
-		free(indexed);
-	}
-}
-
-/* Each of these gives -ENOENT for a record whose client is no more. */
-
-static int restore_link(struct restore *restore, uint32_t cell, const union record *record)
-{
-	int err = link_restore(restore->core, cell, &record->link);
-
-	return err ? err
-		   : index_add(restore, STATE_LINK, record->link.id,
-			       link_find(restore->core, record->link.node));
-}
-
-static int restore_client(struct restore *restore, uint32_t cell, const union record *record)
-{
-	return client_restore(restore->core, cell, &record->client);
-}
-
-static int restore_slab(struct restore *restore, uint32_t cell, const union record *record)
-{
-	struct client *client = client_find(restore->core, record->slab.client_id);
+	struct saved_slab saved;
+	struct client *client;
 	struct tenant *payer;
 	int err;
 
+	record_get(record, &saved, sizeof(saved));
+	client = client_find(core, saved.client_id);
 	if (!client)
 		return -ENOENT;
-	payer = tenant_get(restore->core, &(struct credentials){ .uid = record->slab.payer_uid });
+	payer = tenant_get(core, &(struct credentials){ .uid = saved.payer_uid });
 	if (!payer)
 		return -ENOMEM;
-	err = pool_restore_slab(client, cell, &record->slab, payer);
+	err = pool_restore_slab(&client->pool, cell, &saved, payer);
 	tenant_put(payer);
 	return err;
 }
 
-static int restore_port(struct restore *restore, uint32_t cell, const union record *record)
+static int restore_port(struct core *core, uint32_t cell, struct record *record)
 {
-	const struct saved_port *saved = &record->port;
-	struct client *client = client_find(restore->core, saved->client_id);
-	int err;
+	struct saved_port saved;
+	struct client *client;
+	struct port *port;
 
+	record_get(record, &saved, sizeof(saved));
+	client = client_find(core, saved.client_id);
 	if (!client)
 		return -ENOENT;
-	if (!port_is_sound(saved) || port_in_slot(client, saved->slot) ||
-	    port_find(restore->core, client->tenant->uid, saved->name))
+	if (!saved.id || !port_is_sound(core, &saved) || port_find_by_id(core, saved.id) ||
+	    port_in_slot(client, saved.slot) || port_find(core, client->tenant->uid, saved.name))
 		return -EBADMSG;
-	err = port_new(client, cell, saved, NULL);
-	return err ? err
-		   : index_add(restore, STATE_PORT, saved->id, port_in_slot(client, saved->slot));
-}
-
-static int restore_scopes(struct restore *restore, uint32_t cell, const union record *record)
-{
-	struct port *port = index_find(restore, STATE_PORT, record->scopes.port_id);
-
-	return port ? scopes_restore(port, cell, &record->scopes) : -ENOENT;
-}
-
-static bool ending_is_sound(const struct ending *end)
-{
-	return end->read_error <= ERRNO_MAX && end->write_error <= ERRNO_MAX &&
-	       end->final <= STREAM_OFFSET_MAX && (end->read_error || !end->write_error);
-}
-
-static bool channel_is_sound(struct client *client, struct link *link,
-			     const struct saved_channel *saved)
-{
-	bool opener = saved->flags & CHANNEL_OPENER, detached = saved->flags & CHANNEL_DETACHED;
-	const struct role *role = role_get(saved->layer.role);
-
-	if (!role || !memchr(saved->layer.key, 0, RP_KEY_BYTES) ||
-	    saved->layer.note_slot >= RP_SLOT_COUNT || (role->wireless && !detached) ||
-	    (saved->layer.role >= RP_ROLES && saved->slot != NO_SLOT))
-		return false;
-	if (saved->slot != NO_SLOT &&
-	    (saved->slot >= RP_SLOT_COUNT || (saved->port_id && role->plain) ||
-	     channel_in_slot(client, saved->slot) || port_in_slot(client, saved->slot)))
-		return false;
-	if (detached ? !(saved->flags & CHANNEL_FINISHED) && !role->wireless
-		     : channel_on_wire(link, wire_channel_name(saved->opener_id, !opener)) != NULL)
-		return false;
-	return rp_port_name_valid(saved->port) && (opener || saved->flags & CHANNEL_OPEN) &&
-	       saved->window_bytes <= RP_PANE_BYTES && saved->error <= ERRNO_MAX &&
-	       ending_is_sound(&saved->own_end) && ending_is_sound(&saved->peer_end) &&
-	       (!role->plain || !link_is_self(link) ||
-		!(saved->source.home | saved->receive.home | saved->source.live.rings[0].place |
-		  saved->receive.live.rings[0].place));
-}
-
-static bool offsets_are_sound(const struct channel *channel)
-{
-	const struct saved_channel *saved = &channel->saved;
-
-	if (saved->receive.home &&
-	    !window_covers(&saved->receive, saved->delivered, saved->consumed))
-		return false;
-	/* A source that nobody will read again may have been cut off behind its unsent data. */
-	return !saved->source.home ||
-	       (channel_is(channel, CHANNEL_FINISHED) && channel_is(channel, CHANNEL_DETACHED)) ||
-	       window_covers(&saved->source, channel->out.head, saved->acked);
-}
-
-static int restore_channel(struct restore *restore, uint32_t cell, const union record *record)
-{
-	const struct saved_channel *saved = &record->channel;
-	struct client *client = client_find(restore->core, saved->client_id);
-	struct link *link = index_find(restore, STATE_LINK, saved->link_id);
-	struct port *port = saved->port_id ? index_find(restore, STATE_PORT, saved->port_id) : NULL;
-	struct channel *channel;
-	int err;
-
-	if (!client)
-		return -ENOENT;
-	if (!link || !channel_is_sound(client, link, saved) ||
-	    (port && (port->client != client ||
-		      port->saved.role != role_get(saved->layer.role)->port_role)))
-		return -EBADMSG;
-	channel = channel_new(link, saved);
-	if (!channel)
+	port = port_new(client, &saved);
+	if (!port)
 		return -ENOMEM;
-	err = holdings_restore(channel, client, cell);
-	if (err)
-		return err;
-	if (!offsets_are_sound(channel))
+	port->cell = cell;
+	if (port->type->load)
+		port->type->load(port, record);
+	return 0;
+}
+
+static int restore_scopes(struct core *core, uint32_t cell, struct record *record)
+{
+	struct saved_scopes saved;
+	struct port *port;
+
+	record_get(record, &saved, sizeof(saved));
+	port = port_find_by_id(core, saved.port_id);
+	if (!port)
+		return -ENOENT;
+	return producer_of(port) ? producer_restore_scopes(producer_of(port), cell, &saved)
+				 : -EBADMSG;
+}
+
+static bool handle_is_sound(struct client *client, const struct saved_handle *saved)
+{
+	const struct list *handles = &client->core->handles;
+	/* They come in the order of their ids. */
+	uint64_t last_id = list_empty(handles)
+				   ? 0
+				   : container_of(handles->previous, struct handle, node)->saved.id;
+
+	if (saved->id <= last_id || saved->kind >= KINDS ||
+	    !client->core->kinds->handles[saved->kind])
+		return false;
+	return saved->slot == NO_SLOT ||
+	       (saved->kind < RP_ROLES && saved->slot < RP_SLOT_COUNT &&
+		!handle_in_slot(client, saved->slot) && !port_in_slot(client, saved->slot));
+}
+
+static int restore_handle(struct core *core, uint32_t cell, struct record *record)
+{
+	struct saved_handle saved;
+	struct client *client;
+	struct handle *handle;
+	int err;
+
+	record_get(record, &saved, sizeof(saved));
+	client = client_find(core, saved.client_id);
+	if (!client)
+		return -ENOENT;
+	if (!handle_is_sound(client, &saved))
 		return -EBADMSG;
-	if (saved->slot != NO_SLOT)
-		slot_attach(channel);
-	if (port)
-		port_enqueue(port, channel);
-	return channel->role->plain ? 0 : index_add(restore, STATE_CHANNEL, saved->id, channel);
+	handle = handle_new(core, core->kinds->handles[saved.kind], saved.id);
+	if (!handle)
+		return -ENOMEM;
+	handle->saved = saved;
+	err = handle_restore(handle, client, cell);
+	if (!err)
+		err = handle->type->ops->load(handle, record);
+	if (!err && saved.slot != NO_SLOT && !saved.closed)
+		slot_attach(handle);
+	return err;
 }
 
 /* Slabs are listed by their place in the arena. */
-static uint64_t slab_rank(const union record *record)
+static uint64_t slab_rank(struct record *record)
 {
-	return record->slab.file_offset;
+	struct saved_slab saved;
+
+	record_get(record, &saved, sizeof(saved));
+	return saved.file_offset;
 }
 
 /* Backlogs, and the fetches that wait for one key, are in order of arrival. */
-static uint64_t channel_rank(const union record *record)
+static uint64_t handle_rank(struct record *record)
 {
-	return record->channel.id;
+	struct saved_handle saved;
+
+	record_get(record, &saved, sizeof(saved));
+	return saved.id;
 }
 
 struct step {
 	enum state_kind kind;
 	const char *name;
-	int (*restore)(struct restore *restore, uint32_t cell, const union record *record);
-	uint64_t (*rank)(const union record *record); /* optional: the lowest is restored first */
+	int (*restore)(struct core *core, uint32_t cell, struct record *record);
+	uint64_t (*rank)(struct record *record); /* optional: the lowest is restored first */
 };
 
 struct ranked {
@@ -230,17 +162,18 @@ static int compare_ranks(const void *left, const void *right)
 	return (a->cell > b->cell) - (a->cell < b->cell);
 }
 
-static int restore_cell(struct restore *restore, const struct step *step, uint32_t cell,
+static int restore_cell(struct core *core, const struct step *step, uint32_t cell,
 			struct cause *cause)
 {
-	struct state *state = restore->core->state;
-	union record record;
+	struct record record;
 	int err;
 
-	state_load(state, step->kind, &cell, &record);
-	err = step->restore(restore, cell, &record);
+	state_load(core->state, step->kind, &cell, &record);
+	err = step->restore(core, cell, &record);
+	if (record.damaged || (!err && !record_is_sound(&record)))
+		err = -EBADMSG;
 	if (err == -ENOENT)
-		state_erase(state, step->kind, cell);
+		state_erase(core->state, step->kind, cell);
 	else if (err)
 		return cause_set(cause, err, "saved %s %u cannot be restored: %s", step->name, cell,
 				 err == -EBADMSG ? "it is damaged" : strerror(-err));
@@ -248,26 +181,25 @@ static int restore_cell(struct restore *restore, const struct step *step, uint32
 }
 
 /* Cells are reused in any order, and sorting their records into lists one by one is quadratic. */
-static int restore_kind(struct restore *restore, const struct step *step, struct cause *cause)
+static int restore_kind(struct core *core, const struct step *step, struct cause *cause)
 {
-	struct state *state = restore->core->state;
-	struct ranked *order = calloc(state->tables[step->kind].used + 1, sizeof(*order));
-	union record record;
+	struct ranked *order = calloc(core->state->tables[step->kind].used + 1, sizeof(*order));
+	struct record record;
 	size_t count = 0;
 	int err = 0;
 
 	if (!order)
 		return core_out_of_memory(cause);
-	for (uint32_t cell = 0; state_load(state, step->kind, &cell, &record); cell++)
+	for (uint32_t cell = 0; state_load(core->state, step->kind, &cell, &record); cell++)
 		order[count++] = (struct ranked){ step->rank ? step->rank(&record) : 0, cell };
 	qsort(order, count, sizeof(*order), compare_ranks);
 	for (size_t i = 0; i < count && !err; i++)
-		err = restore_cell(restore, step, order[i].cell, cause);
+		err = restore_cell(core, step, order[i].cell, cause);
 	free(order);
 	return err;
 }
 
-static int restore_all(struct restore *restore, struct cause *cause)
+static int restore_records(struct core *core, struct cause *cause)
 {
 	static const struct step steps[] = {
 		{ STATE_LINK, "link", restore_link, NULL },
@@ -275,40 +207,55 @@ static int restore_all(struct restore *restore, struct cause *cause)
 		{ STATE_SLAB, "slab", restore_slab, slab_rank },
 		{ STATE_PORT, "port", restore_port, NULL },
 		{ STATE_SCOPES, "scope table", restore_scopes, NULL },
-		{ STATE_CHANNEL, "channel", restore_channel, channel_rank },
+		{ STATE_HANDLE, "channel", restore_handle, handle_rank },
 	};
 	int err = 0;
 
 	for (size_t i = 0; i < array_length(steps) && !err; i++)
-		err = restore_kind(restore, &steps[i], cause);
+		err = restore_kind(core, &steps[i], cause);
 	return err;
 }
 
-static void revive_channel(struct channel *channel)
+static int link_handles_up(struct core *core, struct cause *cause)
 {
-	const struct saved_channel *saved = &channel->saved;
-	bool local = channel_is_local(channel);
+	struct handle_index index = {
+		.handles =
+			calloc(core->state->tables[STATE_HANDLE].used + 1, sizeof(struct handle *)),
+	};
 
-	if (channel->slot && saved->own_end.write_error)
-		slot_unbind(channel);
-	if (saved->port_id && !channel->port)
-		channel_evict(channel);
-	if (local && !channel->local)
-		channel_fail(channel, ECONNRESET);
-	if (window_is_elastic(&saved->source) || window_is_elastic(&saved->receive))
-		elastic_watch(channel);
-	if (channel->slot) {
-		slot_publish(channel);
-		slot_sample(channel);
+	if (!index.handles)
+		return core_out_of_memory(cause);
+	list_for_each(node, &core->handles)
+		index.handles[index.count++] = container_of(node, struct handle, node);
+	for (size_t i = 0; i < index.count; i++)
+		if (index.handles[i]->type->ops->link_up)
+			index.handles[i]->type->ops->link_up(index.handles[i], &index);
+	free(index.handles);
+	return 0;
+}
+
+static void start_handle(struct handle *handle)
+{
+	if (handle->saved.closed && handle->saved.slot != NO_SLOT)
+		slot_unbind(handle);
+	if (handle->type->ops->start)
+		handle->type->ops->start(handle);
+}
+
+/* Before any peer speaks, since what that has received may lie beyond the saved head. */
+static void revive_handle(struct handle *handle)
+{
+	if (handle->slot) {
+		slot_show_all(handle);
+		slot_sample(handle);
 	}
-	role_enter(channel);
-	channel_warm(channel);
+	handle_wake(handle);
 }
 
 static void revive_client(struct client *client)
 {
 	list_for_each(node, &client->ports)
-		port_publish(container_of(node, struct port, node));
+		port_show(container_of(node, struct port, node));
 	if (client->saved.gone)
 		client_vacate(client);
 	else
@@ -317,31 +264,20 @@ static void revive_client(struct client *client)
 
 int core_restore(struct core *core, struct cause *cause)
 {
-	struct restore restore = { .core = core };
-	int err = index_add(&restore, STATE_LINK, 0, core->self);
+	int err = restore_records(core, cause);
 
-	err = err ? core_out_of_memory(cause) : restore_all(&restore, cause);
-	list_for_each(node, &core->channels) {
-		struct channel *channel = container_of(node, struct channel, node);
-		const struct saved_layer *layer = &channel->saved.layer;
-
-		kin_restore(channel, index_find(&restore, STATE_CHANNEL, layer->parent_id),
-			    index_find(&restore, STATE_CHANNEL, layer->buffer_id));
-	}
-	index_free(&restore);
+	if (!err)
+		err = link_handles_up(core, cause);
 	if (err)
 		return err;
-
 	list_for_each(node, &core->clients)
-		pool_restore_end(container_of(node, struct client, node));
-	list_for_each(node, &core->channels)
-		revive_channel(container_of(node, struct channel, node));
+		pool_restore_end(&container_of(node, struct client, node)->pool);
+	list_for_each(node, &core->handles)
+		start_handle(container_of(node, struct handle, node));
+	list_for_each(node, &core->handles)
+		revive_handle(container_of(node, struct handle, node));
 	list_for_each(node, &core->clients)
 		revive_client(container_of(node, struct client, node));
-	link_begin(core->self);
-	/* The first turn dials: the owner may not be ready for that yet. */
-	list_for_each(node, &core->links)
-		container_of(node, struct link, node)->redial_ns = core->now_ns;
-	core->redial_ns = core->now_ns;
+	links_start(core);
 	return 0;
 }

@@ -290,6 +290,7 @@ void attempt_start_handshake(struct attempt *attempt)
 	struct handshake_hello hello = {
 		.version_min = WIRE_VERSION,
 		.version_max = WIRE_VERSION,
+		.features = WIRE_FEATURES,
 		.incarnation = state_incarnation(dialler->core->state),
 	};
 

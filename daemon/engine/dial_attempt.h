@@ -15,7 +15,7 @@
 #define ENGINE_DIAL_ATTEMPT_H
 
 #include "base/host_event.h"
-#include "core/link.h"
+#include "core/link/dial.h"
 #include "engine/dial_address.h"
 #include "engine/pending_path.h"
 #include "rdma/rdma.h"

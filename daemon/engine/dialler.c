@@ -242,11 +242,14 @@ static void plan_upgrade(struct dial_peer *peer, const struct attempt *attempt, 
 
 static void on_succeeded(struct attempt *attempt, struct path *path)
 {
+	const struct link_terms terms = { .incarnation = attempt->handshake.peer.incarnation,
+					  .version = handshake_version(&attempt->handshake),
+					  .features = handshake_features(&attempt->handshake) };
 	struct dial_peer *peer = attempt->peer;
 
 	peer->dial_requested = false;
 	plan_upgrade(peer, attempt, path->kind == PATH_RDMA);
-	link_attach(peer->link, path, attempt->handshake.peer.incarnation);
+	link_attach(peer->link, path, &terms);
 	if (attempt->pending.path)
 		pending_path_replay(&attempt->pending);
 	attempt_free(attempt);

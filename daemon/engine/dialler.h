@@ -6,7 +6,7 @@
 #define ENGINE_DIALLER_H
 
 #include "base/host.h"
-#include "core/link.h"
+#include "core/link/dial.h"
 #include "engine/settings.h"
 #include "rdma/rdma.h"
 

@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "core/core.h"
+#include "core/memory/quota.h"
 
 #define DEFAULT_PORT 7471
 #define DEFAULT_METRICS_PORT 9471

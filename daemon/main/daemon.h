@@ -5,6 +5,7 @@
 #include "control/admin.h"
 #include "control/control.h"
 #include "control/fabric.h"
+#include "core/core.h"
 #include "engine/dialler.h"
 #include "engine/locals.h"
 #include "engine/loop.h"

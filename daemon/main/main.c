@@ -102,18 +102,24 @@ static int print_error(int status, const char *text)
 	return status;
 }
 
+static bool reads_state_version(const char *text)
+{
+	char *end;
+	unsigned long version = strtoul(text, &end, 10);
+
+	return !*end && version >= STATE_VERSION_MIN && version <= STATE_VERSION;
+}
+
 static int check(const struct options *options)
 {
 	struct settings settings;
 	struct cause cause;
-	char version[16];
 
-	snprintf(version, sizeof(version), "%u", STATE_VERSION);
-	if (options->state_version && strcmp(options->state_version, version) != 0) {
+	if (options->state_version && !reads_state_version(options->state_version)) {
 		cause_set(
 			&cause, 0,
-			"this release reads saved state of version %s, not %.16s; stop the daemon and start it again, which ends its channels",
-			version, options->state_version);
+			"this release reads saved state of versions %u to %u, not %.16s; stop the daemon and start it again, which ends its channels",
+			STATE_VERSION_MIN, STATE_VERSION, options->state_version);
 		return print_error(EXIT_FAILURE, cause.text);
 	}
 	if (invocation_load(&options->invocation, &settings, &cause))

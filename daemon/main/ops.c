@@ -1,7 +1,7 @@
 #include "main/ops.h"
 
 #include "control/app.h"
-#include "control/serve.h"
+#include "control/node_name.h"
 #include "engine/bell.h"
 #include "main/daemon.h"
 #include "main/recovery.h"
@@ -12,9 +12,9 @@ static struct daemon *daemon_of(void *context)
 	return context;
 }
 
-static struct arena *arena_of(struct client *client)
+static struct arena *arena_of(struct pool *pool)
 {
-	return &((struct app *)client->host)->arena;
+	return &((struct app *)client_of_pool(pool)->host)->arena;
 }
 
 static int fd_of(void *file)
@@ -28,6 +28,13 @@ static void op_tenant_limits(void *context, const struct credentials *credential
 	settings_limits_for(&daemon_of(context)->settings, credentials, limits);
 }
 
+static const char *op_resolve_node(void *context, const char *name, struct cause *cause)
+{
+	struct daemon *daemon = context;
+
+	return node_name_resolve(&daemon->settings, daemon->core, name, cause);
+}
+
 static int op_client_restore(void *context, struct client *client)
 {
 	return app_restore(daemon_of(context)->control, client);
@@ -38,12 +45,22 @@ static int op_client_provide(void *context, struct client *client)
 	return app_provide(daemon_of(context)->control, client);
 }
 
-static bool op_client_submit(void *context, struct client *client,
-			     const struct rp_submission *submission,
-			     struct rp_completion *completion)
+static bool op_client_send_file(void *context, struct client *client, uint32_t number, void *file)
 {
 	(void)context;
-	return serve_submission(client->host, submission, completion);
+	return app_send_file(client->host, number, fd_of(file));
+}
+
+static bool op_client_has_died(void *context, struct client *client)
+{
+	(void)context;
+	return app_dead(client->host);
+}
+
+static void op_client_hang_up(void *context, struct client *client)
+{
+	(void)context;
+	app_hang_up(client->host);
 }
 
 static void op_client_wake(void *context, struct client *client)
@@ -69,27 +86,27 @@ static void op_barrier(void *context)
 	bell_barrier(daemon_of(context)->barrier_reaches_apps);
 }
 
-static int op_region_map(void *context, struct client *client, struct region *region,
+static int op_region_map(void *context, struct pool *pool, struct region *region,
 			 uint64_t file_offset, bool fresh)
 {
-	return region_map(&daemon_of(context)->regions, arena_of(client), region, file_offset,
-			  fresh);
+	return region_map(&daemon_of(context)->regions, arena_of(pool), region, file_offset, fresh);
 }
 
-static void op_region_release(void *context, struct client *client, struct region *region,
+static void op_region_release(void *context, struct pool *pool, struct region *region,
 			      uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes)
 {
-	region_release(&daemon_of(context)->regions, arena_of(client), region, file_offset,
+	region_release(&daemon_of(context)->regions, arena_of(pool), region, file_offset,
 		       kept_offset, kept_bytes);
 }
 
-static int op_local_create(void *context, uint64_t id, uint64_t window_bytes, void **file,
-			   struct cause *cause)
+static int op_local_create(void *context, uint64_t id, uint64_t window_bytes,
+			   const struct tenant *payer, void **file, struct cause *cause)
 {
-	struct daemon *daemon = context;
+	/* Each local channel has two ends, and one descriptor. */
+	uint64_t payer_fds = payer->quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
+			     payer->quotas[RESOURCE_CHANNELS].used / 2;
 
-	return local_create(&daemon->locals, id, window_bytes, daemon->control->requester_fds, file,
-			    cause);
+	return local_create(&daemon_of(context)->locals, id, window_bytes, payer_fds, file, cause);
 }
 
 static int op_local_restore(void *context, uint64_t id, void **file)
@@ -133,10 +150,13 @@ static void op_take_fabric(void *context, struct link *link, const struct wire_e
 
 const struct core_ops daemon_core_ops = {
 	.tenant_limits = op_tenant_limits,
+	.resolve_node = op_resolve_node,
 	.client_restore = op_client_restore,
 	.client_provide = op_client_provide,
-	.client_submit = op_client_submit,
 	.client_wake = op_client_wake,
+	.client_send_file = op_client_send_file,
+	.client_has_died = op_client_has_died,
+	.client_hang_up = op_client_hang_up,
 	.client_release = op_client_release,
 	.futex_wake = op_futex_wake,
 	.barrier = op_barrier,

@@ -4,6 +4,8 @@
 
 #include "main/daemon.h"
 
+/* Whether a predecessor has left one in the store. */
+bool recovery_finds_state(const struct store *store);
 /* Opens daemon->state. From here to recovery_end(), a crash counts against it. */
 int recovery_begin(struct daemon *daemon, struct cause *cause);
 /* Rebuilds the core, and drops the descriptors that nothing claims. */

@@ -211,7 +211,7 @@ int daemon_run(const struct invocation *invocation, struct store *store, struct 
 	struct daemon daemon = { .invocation = invocation,
 				 .log = log,
 				 .store = store,
-				 .has_state = store_has_inherited(store, STORED_STATE, 0),
+				 .has_state = recovery_finds_state(store),
 				 .lifecycle.signal_fd = -1,
 				 .client_listener = -1,
 				 .peer_listener = -1 };

@@ -2,7 +2,7 @@
 #ifndef SHM_LOCAL_H
 #define SHM_LOCAL_H
 
-#include "core/core.h"
+#include "core/context.h"
 
 /* Returns a sealed memfd, or a negative errno. @window_bytes is the opener's floor, or 0. */
 int local_file_create(uint64_t window_bytes);

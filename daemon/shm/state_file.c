@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "shm/memfd.h"
+#include "state/version1.h"
 
-#define CAPACITY_CHANNELS (1U << 20)
+#define CAPACITY_HANDLES (1U << 20)
 
 static void discard(void *context, void *base, size_t length)
 {
@@ -48,7 +49,7 @@ static int state_file_check(struct state_file *file, struct cause *cause)
 
 int state_file_create(struct state_file *file, struct cause *cause)
 {
-	int fd = memfd_new("ringpost-state", state_bytes(CAPACITY_CHANNELS));
+	int fd = memfd_new("ringpost-state", state_bytes(CAPACITY_HANDLES));
 	uint64_t incarnation = 0;
 	int err;
 
@@ -62,15 +63,43 @@ int state_file_create(struct state_file *file, struct cause *cause)
 		return err;
 	while (!incarnation)
 		randombytes_buf(&incarnation, sizeof(incarnation));
-	state_format(file->memory, CAPACITY_CHANNELS, incarnation);
+	state_format(file->memory, CAPACITY_HANDLES, incarnation);
 	return state_file_check(file, cause);
+}
+
+static int convert(struct state_file *file, struct cause *cause)
+{
+	struct state_file old = *file;
+	int err = state_file_create(file, cause);
+
+	if (err)
+		file->memory = NULL;
+	else
+		err = state_convert_version1(&file->state, old.memory, old.bytes, cause);
+	if (err)
+		state_file_close(file);
+	state_file_close(&old);
+	file->converted = !err;
+	return err;
 }
 
 int state_file_open(struct state_file *file, int fd, struct cause *cause)
 {
 	int err = state_file_map(file, fd, cause);
 
-	return err ? err : state_file_check(file, cause);
+	if (err)
+		return err;
+	return state_version(file->memory, file->bytes) == 1 ? convert(file, cause)
+							     : state_file_check(file, cause);
+}
+
+uint32_t state_file_version(int fd)
+{
+	unsigned char header[STATE_VERSION_BYTES];
+
+	return pread(fd, header, sizeof(header), 0) == sizeof(header)
+		       ? state_version(header, sizeof(header))
+		       : 0;
 }
 
 void state_file_close(struct state_file *file)

@@ -10,12 +10,15 @@ struct state_file {
 	char *memory; /* NULL unless it is open */
 	size_t bytes;
 	struct state state;
+	bool converted; /* @fd is a new file, made from one of an older version */
 };
 
 /* Makes an empty state, of a new incarnation. */
 int state_file_create(struct state_file *file, struct cause *cause);
-/* Takes over @fd, even on failure. Fails as state_open() does. */
+/* Takes over @fd, even on failure, and leaves an older version as it is. See state_open(). */
 int state_file_open(struct state_file *file, int fd, struct cause *cause);
+/* 0 if @fd holds no state. */
+uint32_t state_file_version(int fd);
 void state_file_close(struct state_file *file);
 
 #endif

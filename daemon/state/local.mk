@@ -1,1 +1,3 @@
-libdaemon_a_SOURCES += daemon/state/records.h daemon/state/state.c daemon/state/state.h
+libdaemon_a_SOURCES += daemon/state/record.c daemon/state/record.h daemon/state/records.h \
+	daemon/state/state.c daemon/state/state.h daemon/state/version1.c \
+	daemon/state/version1.h

@@ -22,16 +22,14 @@ struct cell {
 	unsigned char copies[];
 };
 
+/* Each kind has room for its records to grow. More than that takes a new version. */
 static const struct {
-	size_t record_bytes;
-	uint32_t channels_per_record;
+	size_t room_bytes;
+	uint32_t handles_per_record;
 } kinds[STATE_KINDS] = {
-	[STATE_CLIENT] = { sizeof(struct saved_client), 16 },
-	[STATE_PORT] = { sizeof(struct saved_port), 4 },
-	[STATE_LINK] = { sizeof(struct saved_link), 8 },
-	[STATE_SLAB] = { sizeof(struct saved_slab), 1 },
-	[STATE_CHANNEL] = { sizeof(struct saved_channel), 1 },
-	[STATE_SCOPES] = { sizeof(struct saved_scopes), 16 },
+	[STATE_CLIENT] = { 1152, 16 }, [STATE_PORT] = { 512, 4 },
+	[STATE_LINK] = { 384, 8 },     [STATE_SLAB] = { 112, 1 },
+	[STATE_HANDLE] = { 576, 1 },   [STATE_SCOPES] = { RECORD_MAX_BYTES, 16 },
 };
 
 static size_t whole_pages(size_t bytes)
@@ -41,12 +39,12 @@ static size_t whole_pages(size_t bytes)
 
 static size_t cell_bytes(enum state_kind kind)
 {
-	return sizeof(struct cell) + 2 * kinds[kind].record_bytes;
+	return sizeof(struct cell) + 2 * kinds[kind].room_bytes;
 }
 
 static uint32_t table_capacity(enum state_kind kind, uint32_t capacity)
 {
-	return (uint32_t)max_u64(capacity / kinds[kind].channels_per_record, 16);
+	return (uint32_t)max_u64(capacity / kinds[kind].handles_per_record, 16);
 }
 
 static size_t table_bytes(enum state_kind kind, uint32_t capacity)
@@ -83,6 +81,16 @@ void state_format(void *memory, uint32_t capacity, uint64_t incarnation)
 	header->incarnation = incarnation;
 	atomic_signal_fence(memory_order_seq_cst);
 	header->magic = STATE_MAGIC;
+}
+
+uint32_t state_version(const void *memory, size_t length)
+{
+	struct state_header header;
+
+	if (length < STATE_VERSION_BYTES)
+		return 0;
+	memcpy(&header, memory, STATE_VERSION_BYTES);
+	return header.magic == STATE_MAGIC ? header.version : 0;
 }
 
 static bool table_open(struct state *state, enum state_kind kind, char *cells)
@@ -147,6 +155,12 @@ uint64_t state_next_id(struct state *state)
 	return ++state->header->last_id;
 }
 
+void state_continue(struct state *state, uint64_t incarnation, uint64_t last_id)
+{
+	state->header->incarnation = incarnation;
+	state->header->last_id = last_id;
+}
+
 _Atomic uint32_t *state_restore_attempts(struct state *state)
 {
 	return &state->header->restore_attempts;
@@ -182,13 +196,33 @@ static void commit(struct state *state, struct cell *cell, uint64_t valid)
 		state->hooks.committing(state->hooks.context);
 }
 
-void state_save(struct state *state, enum state_kind kind, uint32_t cell, const void *record)
+struct record_writer state_begin_save(struct state *state, enum state_kind kind, uint32_t cell)
 {
 	struct cell *at = cell_at(&state->tables[kind], cell);
 	uint64_t spare = atomic_load_explicit(&at->valid, memory_order_relaxed) == 1;
+	unsigned char *copy = at->copies + spare * kinds[kind].room_bytes;
 
-	memcpy(at->copies + spare * kinds[kind].record_bytes, record, kinds[kind].record_bytes);
-	commit(state, at, spare + 1);
+	return (struct record_writer){ copy, copy + RECORD_WORD_BYTES,
+				       copy + kinds[kind].room_bytes };
+}
+
+void state_end_save(struct state *state, enum state_kind kind, uint32_t cell,
+		    const struct record_writer *writer)
+{
+	struct cell *at = cell_at(&state->tables[kind], cell);
+	uint64_t size = (uint64_t)(writer->at - writer->start);
+
+	memcpy(writer->start, &size, sizeof(size));
+	commit(state, at, writer->start == at->copies ? 1 : 2);
+}
+
+void state_save(struct state *state, enum state_kind kind, uint32_t cell, const void *part,
+		size_t bytes)
+{
+	struct record_writer writer = state_begin_save(state, kind, cell);
+
+	record_put(&writer, part, bytes);
+	state_end_save(state, kind, cell, &writer);
 }
 
 void state_erase(struct state *state, enum state_kind kind, uint32_t cell)
@@ -207,15 +241,27 @@ void state_erase(struct state *state, enum state_kind kind, uint32_t cell)
 	state->hooks.discard(state->hooks.context, table->cells, whole_pages(touched_bytes));
 }
 
-bool state_load(const struct state *state, enum state_kind kind, uint32_t *cell, void *record)
+static void copy_record(const unsigned char *copy, size_t room_bytes, struct record *record)
 {
-	size_t bytes = kinds[kind].record_bytes;
+	uint64_t size;
+
+	memcpy(&size, copy, sizeof(size));
+	record->damaged = size < sizeof(size) || size > room_bytes || size % RECORD_WORD_BYTES;
+	record->size = record->damaged ? sizeof(size) : size;
+	record->at = sizeof(size);
+	memcpy(record->bytes, copy, record->size);
+}
+
+bool state_load(const struct state *state, enum state_kind kind, uint32_t *cell,
+		struct record *record)
+{
+	size_t room_bytes = kinds[kind].room_bytes;
 
 	for (uint32_t index = *cell; index < state->header->reach[kind]; index++) {
 		const struct cell *at = cell_at(&state->tables[kind], index);
 
 		if (at->valid) {
-			memcpy(record, at->copies + (at->valid - 1) * bytes, bytes);
+			copy_record(at->copies + (at->valid - 1) * room_bytes, room_bytes, record);
 			*cell = index;
 			return true;
 		}

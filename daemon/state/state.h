@@ -9,9 +9,12 @@
 #include <stddef.h>
 
 #include "base/cause.h"
+#include "state/record.h"
 #include "state/records.h"
 
-#define STATE_VERSION 1U
+#define STATE_VERSION 2U
+/* The oldest that this daemon can take over: see version1.h. */
+#define STATE_VERSION_MIN 1U
 #define NO_CELL UINT32_MAX
 
 enum state_kind {
@@ -19,7 +22,7 @@ enum state_kind {
 	STATE_PORT,
 	STATE_LINK,
 	STATE_SLAB,
-	STATE_CHANNEL,
+	STATE_HANDLE,
 	STATE_SCOPES,
 	STATE_KINDS
 };
@@ -45,11 +48,15 @@ struct state {
 	struct state_hooks hooks;
 };
 
-/* How much memory holds @capacity channels, and other records in proportion. */
+/* How much memory holds @capacity handles, and other records in proportion. */
 size_t state_bytes(uint32_t capacity);
 
 /* Lays out zeroed, page-aligned memory. @incarnation is random and not 0. */
 void state_format(void *memory, uint32_t capacity, uint64_t incarnation);
+
+/* The version of the state in @memory, or 0 if there is none. It reads this many bytes. */
+#define STATE_VERSION_BYTES 12U
+uint32_t state_version(const void *memory, size_t length);
 
 /* -EPROTONOSUPPORT for another version, -EBADMSG for anything else that is not a state. */
 int state_open(struct state *state, void *memory, size_t length, const struct state_hooks *hooks,
@@ -57,17 +64,26 @@ int state_open(struct state *state, void *memory, size_t length, const struct st
 
 uint64_t state_incarnation(const struct state *state);
 uint64_t state_next_id(struct state *state);
+/* Goes on from a predecessor in another format, which has used the ids up to @last_id. */
+void state_continue(struct state *state, uint64_t incarnation, uint64_t last_id);
 
 /* A word for the owner, to count the restores that began and did not end. */
 _Atomic uint32_t *state_restore_attempts(struct state *state);
 
 /* Reserves a cell, which stays empty until its first save; -ENOSPC if there is none. */
 int state_allocate(struct state *state, enum state_kind kind, uint32_t *cell);
-void state_save(struct state *state, enum state_kind kind, uint32_t cell, const void *record);
+/* Between these two, record_put() adds the parts. The old record holds until the second. */
+struct record_writer state_begin_save(struct state *state, enum state_kind kind, uint32_t cell);
+void state_end_save(struct state *state, enum state_kind kind, uint32_t cell,
+		    const struct record_writer *writer);
+/* The same for a record of one part. */
+void state_save(struct state *state, enum state_kind kind, uint32_t cell, const void *part,
+		size_t bytes);
 /* Empties and frees @cell. Harmless for NO_CELL. */
 void state_erase(struct state *state, enum state_kind kind, uint32_t cell);
 
 /* Copies the first record at or after *@cell, and sets *@cell to it; false if there is none. */
-bool state_load(const struct state *state, enum state_kind kind, uint32_t *cell, void *record);
+bool state_load(const struct state *state, enum state_kind kind, uint32_t *cell,
+		struct record *record);
 
 #endif

@@ -7,6 +7,7 @@
 
 /* The type, the flags, and the length of the tail. */
 #define ENTRY_HEAD_BYTES 4U
+#define FORMATS_BYTES 4U
 #define FIELDS_MAX 8
 /* A field of this width is an error code. */
 #define ERROR_WIDTH 1
@@ -86,7 +87,7 @@ static uint64_t load(const unsigned char *at, size_t width)
 
 void wire_begin(struct wire_writer *writer, void *frame, size_t capacity)
 {
-	*writer = (struct wire_writer){ frame, WIRE_HEADER_BYTES, capacity };
+	*writer = (struct wire_writer){ frame, WIRE_HEADER_BYTES, capacity, 0 };
 }
 
 size_t wire_entry_bytes(enum wire_type type)
@@ -98,17 +99,36 @@ size_t wire_entry_bytes(enum wire_type type)
 	return bytes;
 }
 
+static bool has_formats(enum wire_type type)
+{
+	return type == WIRE_OPEN || type == WIRE_OPENED;
+}
+
+static unsigned char *put_head(unsigned char *at, unsigned int type, uint8_t flags,
+			       size_t tail_length)
+{
+	at[0] = (unsigned char)type;
+	at[1] = flags;
+	store(at + 2, tail_length, 2);
+	return at + ENTRY_HEAD_BYTES;
+}
+
 bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
 {
-	size_t bytes = wire_entry_bytes(entry->type) + entry->tail_length;
+	bool with_formats =
+		has_formats(entry->type) && writer->features & WIRE_FEATURE_OPTIONAL_ENTRIES;
+	size_t bytes = wire_entry_bytes(entry->type) + entry->tail_length +
+		       (with_formats ? ENTRY_HEAD_BYTES + FORMATS_BYTES : 0);
 	unsigned char *at = writer->frame + writer->length;
 
 	if (bytes > writer->capacity - writer->length)
 		return false;
-	at[0] = (unsigned char)entry->type;
-	at[1] = entry->flags;
-	store(at + 2, entry->tail_length, 2);
-	at += ENTRY_HEAD_BYTES;
+	if (with_formats) {
+		at = put_head(at, WIRE_FORMATS, 0, FORMATS_BYTES);
+		store(at, entry->formats, FORMATS_BYTES);
+		at += FORMATS_BYTES;
+	}
+	at = put_head(at, entry->type, entry->flags, entry->tail_length);
 	for (const struct field *field = layouts[entry->type]; field->width; field++) {
 		uint64_t value;
 
@@ -143,17 +163,37 @@ int wire_open(struct wire_reader *reader, const void *frame, size_t length,
 	return 0;
 }
 
+/* Steps over the optional entries that come next. One that is cut short stays, as nonsense. */
+static void take_optional(struct wire_reader *reader, uint64_t *formats)
+{
+	while (reader->end - reader->next >= ENTRY_HEAD_BYTES && reader->next[0] & WIRE_OPTIONAL) {
+		const unsigned char *tail = reader->next + ENTRY_HEAD_BYTES;
+		size_t tail_length = load(reader->next + 2, 2);
+
+		if (tail_length > (size_t)(reader->end - tail))
+			return;
+		if (reader->next[0] == WIRE_FORMATS && tail_length >= FORMATS_BYTES)
+			*formats = load(tail, FORMATS_BYTES);
+		reader->next = tail + tail_length;
+	}
+}
+
 int wire_next(struct wire_reader *reader, struct wire_entry *entry)
 {
-	size_t left = (size_t)(reader->end - reader->next);
-	const unsigned char *at = reader->next;
+	uint64_t formats = RP_FORMATS_FIRST_RELEASE;
+	const unsigned char *at;
+	size_t left;
 
+	take_optional(reader, &formats);
+	at = reader->next;
+	left = (size_t)(reader->end - at);
 	if (left == 0)
 		return 0;
 	if (left < ENTRY_HEAD_BYTES || at[0] == 0 || at[0] >= WIRE_TYPES)
 		return -EBADMSG;
 	*entry = (struct wire_entry){ .type = at[0],
 				      .flags = at[1],
+				      .formats = has_formats(at[0]) ? formats : 0,
 				      .tail_length = load(at + 2, 2) };
 	if (left < wire_entry_bytes(entry->type) + entry->tail_length)
 		return -EBADMSG;

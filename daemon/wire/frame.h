@@ -15,6 +15,19 @@
 #define WIRE_VERSION 1U
 #define WIRE_HEADER_BYTES 8U
 
+/* What a daemon can do beyond its version. A link has those that both its daemons offer. */
+enum {
+	WIRE_FEATURE_OPTIONAL_ENTRIES = 1, /* it skips the optional entries that it does not know */
+};
+
+/* What this daemon offers. */
+#define WIRE_FEATURES WIRE_FEATURE_OPTIONAL_ENTRIES
+
+/* Marks the type of an optional entry, which has a tail and no fields. */
+#define WIRE_OPTIONAL 0x80U
+/* Comes just before an OPEN or an OPENED, and is read and written as that entry's @formats. */
+#define WIRE_FORMATS (WIRE_OPTIONAL | 1U)
+
 enum wire_type {
 	WIRE_DATA = 1,
 	WIRE_ACK,
@@ -77,7 +90,8 @@ struct wire_entry {
 	uint64_t length, address, key; /* TOKEN */
 	uint64_t window_bytes, max_message_bytes;
 	uint64_t uid, owner_uid;
-	uint64_t role, subject, status;	  /* for the layers above channels */
+	uint64_t role, subject, status; /* for the services above channels */
+	uint64_t formats;		/* OPEN, OPENED: the RP_FORMAT_* of the sender's library */
 	uint64_t read_error, write_error; /* errno values here, and codes of our own on the wire */
 	/* DATA: the bytes that end at @offset. OPEN: see wire_open_tail(). NOTE: the note.
 	 * Borrowed. */
@@ -88,6 +102,7 @@ struct wire_entry {
 struct wire_writer {
 	unsigned char *frame;
 	size_t length, capacity;
+	uint64_t features; /* of the link; 0 after wire_begin() */
 };
 
 struct wire_reader {
@@ -102,6 +117,28 @@ static inline uint64_t wire_channel_name(uint64_t opener_id, bool from_opener)
 	return opener_id << 1 | from_opener;
 }
 
+static inline bool wire_is_from_opener(uint64_t name)
+{
+	return name & 1;
+}
+
+static inline uint64_t wire_opener_id(uint64_t name)
+{
+	return name >> 1;
+}
+
+/* The name under which the other end of the same channel speaks. */
+static inline uint64_t wire_other_name(uint64_t name)
+{
+	return name ^ 1;
+}
+
+/* Whether entries of @type move a stream on, and leave the channel's life cycle alone. */
+static inline bool wire_is_for_stream(enum wire_type type)
+{
+	return type <= WIRE_RETURN;
+}
+
 /* Leaves room for the header, which wire_finish() writes. */
 void wire_begin(struct wire_writer *writer, void *frame, size_t capacity);
 /* The size of an entry of @type, without its tail. */
@@ -110,7 +147,10 @@ size_t wire_entry_bytes(enum wire_type type);
 bool wire_put(struct wire_writer *writer, const struct wire_entry *entry);
 void wire_finish(struct wire_writer *writer, const struct wire_header *header);
 
-/* Both give -EBADMSG for nonsense. wire_next() returns 1 for an entry, and 0 at the end. */
+/*
+ * Both give -EBADMSG for nonsense. wire_next() returns 1 for an entry, and 0 at the end. It steps
+ * over optional entries.
+ */
 int wire_open(struct wire_reader *reader, const void *frame, size_t length,
 	      struct wire_header *header);
 int wire_next(struct wire_reader *reader, struct wire_entry *entry);

@@ -123,7 +123,7 @@ def instructions(row, options, route):
             with Cluster(options.build, route) as cluster:
                 messages = busy_channel(cluster, options, wrap=wrap_only(who, function))
             yield Line(row, f"instructions a streamed message, {function}", total() / messages)
-        for what, function in ("sent", "link_turn"), ("received", "on_received"):
+        for what, function in ("sent", "links_take_turns"), ("received", "on_received"):
             with Cluster(options.build, route, wrap=wrap_only("a", function)) as cluster:
                 messages = harness(cluster, "Ringpost", "ping", 64, max(1, options.seconds))["messages"]
                 cluster.a.child.terminate()

@@ -4,7 +4,12 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "core/channel/departure.h"
+#include "core/link/dial.h"
+#include "core/released_request.h"
+#include "core/restore.h"
 #include "ring/end.h"
+#include "state/version1.h"
 
 #define PEER_INCARNATION 77
 
@@ -27,7 +32,8 @@ static void check_line(void *context, enum log_level level, const char *line)
 void rig_init(struct rig *rig)
 {
 	*rig = (struct rig){ .log = { .level = LOG_LEVEL_DEBUG, .sink = check_line },
-			     .state_bytes = state_bytes(RIG_STATE_CAPACITY) };
+			     .state_bytes = state_bytes(RIG_STATE_CAPACITY),
+			     .features = WIRE_FEATURES };
 	list_init(&rig->regions);
 	list_init(&rig->releases);
 	rig->state_memory = map_zeroes(rig->state_bytes);
@@ -42,6 +48,17 @@ void rig_fini(struct rig *rig)
 	munmap(rig->state_memory, state_bytes(RIG_STATE_CAPACITY));
 	for (int i = 0; i <= RIG_CLIENTS; i++)
 		munmap(rig->controls[i], sizeof(struct rp_control_area));
+}
+
+bool rig_convert(struct rig *rig, const void *memory, size_t length)
+{
+	struct cause cause = { "" };
+
+	expect(!state_open(&rig->state, rig->state_memory, rig->state_bytes, NULL, NULL));
+	if (!state_convert_version1(&rig->state, memory, length, &cause))
+		return true;
+	expect(cause.text[0]);
+	return false;
 }
 
 bool rig_start(struct rig *rig)
@@ -96,7 +113,9 @@ void rig_attach(struct rig *rig, enum path_kind kind, uint64_t incarnation)
 				   .inline_bytes = 256,
 				   .write_max_bytes = 8192 };
 	rig->attached = true;
-	link_attach(link, &rig->path, PEER_INCARNATION + incarnation);
+	link_attach(link, &rig->path,
+		    &(struct link_terms){ PEER_INCARNATION + incarnation, WIRE_VERSION,
+					  rig->features });
 	rig_poll(rig);
 }
 
@@ -118,41 +137,34 @@ void rig_receive_entry(struct rig *rig, const struct wire_entry *entry)
 	rig_receive(rig, frame, writer.length);
 }
 
-static int dispatch(struct client *client, const struct rp_request *request, struct cause *cause)
-{
-	const char *node = request->node[0] == '.' ? "a" : request->node[0] == 'b' ? "b" : NULL;
-	struct channel *channel;
-
-	switch (request->header.type) {
-	case RP_REQUEST_LISTEN:
-		request_port_holder(client, request);
-		return request_listen(client, request, cause);
-	case RP_REQUEST_UNLISTEN:
-		return request_unlisten(client, request, cause);
-	case RP_REQUEST_OPEN:
-		return request_open(client, request, node, &channel, cause);
-	case RP_REQUEST_ACCEPT:
-		return request_accept(client, request, &channel, cause);
-	case RP_REQUEST_LAND:
-		return request_land(client, request, cause);
-	default:
-		return 0;
-	}
-}
-
 int rig_request(struct rig *rig, unsigned int client, struct rp_request *request)
 {
 	struct rp_slot *slots = rig->controls[client]->slots;
-	struct cause cause = { "" };
-	int err;
+	struct request_answer answer;
 
 	if (!rig->clients[client] || rig->clients[client]->saved.gone)
 		return -ENOTCONN;
 	if (request->slot < RP_SLOT_COUNT && slots[request->slot].state == RP_SLOT_FREE)
 		rp_slot_claim(&slots[request->slot], request->header.number);
-	err = dispatch(rig->clients[client], request, &cause);
-	expect(err <= 0 && (!err || cause.text[0]));
-	return err;
+	released_request_run(rig->clients[client], request, &answer);
+	expect(answer.result <= 0 && (!answer.result || answer.cause.text[0]));
+	return answer.result;
+}
+
+struct channel *rig_channel(struct rig *rig, unsigned int client, uint32_t slot)
+{
+	struct handle *handle = handle_in_slot(rig->clients[client], slot);
+
+	expect(handle && handle_as_channel(handle));
+	return channel_of(handle);
+}
+
+struct channel *rig_channel_on_wire(struct rig *rig, uint64_t name)
+{
+	struct link *link = link_find(rig->core, "b");
+	struct link_channel *end = link ? link_channel_find(link, name) : NULL;
+
+	return end ? container_of(end, struct channel, on_link) : NULL;
 }
 
 static void request(struct rig *rig, unsigned int client, enum rp_request_type type, uint32_t slot,

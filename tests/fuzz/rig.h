@@ -2,7 +2,8 @@
 #ifndef FUZZ_RIG_H
 #define FUZZ_RIG_H
 
-#include "core/request.h"
+#include "core/channel/channel_handle.h"
+#include "core/core.h"
 #include "fuzz/fuzz.h"
 
 #define RIG_CLIENTS 2
@@ -29,15 +30,19 @@ struct rig {
 	struct client *clients[RIG_CLIENTS];		   /* NULL once gone */
 	struct list regions, releases;
 	uint32_t request_count;
+	unsigned int hang_ups;
 
 	struct path path;
 	bool attached;
+	uint64_t features;    /* of the next path */
 	uint64_t opened_name; /* how the peer names the first channel that this node opened */
 };
 
 /* Makes an empty state, and no core yet. */
 void rig_init(struct rig *rig);
 void rig_fini(struct rig *rig);
+/* Fills the empty state from one of version 1. Returns false if that is refused. */
+bool rig_convert(struct rig *rig, const void *memory, size_t length);
 /* Starts a core on the state. Returns false if that is refused. */
 bool rig_start(struct rig *rig);
 void rig_stop(struct rig *rig);
@@ -50,6 +55,10 @@ void rig_receive(struct rig *rig, const void *frame, size_t length);
 void rig_receive_entry(struct rig *rig, const struct wire_entry *entry);
 /* Claims the request's slot if it can, and runs the request. */
 int rig_request(struct rig *rig, unsigned int client, struct rp_request *request);
+/* The slot must hold a channel of some kind. */
+struct channel *rig_channel(struct rig *rig, unsigned int client, uint32_t slot);
+/* The channel that the peer calls @name, or NULL. */
+struct channel *rig_channel_on_wire(struct rig *rig, uint64_t name);
 /* Something that is not the target's own input: time passes, an app acts, or the path breaks. */
 void rig_disturb(struct rig *rig, struct input *input);
 

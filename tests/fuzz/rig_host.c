@@ -22,6 +22,15 @@ static void limits_for(void *context, const struct credentials *credentials,
 	*limits = (struct tenant_limits){ .most = { 2 * MIB, 12, 3, 2 }, .weight = 1 };
 }
 
+static const char *resolve(void *context, const char *name, struct cause *cause)
+{
+	(void)context;
+	if (name[0] == '.' || name[0] == 'b')
+		return name[0] == '.' ? "a" : "b";
+	cause_set(cause, -ENXIO, "there is no such node");
+	return NULL;
+}
+
 static int restore(void *context, struct client *client)
 {
 	struct rig *rig = context;
@@ -38,6 +47,26 @@ static void wake(void *context, struct client *client)
 {
 	(void)context;
 	expect(client->control);
+}
+
+static bool send_file(void *context, struct client *client, uint32_t number, void *file)
+{
+	(void)number;
+	expect(file == context && !client->saved.gone);
+	return true;
+}
+
+static bool has_died(void *context, struct client *client)
+{
+	(void)context;
+	(void)client;
+	return false;
+}
+
+static void hang_up(void *context, struct client *client)
+{
+	expect(client->saved.gone);
+	((struct rig *)context)->hang_ups++;
 }
 
 static void forget(void *context, struct client *client)
@@ -60,13 +89,13 @@ static void fence(void *context)
 	(void)context;
 }
 
-static int map(void *context, struct client *client, struct region *region, uint64_t file_offset,
+static int map(void *context, struct pool *pool, struct region *region, uint64_t file_offset,
 	       bool fresh)
 {
 	struct rig *rig = context;
 	struct mapped *mapped;
 
-	(void)client;
+	(void)pool;
 	(void)fresh;
 	expect(file_offset >= RP_SOURCE_AREA && file_offset < RP_ARENA_BYTES && region->length);
 	expect(region->length <= RP_PANE_BYTES - file_offset % RP_PANE_BYTES);
@@ -80,12 +109,12 @@ static int map(void *context, struct client *client, struct region *region, uint
 	return 0;
 }
 
-static void release(void *context, struct client *client, struct region *region,
-		    uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes)
+static void release(void *context, struct pool *pool, struct region *region, uint64_t file_offset,
+		    uint64_t kept_offset, uint64_t kept_bytes)
 {
 	struct rig *rig = context;
 
-	(void)client;
+	(void)pool;
 	(void)file_offset;
 	expect(kept_offset <= region->length && kept_bytes <= region->length - kept_offset);
 	list_for_each(node, &rig->regions) {
@@ -134,9 +163,10 @@ static int find_file(void *context, uint64_t id, void **file)
 	return 0;
 }
 
-static int make_file(void *context, uint64_t id, uint64_t window_bytes, void **file,
-		     struct cause *cause)
+static int make_file(void *context, uint64_t id, uint64_t window_bytes, const struct tenant *payer,
+		     void **file, struct cause *cause)
 {
+	(void)payer;
 	(void)cause;
 	expect(window_bytes <= RP_PANE_BYTES);
 	return find_file(context, id, file);
@@ -179,9 +209,13 @@ static int provide(void *context, struct client *client)
 
 const struct core_ops rig_core_ops = {
 	.tenant_limits = limits_for,
+	.resolve_node = resolve,
 	.client_restore = restore,
 	.client_provide = provide,
 	.client_wake = wake,
+	.client_send_file = send_file,
+	.client_has_died = has_died,
+	.client_hang_up = hang_up,
 	.client_release = forget,
 	.futex_wake = wake_futex,
 	.barrier = fence,
@@ -220,7 +254,7 @@ static void check_frame(struct path *path, const void *frame, size_t length)
 	expect(length <= path->frame_bytes && wire_open(&reader, frame, length, &header) == 0);
 	while ((result = wire_next(&reader, &entry)) > 0)
 		if (entry.type == WIRE_OPEN && !rig->opened_name)
-			rig->opened_name = entry.channel ^ 1;
+			rig->opened_name = wire_other_name(entry.channel);
 	expect(result == 0);
 }
 

@@ -57,7 +57,7 @@ static void exercise(struct rig *rig, struct input *input)
 {
 	rig_attach(rig, PATH_RDMA, 0);
 	for (uint64_t name = 0; name < 48; name++)
-		if (rig->attached && channel_on_wire(rig->path.owner, name))
+		if (rig->attached && rig_channel_on_wire(rig, name))
 			rig_receive_entry(rig,
 					  &(struct wire_entry){ .type = WIRE_LISTING,
 								.channel = name,

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "core/port.h"
+#include "core/channel/report.h"
 #include "fuzz/rig.h"
 #include "internal/local.h"
 #include "internal/record.h"
@@ -18,6 +18,7 @@
 #define FRAME_SAMPLE_BYTES 1024
 #define SPEECH_BYTES ((size_t)4 * HANDSHAKE_MESSAGE_BYTES)
 #define UNSENT_BYTES 72
+#define STATE_1_BYTES MIB
 
 /* A sample lists the words that are not zero: an offset, then the 8 bytes there, both in hex. */
 static void sample_write(const char *directory, const char *name, const void *memory, size_t bytes)
@@ -168,21 +169,11 @@ static void write_speeches(unsigned char speeches[2][SPEECH_BYTES])
 void fuzz_make_seeds(const char *directory)
 {
 	unsigned char frame[FRAME_SAMPLE_BYTES], speeches[2][SPEECH_BYTES] = { 0 };
-	struct rig rig;
 
 	write_speeches(speeches);
 	sample_write(directory, "handshake-1", speeches, sizeof(speeches));
 	write_frame(frame);
 	sample_write(directory, "wire-1", frame, sizeof(frame));
-
-	rig_init(&rig);
-	rig_populate(&rig);
-	rig.controls[0]->slots[RIG_OPENED].out.head += UNSENT_BYTES;
-	rig_stop(&rig);
-	sample_write(directory, "state-1", rig.state_memory, rig.state_bytes);
-	sample_write(directory, "layout-1-listener", rig.controls[0], CONTROL_SAMPLE_BYTES);
-	sample_write(directory, "layout-1-opener", rig.controls[1], CONTROL_SAMPLE_BYTES);
-	rig_fini(&rig);
 }
 
 START_TEST(wire_1_is_read_and_written_as_it_was)
@@ -226,14 +217,17 @@ END_TEST
 
 START_TEST(state_1_is_restored_whole_with_its_clients_memory)
 {
-	struct channel_report report;
+	unsigned char *released = malloc(STATE_1_BYTES);
+	struct handle_report report;
 	struct channel *opened;
 	struct client *client;
 	struct port *port;
 	struct rig rig;
 
 	rig_init(&rig);
-	sample_read("state-1", rig.state_memory, rig.state_bytes);
+	sample_read("state-1", released, STATE_1_BYTES);
+	ck_assert(rig_convert(&rig, released, STATE_1_BYTES));
+	free(released);
 	sample_read("layout-1-listener", rig.controls[0], CONTROL_SAMPLE_BYTES);
 	sample_read("layout-1-opener", rig.controls[1], CONTROL_SAMPLE_BYTES);
 	ck_assert(rig_start(&rig));
@@ -241,16 +235,17 @@ START_TEST(state_1_is_restored_whole_with_its_clients_memory)
 
 	port = port_find(rig.core, RIG_UID, "p");
 	ck_assert_ptr_nonnull(port);
-	ck_assert_uint_eq(port->backlog_count, 1);
+	ck_assert_uint_eq(port->backlog, 1);
 	client = port->client;
-	ck_assert_uint_eq(client->channel_count, 5);
+	ck_assert_ptr_eq(client, rig.clients[0]);
+	ck_assert_uint_eq(client->handle_count, 5);
 	for (uint32_t slot = RIG_OPENED; slot <= RIG_OPENING; slot++)
-		ck_assert_uint_eq(channel_in_slot(client, slot)->saved.error, 0);
-	ck_assert_ptr_nonnull(channel_in_slot(client, RIG_LOCAL)->local);
-	ck_assert_uint_eq(channel_in_slot(client, RIG_ACCEPTED)->saved.peer_uid, RIG_UID + 2);
-	opened = channel_in_slot(client, RIG_OPENED);
-	ck_assert_str_eq(opened->link->saved.node, "b");
-	channel_report(opened, &report);
+		ck_assert_uint_eq(rig_channel(&rig, 0, slot)->saved.error, 0);
+	ck_assert_ptr_nonnull(rig_channel(&rig, 0, RIG_LOCAL)->local);
+	ck_assert_uint_eq(rig_channel(&rig, 0, RIG_ACCEPTED)->saved.peer_uid, RIG_UID + 2);
+	opened = rig_channel(&rig, 0, RIG_OPENED);
+	ck_assert_str_eq(channel_link(opened)->saved.node, "b");
+	handle_report(&opened->handle, &report);
 	ck_assert_uint_eq(report.committed, UNSENT_BYTES);
 	rig_fini(&rig);
 }

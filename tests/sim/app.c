@@ -36,9 +36,22 @@ static void connected(struct app *app)
 	struct party *party;
 
 	app->state = APP_RUNNING;
-	actor_wake(&app->poller.actor);
+	actor_wake(app->polls ? &app->poller.actor : &app->collector.actor);
 	for_each_party(party, app->world) if (party->app == app) party_rouse(party);
 	jobs_rouse(app);
+}
+
+/* A link to a peer of the first release passes on less than both libraries offer. */
+static void check_formats(const struct party *party, uint32_t agreed)
+{
+	uint32_t offered = app_formats(party->app) & app_formats(party->other->app);
+
+	require(party->app->world,
+		agreed == offered || (agreed == RP_FORMATS_FIRST_RELEASE &&
+				      !conversation_is_local(party->conversation)),
+		"%s is told that its ends agree on the formats %#x", party->name, agreed);
+	if (agreed != RP_FORMATS_FIRST_RELEASE)
+		count(party->app->world, EVENT_FORMATS);
 }
 
 /* An opener gives its conversation's number in the last digits of its limit on messages. */
@@ -60,6 +73,7 @@ static void accepted(struct app *app, const struct call *call)
 	}
 	require(world, call->peer_uid == party->other->app->credentials.uid,
 		"%s is told the wrong uid", party->name);
+	check_formats(party, app->control->slots[call->slot].formats);
 	app->accepts_most--;
 	judge_open(party);
 	party_hold(party, call);
@@ -69,7 +83,8 @@ static void take_reply(struct app *app, const struct call *call)
 {
 	struct node *node = app->node;
 
-	if (call->result == -ESTALE || (call->result == -EAGAIN && call->type == RP_REQUEST_ACCEPT))
+	if (call->result == -ESTALE || call->withdrawn ||
+	    (call->result == -EAGAIN && call->type == RP_REQUEST_ACCEPT))
 		return;
 	require(app->world,
 		!call->result || ((call->result == -EDQUOT || call->result == -ENOMEM) &&
@@ -122,9 +137,14 @@ static void main_run(struct actor *actor)
 			      one_in(app->world, 4) ? random_scale(app->world, 50 * NS_PER_MS) : 0);
 		take_reply(app, &call);
 	} else if (app->main.call.type) {
-		return;
+		/* As after a time-out. */
+		if (!app->released && (app->main.call.type == RP_REQUEST_LISTEN ||
+				       app->main.call.type == RP_REQUEST_ACCEPT))
+			queues_withdraw(&app->main);
 	} else if (app->state == APP_RUNNING) {
 		serve_port(app);
+		if (app->main.call.type && one_in(app->world, 6))
+			actor_wake_in(actor, random_scale(app->world, NS_PER_MS));
 	} else {
 		app->state = APP_CONNECTING;
 		task_request(&app->main, RP_REQUEST_CONFIRM, &request);
@@ -145,6 +165,8 @@ void app_init(struct app *app, struct node *node, uint32_t index)
 	list_init(&app->socket);
 	task_init(&app->main, app, main_run);
 	task_init(&app->poller, app, tasks_poll);
+	task_init(&app->collector, app, queues_run_collector);
+	queues_init(app);
 }
 
 static void stop_tasks(struct app *app)
@@ -186,8 +208,9 @@ bool apps_idle(struct world *world)
 
 		if (app->hung_up && !app->node->powered_off)
 			return false;
-		if (app->state != APP_DEAD && (app->hostile || app->main.call.type ||
-					       app->port_slot != NO_SLOT || !app->port_closed))
+		if (app->state != APP_DEAD &&
+		    (app->hostile || app->main.call.type || !queues_are_empty(app) ||
+		     app->port_slot != NO_SLOT || !app->port_closed))
 			return false;
 	}
 	for_each_party(party, world) if (party->state == PARTY_HOLDING) return false;
@@ -252,6 +275,9 @@ static void scribble_run(struct actor *actor)
 	scribble_word(world, app->arena->panes[0], offsetof(struct rp_control_area, slots));
 	scribble_word(world, app->arena->panes[area],
 		      min_u64(app->arena->used_bytes[area], 8 * KIB));
+	scribble_word(world, app->control->submission_banks, app->arena->submission_bytes);
+	if (one_in(world, 16))
+		scribble_word(world, (unsigned char *)&app->control->submissions.head, 8);
 	app_ring(app, index);
 	actor_wake_in(actor, random_scale(world, 100 * NS_PER_MS));
 }

@@ -2,7 +2,7 @@
 #ifndef SIM_APP_H
 #define SIM_APP_H
 
-#include "core/channel.h"
+#include "core/channel/channel_handle.h"
 #include "ring/reader.h"
 #include "ring/writer.h"
 #include "sim/memory.h"
@@ -11,6 +11,7 @@
 /* The note for each of these lies APP_SLOTS further on. */
 #define APP_SLOTS 56
 #define CONVERSATIONS_MAX 10
+#define FILES_IN_FLIGHT 2
 #define FIRST_PID 100
 #define MESSAGE_MAX_BYTES (256 * KIB)
 #define NOISE_BYTES (2 * MESSAGE_MAX_BYTES)
@@ -18,8 +19,8 @@
 /* A request, as its caller sees it. */
 struct call {
 	enum rp_request_type type; /* 0 if there is none */
-	uint32_t slot;
-	bool answered;
+	uint32_t number, slot;
+	bool withdrawn, answered;
 	int result;
 	uint32_t peer_uid;
 	uint64_t local_id;
@@ -41,6 +42,12 @@ struct packet {
 	struct rp_request request;
 	struct task *caller; /* NULL once it has had a reply */
 	bool begun;
+};
+
+/* The file of a local channel, on its way to an app. */
+struct sent_file {
+	uint32_t number;
+	uint64_t local_id;
 };
 
 enum app_state {
@@ -66,7 +73,8 @@ struct app {
 	char name[4];
 	struct credentials credentials;
 	enum app_state state;
-	bool polls; /* waits through marks, not on futexes */
+	bool polls;    /* waits through marks, not on futexes */
+	bool released; /* plays the first release's library, which has no queues */
 	bool hostile, retiring;
 	uint64_t stalled_until_ns;
 
@@ -76,7 +84,8 @@ struct app {
 	uint64_t slots_in_use;
 	uint32_t request_count;
 	struct list tasks;
-	struct task main, poller;
+	struct task main, poller, collector;
+	struct rp_queue_end submissions, completions;
 
 	uint64_t window_bytes;
 	enum admission admits;
@@ -86,7 +95,9 @@ struct app {
 	/* What the kernel and the descriptor store hold. */
 	uint64_t client_id;
 	struct list socket;
-	bool wake_byte, hung_up;
+	struct sent_file files[FILES_IN_FLIGHT]; /* from the daemon, oldest first */
+	uint32_t file_count;
+	bool wake_byte, hung_up, awaits_room;
 };
 
 enum side {
@@ -198,6 +209,22 @@ void tasks_wake_futex(struct app *app, const _Atomic uint32_t *bell);
 /* For the sleepers whose bell a daemon had emptied when it died. */
 void tasks_time_out(struct app *app);
 void tasks_poll(struct actor *actor);
+
+/* These play the library's side of the queues, for an app that is not @released. */
+void queues_init(struct app *app);
+void queues_submit(struct app *app, const struct rp_request *request);
+/* Takes one completion; false if there is none. */
+bool queues_collect(struct app *app);
+/* The thread that does so for an app that waits on futexes. */
+void queues_run_collector(struct actor *actor);
+/* Takes back the request of @task, unless the daemon has begun it. */
+void queues_withdraw(struct task *task);
+/* Whether the daemon has taken every submission off the queue. */
+bool queues_are_empty(const struct app *app);
+/* Serves core_ops.client_send_file. */
+bool queues_send_file(struct app *app, uint32_t number, uint64_t local_id);
+/* The formats that the library of @app offers. */
+uint32_t app_formats(const struct app *app);
 
 void party_init(struct party *party);
 void party_rouse(struct party *party);

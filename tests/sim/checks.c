@@ -1,5 +1,8 @@
 /* The invariants of a daemon, and what it may hold when all is over. */
-#include "core/port.h"
+#include "core/services/allocation.h"
+#include "core/services/rendezvous/fetch.h"
+#include "core/services/rendezvous/offer.h"
+#include "core/services/topics/feed.h"
 #include "sim/world.h"
 
 static bool place_covers(uint64_t place, uint64_t file_offset, uint64_t length)
@@ -8,44 +11,68 @@ static bool place_covers(uint64_t place, uint64_t file_offset, uint64_t length)
 	       file_offset + length <= rp_place_offset(place) + rp_place_size(place);
 }
 
-static bool window_covers(const struct saved_window *window, uint64_t file_offset, uint64_t length)
+static bool rings_cover(const struct window *window, uint64_t file_offset, uint64_t length)
 {
 	for (int i = 0; i < RP_WINDOW_RINGS; i++)
 		if (place_covers(window->live.rings[i].place, file_offset, length))
 			return true;
-	return place_covers(window->home, file_offset, length);
+	return place_covers(window->base_ring, file_offset, length);
 }
 
-/* @borrower is an offer or a fetch, whose app must not have been told that the buffer is free. */
-static bool loan_covers(const struct channel *borrower, uint64_t file_offset, uint64_t length)
+/* The app of @borrower, an offer or a fetch, must not have been told that the buffer is free. */
+static bool loan_covers(const struct handle *borrower, const struct operation *operation,
+			uint64_t file_offset, uint64_t length)
 {
-	const struct channel *buffer = borrower ? borrower->buffer.to : NULL;
+	const struct buffer *buffer = operation->buffer;
 
 	return buffer && !(borrower->progress & RP_PROGRESS_QUIET) &&
-	       file_offset >= buffer->saved.layer.answer + borrower->saved.layer.offset &&
-	       file_offset + length <= buffer->saved.layer.answer + buffer->saved.layer.length;
+	       file_offset >= buffer->file_offset + operation->saved.buffer_offset &&
+	       file_offset + length <= buffer->file_offset + buffer->length;
+}
+
+static const struct offer *offer_read_by(const struct handle *supply)
+{
+	list_for_each(entry, &supply->client->handles) {
+		const struct handle *handle = container_of(entry, struct handle, client_node);
+
+		if (handle->type != &offer_type)
+			continue;
+		list_for_each(reader, &offer_of(handle)->readers)
+			if (container_of(reader, struct offer_reader, node)->handle == supply)
+				return offer_of(handle);
+	}
+	return NULL;
 }
 
 static bool channel_covers(const struct channel *channel, const struct mapping *mapping,
 			   enum region_use use, uint64_t offset, uint64_t length)
 {
+	const struct link_channel *on_link = &channel->on_link;
 	uint64_t file_offset = mapping->file_offset + offset;
+	enum handle_kind kind = channel->handle.type->kind;
 	bool source = use == REGION_SOURCE;
 
-	if (channel->saved.layer.role == (source ? ROLE_SUPPLY : RP_ROLE_FETCH))
-		return loan_covers(source ? channel->parent.to : channel, file_offset, length);
-	return mapping->region->use == use &&
-	       window_covers(source ? &channel->saved.source : &channel->saved.receive, file_offset,
-			     length);
+	if (source && kind == KIND_SUPPLY) {
+		const struct offer *offer = offer_read_by(&channel->handle);
+
+		return offer && loan_covers(&offer->handle, &offer->operation, file_offset, length);
+	}
+	if (!source && kind == KIND_FETCH)
+		return loan_covers(&channel->handle, &fetch_of(channel)->operation, file_offset,
+				   length);
+	return mapping->region->use == use && rings_cover(source ? &on_link->sender.stream.window
+								 : &on_link->receiver.stream.window,
+							  file_offset, length);
 }
 
 void check_owner(const struct mapping *mapping, enum region_use use, struct link *link,
 		 uint64_t name, uint64_t offset, uint64_t length)
 {
-	struct channel *channel = channel_on_wire(link, name);
+	const struct channel *channel = channel_named(link, name);
+	const struct client *client = channel ? channel->handle.client : NULL;
 
 	require(mapping->owner->world,
-		channel && channel->client && channel->client->host == mapping->app &&
+		client && client->host == mapping->app &&
 			channel_covers(channel, mapping, use, offset, length),
 		"a write %s memory on %s that channel %" PRIu64 " no longer holds",
 		use == REGION_SOURCE ? "reads" : "lands in", mapping->owner->name, name);
@@ -59,26 +86,46 @@ static uint64_t chunk_at(const struct slab *slab, uint64_t file_offset)
 }
 
 /* The chunks of a slab that @window holds, a bit for each. */
-static uint64_t chunks_held(const struct slab *slab, const struct saved_window *window)
+static uint64_t chunks_held(const struct slab *slab, const struct window *window)
 {
 	uint64_t held = 0;
 
-	for (int i = 0; i < RP_WINDOW_RINGS && window->home; i++)
+	for (int i = 0; i < RP_WINDOW_RINGS && window->base_ring; i++)
 		held |= chunk_at(slab, rp_place_offset(window->live.rings[i].place));
-	return held | chunk_at(slab, rp_place_offset(window->home));
+	return held | chunk_at(slab, rp_place_offset(window->base_ring));
+}
+
+static uint64_t chunks_of(const struct slab *slab, struct handle *handle)
+{
+	const struct channel *channel = handle_as_channel(handle);
+	uint64_t held = 0;
+
+	if (handle->type == &allocation_type)
+		return chunk_at(slab, allocation_of(handle)->buffer.file_offset);
+	if (handle->app_writes)
+		held |= chunks_held(slab, &handle->app_writes->stream.window);
+	if (handle->app_reads)
+		held |= chunks_held(slab, &handle->app_reads->stream.window);
+	if (channel)
+		held |= chunks_held(slab, &channel->on_link.sender.stream.window) |
+			chunks_held(slab, &channel->on_link.receiver.stream.window);
+	return held;
+}
+
+static const struct link *link_of(struct handle *handle)
+{
+	return handle_as_channel(handle) ? channel_link(channel_of(handle)) : handle->core->self;
 }
 
 static void check_slab(struct node *node, const struct slab *slab)
 {
-	const struct channel *first = NULL;
+	struct handle *first = NULL;
 	uint64_t all = 0;
 
-	list_for_each(entry, &slab->client->channels) {
-		const struct channel *channel = container_of(entry, struct channel, client_node);
-		bool is_buffer = channel->saved.layer.role == RP_ROLE_BUFFER;
-		uint64_t held = is_buffer ? chunk_at(slab, channel->saved.layer.answer)
-					  : chunks_held(slab, &channel->saved.source) |
-						    chunks_held(slab, &channel->saved.receive);
+	list_for_each(entry, &client_of_pool(slab->pool)->handles) {
+		struct handle *handle = container_of(entry, struct handle, client_node);
+		bool is_buffer = handle->type == &allocation_type;
+		uint64_t held = chunks_of(slab, handle);
 
 		if (!held)
 			continue;
@@ -87,12 +134,13 @@ static void check_slab(struct node *node, const struct slab *slab)
 		require(node->world, !first || !node->settings.region_per_channel,
 			"two channels on %s share a region", node->name);
 		require(node->world,
-			!first || !node->settings.domain_per_peer || first->link == channel->link,
+			!first || !node->settings.domain_per_peer ||
+				link_of(first) == link_of(handle),
 			"two links of %s share a region", node->name);
 		require(node->world, !first || !node->settings.domain_per_peer || !is_buffer,
 			"two buffers on %s, which may go to different nodes, share a region",
 			node->name);
-		first = channel;
+		first = handle;
 		all |= held;
 	}
 	require(node->world, all == slab->taken,
@@ -117,15 +165,23 @@ static uint64_t check_slabs(struct node *node, const struct list *slabs)
 
 static void check_offsets(struct node *node, const struct channel *channel)
 {
-	const struct saved_channel *saved = &channel->saved;
+	const struct stream *in = &channel->on_link.receiver.stream;
+	const struct sender *out = &channel->on_link.sender;
+	bool flowing = channel->saved.state == CHANNEL_OPEN && link_is_ready(channel_link(channel));
 
-	if (!channel_flowing(channel))
+	require(node->world, out->stream.flowing == flowing && in->flowing == flowing,
+		"the streams of a channel on %s are wrong about its link", node->name);
+	if (!flowing)
 		return;
-	require(node->world,
-		saved->acked <= channel->out.sent && channel->out.sent <= channel->out.head,
+	require(node->world, out->stream.tail <= out->sent && out->sent <= out->stream.head,
 		"the sending offsets of a channel on %s are out of order", node->name);
-	require(node->world, saved->consumed <= saved->delivered,
+	require(node->world, in->tail <= in->head,
 		"the receiving offsets of a channel on %s are out of order", node->name);
+}
+
+static bool has_scope_table(struct port *port)
+{
+	return producer_of(port) && producer_of(port)->scopes;
 }
 
 /* A scope table is charged, but never refused. With a NULL @tenant, counts them all. */
@@ -137,7 +193,7 @@ static uint64_t scope_table_bytes(struct node *node, const struct tenant *tenant
 		struct client *client = container_of(entry, struct client, node);
 
 		list_for_each(port, &client->ports)
-			tables += container_of(port, struct port, node)->scopes &&
+			tables += has_scope_table(container_of(port, struct port, node)) &&
 				  (!tenant || tenant == client->tenant);
 	}
 	return tables * 3 * sizeof(struct saved_scopes);
@@ -150,7 +206,7 @@ static void check_limits(struct node *node)
 
 	if (world->disturbed || world->plan.faults & (1U << FAULT_SQUEEZE))
 		return;
-	require(world, node->core->memory.used <= node->settings.memory_bytes,
+	require(world, node->core->memory_used_bytes <= node->settings.memory_bytes,
 		"%s exceeds its budget", node->name);
 	list_for_each(entry, &node->core->tenants) {
 		const struct tenant *tenant = container_of(entry, struct tenant, node);
@@ -179,11 +235,14 @@ void check_invariants(struct node *node)
 		held += check_slabs(node, &client->pool.slabs[REGION_SOURCE]);
 		held += check_slabs(node, &client->pool.slabs[REGION_RECEIVE]);
 	}
-	list_for_each(entry, &node->core->channels) {
-		const struct channel *channel = container_of(entry, struct channel, node);
+	list_for_each(entry, &node->core->handles) {
+		const struct channel *channel =
+			handle_as_channel(container_of(entry, struct handle, node));
 
-		check_offsets(node, channel);
-		held += channel->local_charge.amount;
+		if (channel)
+			check_offsets(node, channel);
+		if (channel && channel->local)
+			held += channel->local->charge.amount;
 	}
 	list_for_each(entry, &node->core->tenants)
 		charged += container_of(entry, struct tenant, node)->quotas[RESOURCE_MEMORY].used;
@@ -194,14 +253,15 @@ void check_invariants(struct node *node)
 
 void check_bells(struct node *node)
 {
-	list_for_each(entry, &node->core->channels) {
-		const struct channel *channel = container_of(entry, struct channel, node);
+	list_for_each(entry, &node->core->handles) {
+		const struct handle *handle = container_of(entry, struct handle, node);
 
-		if (!channel->armed || !channel->role->tapped || node->world->scribbled)
+		if (!handle->armed || handle->type->kind != KIND_SUBSCRIPTION ||
+		    node->world->scribbled)
 			continue;
 		require(node->world,
-			channel->in.waiting <= channel->saved.delivered ||
-				!channel->slot->in.tail_wanted,
+			handle->app_reads->waiting <= handle->app_reads->stream.head ||
+				!handle->slot->in.tail_wanted,
 			"%s sleeps, and would not hear of the room that a subscription waits for",
 			node->name);
 	}
@@ -210,16 +270,19 @@ void check_bells(struct node *node)
 /* @published is the end of each topic's stream at the time of asking. */
 static void check_feeds_drained(struct node *node, const uint64_t *published)
 {
-	list_for_each(entry, &node->core->channels) {
-		const struct channel *feed = container_of(entry, struct channel, node);
-		const struct topic *topic = topic_of(node->world, feed);
+	list_for_each(entry, &node->core->handles) {
+		struct handle *handle = container_of(entry, struct handle, node);
+		const struct topic *topic = topic_of(node->world, handle);
+		const struct tee_output *output;
 
-		if (!topic || topic->venue.owner->hostile || topic->venue.disrupted ||
-		    !feed->parent.to || !channel_flowing(feed))
+		if (!topic || topic->venue.owner->hostile || topic->venue.disrupted)
+			continue;
+		output = &feed_of(channel_of(handle))->output;
+		if (!output->input || !output->stream->flowing)
 			continue;
 		require(node->world,
-			feed->saved.layer.offset >= published[topic->index] &&
-				feed->saved.acked == feed->out.head,
+			output->saved.cursor >= published[topic->index] &&
+				output->stream->tail == output->stream->head,
 			"%s says that it has drained, but %s has records on their way", node->name,
 			topic->job.name);
 	}
@@ -256,30 +319,19 @@ void check_drained(struct node *node)
 void check_at_floor(const struct party *party)
 {
 	struct app *app = party->app;
-	const struct saved_channel *saved =
-		&channel_in_slot(client_find(app->node->core, app->client_id), party->slot)->saved;
+	const struct handle *handle =
+		handle_in_slot(client_find(app->node->core, app->client_id), party->slot);
 
-	for (int i = 0; i < RP_WINDOW_RINGS; i++) {
-		uint64_t source = saved->source.live.rings[i].place;
-		uint64_t receive = saved->receive.live.rings[i].place;
-
-		require(app->world,
-			(!source || source == saved->source.home) &&
-				(!receive || receive == saved->receive.home),
-			"%s keeps a grown ring through a long silence", party->name);
-	}
+	require(app->world,
+		!handle->app_writes || (!window_is_elastic(&handle->app_writes->stream.window) &&
+					!window_is_elastic(&handle->app_reads->stream.window)),
+		"%s keeps a grown ring through a long silence", party->name);
 	count(app->world, EVENT_IDLE_AT_FLOOR);
 }
 
 static void check_no_records(struct node *node, enum state_kind kind)
 {
-	union {
-		struct saved_client client;
-		struct saved_port port;
-		struct saved_slab slab;
-		struct saved_channel channel;
-		struct saved_scopes scopes;
-	} record;
+	struct record record;
 	uint32_t cell = 0;
 
 	require(node->world, !state_load(&node->state, kind, &cell, &record),
@@ -302,14 +354,14 @@ void check_no_channels(struct node *node)
 	struct world *world = node->world;
 
 	check_invariants(node);
-	check_no_records(node, STATE_CHANNEL);
+	check_no_records(node, STATE_HANDLE);
 	check_no_records(node, STATE_SLAB);
 	check_no_records(node, STATE_PORT);
 	check_no_records(node, STATE_SCOPES);
 	require(world, list_empty(&node->mappings) && !node->pinned_bytes, "%s leaks a region",
 		node->name);
 	require(world, list_empty(&node->local_files), "%s leaks a local file", node->name);
-	require(world, !node->core->memory.used, "%s leaks some of its budget", node->name);
+	require(world, !node->core->memory_used_bytes, "%s leaks some of its budget", node->name);
 	list_for_each(entry, &node->core->tenants) {
 		const struct quota *quotas = container_of(entry, struct tenant, node)->quotas;
 

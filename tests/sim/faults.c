@@ -1,6 +1,7 @@
 /* What goes wrong while the storm lasts. */
 #include <errno.h>
 
+#include "core/channel/report.h"
 #include "sim/world.h"
 
 bool fault_strikes(struct world *world, enum fault fault, uint64_t period)
@@ -56,31 +57,41 @@ static void squeeze(struct node *node)
 	node_call(node, reload_limits, NULL);
 }
 
-void admin_close(struct node *node, struct channel *channel)
+static const char *port_of(struct handle *handle)
 {
-	struct world *world = node->world;
-	uint64_t limit = channel_is(channel, CHANNEL_OPENER)
-				 ? channel->saved.max_message_bytes
-				 : channel->saved.peer_max_message_bytes;
+	struct handle_report report;
 
-	trace(world, "%s: an admin closes channel %" PRIu64, node->name,
-	      channel_wire_name(channel));
+	handle_report(handle, &report);
+	return report.port;
+}
+
+void admin_close(struct node *node, struct handle *handle)
+{
+	const struct channel *channel = handle_as_channel(handle);
+	struct world *world = node->world;
+
+	trace(world, "%s: an admin closes %s %" PRIu64, node->name, handle->type->name,
+	      handle->saved.id);
 	count(world, EVENT_ADMIN_CLOSE);
-	if (channel->role->plain)
+	if (channel && channel_type_of(channel)->between_apps) {
+		uint64_t limit = channel->saved.opener ? channel->saved.max_message_bytes
+						       : channel->saved.peer_max_message_bytes;
+
 		world->conversations[limit - MESSAGE_MAX_BYTES].disrupted = true;
-	else
-		jobs_disrupt(world, channel->saved.port);
-	channel_fail(channel, ECONNRESET);
+	} else {
+		jobs_disrupt(world, port_of(handle));
+	}
+	handle_reset(handle);
 }
 
 static void close_any(struct node *node)
 {
-	struct channel *chosen = NULL;
+	struct handle *chosen = NULL;
 	uint64_t seen = 0;
 
-	list_for_each(entry, &node->core->channels)
+	list_for_each(entry, &node->core->handles)
 		if (one_in(node->world, ++seen))
-			chosen = container_of(entry, struct channel, node);
+			chosen = container_of(entry, struct handle, node);
 	if (chosen)
 		admin_close(node, chosen);
 }

@@ -40,12 +40,12 @@ static void decline(struct deal *deal)
 	deal_cancel(deal);
 }
 
-static struct offer *judge_note(const struct deal *deal)
+static struct offerer *judge_note(const struct deal *deal)
 {
 	const struct rp_note *note = deal_note(deal, deal->job.index);
 	struct world *world = deal->job.task.app->world;
 	unsigned char wanted[RP_NOTE_MAX_BYTES];
-	struct offer *offer;
+	struct offerer *offer;
 
 	job_judge_admission(&deal->job);
 	require(world, note->length && note->bytes[0] < deal->market->offer_count,
@@ -64,7 +64,7 @@ static struct offer *judge_note(const struct deal *deal)
 	return offer;
 }
 
-static void consume(struct deal *deal, struct offer *offer)
+static void consume(struct deal *deal, struct offerer *offer)
 {
 	struct world *world = deal->job.task.app->world;
 
@@ -85,10 +85,10 @@ static void consume(struct deal *deal, struct offer *offer)
 	job_carry_on(&deal->job);
 }
 
-static void pursue(struct fetch *fetch, bool arrived)
+static void pursue(struct fetcher *fetch, bool arrived)
 {
 	struct deal *deal = &fetch->deal;
-	struct offer *offer = deal->market->venue.owner->hostile ? NULL : judge_note(deal);
+	struct offerer *offer = deal->market->venue.owner->hostile ? NULL : judge_note(deal);
 	struct world *world = deal->job.task.app->world;
 	struct rp_request land = { .slot = deal->job.index };
 
@@ -114,7 +114,7 @@ static void pursue(struct fetch *fetch, bool arrived)
 	}
 }
 
-static void follow(struct fetch *fetch)
+static void follow(struct fetcher *fetch)
 {
 	struct deal *deal = &fetch->deal;
 	int outcome = (int)deal->job.slot->recv_error;
@@ -135,7 +135,7 @@ static void follow(struct fetch *fetch)
 
 static void fetch_step(struct job *job)
 {
-	struct fetch *fetch = container_of(job, struct fetch, deal.job);
+	struct fetcher *fetch = container_of(job, struct fetcher, deal.job);
 	struct deal *deal = &fetch->deal;
 
 	if (deal->decided) {
@@ -152,7 +152,7 @@ static void fetch_step(struct job *job)
 
 static void fetch_replied(struct job *job, const struct call *call)
 {
-	struct fetch *fetch = container_of(job, struct fetch, deal.job);
+	struct fetcher *fetch = container_of(job, struct fetcher, deal.job);
 	struct deal *deal = &fetch->deal;
 
 	if (call->result && job->slot) {

@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "core/request.h"
+#include "core/channel/departure.h"
+#include "core/released_request.h"
 #include "sim/world.h"
 
 static void tenant_limits(void *context, const struct credentials *credentials,
@@ -13,6 +14,17 @@ static void tenant_limits(void *context, const struct credentials *credentials,
 	require(node->world, credentials->uid - FIRST_UID < TENANTS, "a tenant has the uid %u",
 		credentials->uid);
 	*limits = node->limits[credentials->uid - FIRST_UID];
+}
+
+static const char *resolve_node(void *context, const char *name, struct cause *cause)
+{
+	struct world *world = ((struct node *)context)->world;
+
+	for (uint32_t i = 0; i < world->plan.node_count; i++)
+		if (strcmp(world->nodes[i].name, name) == 0)
+			return world->nodes[i].name;
+	cause_set(cause, -ENXIO, "there is no such node");
+	return NULL;
 }
 
 static int restore_client(void *context, struct client *client)
@@ -36,6 +48,39 @@ static void wake_client(void *context, struct client *client)
 
 	node_instant(context);
 	actor_wake(&app->poller.actor);
+}
+
+static uint64_t id_of(const void *file)
+{
+	return file ? ((const struct stored_file *)file)->id : 0;
+}
+
+static bool send_file(void *context, struct client *client, uint32_t number, void *file)
+{
+	bool sent;
+
+	node_instant(context);
+	sent = queues_send_file(client->host, number, id_of(file));
+	node_instant(context);
+	return sent;
+}
+
+static bool has_died(void *context, struct client *client)
+{
+	(void)context;
+	return ((struct app *)client->host)->state == APP_DEAD;
+}
+
+static void hang_up(void *context, struct client *client)
+{
+	struct node *node = context;
+	struct app *app = client->host;
+
+	require(node->world, app->hostile || app->state == APP_DEAD,
+		"%s is dropped, though it behaves", app->name);
+	count(node->world, EVENT_DROPPED);
+	app_exit(app);
+	app->hung_up = false;
 }
 
 static void release_client(void *context, struct client *client)
@@ -84,13 +129,14 @@ static int local_restore(void *context, uint64_t id, void **file)
 	return -ENOENT;
 }
 
-static int local_create(void *context, uint64_t id, uint64_t window_bytes, void **file,
-			struct cause *cause)
+static int local_create(void *context, uint64_t id, uint64_t window_bytes,
+			const struct tenant *payer, void **file, struct cause *cause)
 {
 	struct node *node = context;
 	struct stored_file *stored;
 
 	(void)window_bytes;
+	(void)payer;
 	require(node->world, local_restore(node, id, file), "two local files have one id");
 	if (fault_strikes(node->world, FAULT_ALLOCATION, 8)) {
 		node->was_short = true;
@@ -139,7 +185,7 @@ static void local_wake(void *context, void *file)
 	}
 }
 
-static void local_inspect(void *context, void *file, struct local_offsets *offsets)
+static void inspect_local(void *context, void *file, struct local_offsets *offsets)
 {
 	(void)context;
 	(void)file;
@@ -167,9 +213,13 @@ static void dial(void *context, struct link *link)
 
 const struct core_ops host_ops = {
 	.tenant_limits = tenant_limits,
+	.resolve_node = resolve_node,
 	.client_restore = restore_client,
 	.client_provide = keeper_provide,
 	.client_wake = wake_client,
+	.client_send_file = send_file,
+	.client_has_died = has_died,
+	.client_hang_up = hang_up,
 	.client_release = release_client,
 	.futex_wake = futex_wake,
 	.barrier = barrier,
@@ -179,7 +229,7 @@ const struct core_ops host_ops = {
 	.local_restore = local_restore,
 	.local_release = local_release,
 	.local_wake = local_wake,
-	.local_inspect = local_inspect,
+	.local_inspect = inspect_local,
 	.local_reclaim = local_reclaim,
 	.dial = dial,
 };
@@ -201,55 +251,34 @@ static int admit(struct app *app, struct cause *cause)
 	return 0;
 }
 
-static int execute(struct app *app, const struct rp_request *request, struct channel **channel,
-		   struct cause *cause)
-{
-	struct client *client = client_find(app->node->core, app->client_id);
-
-	switch (request->header.type) {
-	case RP_REQUEST_CONFIRM:
-		return admit(app, cause);
-	case RP_REQUEST_LISTEN:
-		return request_listen(client, request, cause);
-	case RP_REQUEST_UNLISTEN:
-		return request_unlisten(client, request, cause);
-	case RP_REQUEST_OPEN:
-		return request_open(client, request, request->node, channel, cause);
-	case RP_REQUEST_LAND:
-		return request_land(client, request, cause);
-	default:
-		return request_accept(client, request, channel, cause);
-	}
-}
-
 /* The packet leaves the socket only after the reply, so a successor may run it again. */
 static void serve_request(struct app *app)
 {
 	struct packet *packet = list_first(&app->socket, struct packet, node);
 	const struct rp_request *request = &packet->request;
-	struct channel *channel = NULL;
-	struct cause cause = { "" };
-	int result;
+	struct request_answer answer = { 0 };
 
 	if (packet->begun)
 		count(app->world, EVENT_REQUEST_REPLAYED);
 	packet->begun = true;
 	if (fault_strikes(app->world, FAULT_ALLOCATION, 6))
 		app->node->heap.fail_in = 1 + random_below(app->world, 8);
-	result = execute(app, request, &channel, &cause);
+	if (request->header.type == RP_REQUEST_CONFIRM)
+		answer.result = admit(app, &answer.cause);
+	else
+		released_request_run(client_find(app->node->core, app->client_id), request,
+				     &answer);
 	trace(app->world, "%s: request %u of %s, type %u for slot %u, gives %d %s", app->node->name,
-	      request->header.number, app->name, request->header.type, request->slot, result,
-	      cause.text);
+	      request->header.number, app->name, request->header.type, request->slot, answer.result,
+	      answer.cause.text);
 	node_instant(app->node);
 	if (packet->caller) {
 		struct call *call = &packet->caller->call;
 
 		call->answered = true;
-		call->result = result;
-		if (!result && channel) {
-			call->peer_uid = channel->saved.peer_uid;
-			call->local_id = channel->local ? channel->saved.opener_id : 0;
-		}
+		call->result = answer.result;
+		call->peer_uid = answer.uid;
+		call->local_id = id_of(answer.file);
 		actor_wake(&packet->caller->actor);
 		packet->caller = NULL;
 	}
@@ -319,6 +348,8 @@ void host_restored(struct node *node)
 			app->client_id = 0;
 		else if (client->saved.gone)
 			list_init(&app->socket);
+		if (client && client->saved.gone && app->hostile)
+			app_exit(app);
 		app->hung_up = app->state == APP_DEAD;
 		tasks_time_out(app);
 	}

@@ -7,7 +7,7 @@ tests_sim_sim_SOURCES = tests/sim/actor.c tests/sim/actor.h tests/sim/app.c test
 	tests/sim/heap.c tests/sim/heap.h tests/sim/host.c tests/sim/main.c tests/sim/memory.c \
 	tests/sim/memory.h tests/sim/network.c tests/sim/network.h tests/sim/node.c \
 	tests/sim/node.h tests/sim/observe.c tests/sim/party.c tests/sim/path.c tests/sim/plan.c \
-	tests/sim/preempt.c tests/sim/preempt.h \
+	tests/sim/preempt.c tests/sim/preempt.h tests/sim/queues.c \
 	tests/sim/deal.c tests/sim/fetch.c tests/sim/job.c tests/sim/job.h tests/sim/keeper.c \
 	tests/sim/market.c tests/sim/market.h tests/sim/offer.c tests/sim/plan_layers.c \
 	tests/sim/publisher.c tests/sim/subscriber.c tests/sim/topic.h \

@@ -31,7 +31,7 @@ struct deal {
 	bool reclaimed; /* the app has written over it */
 };
 
-struct offer {
+struct offerer {
 	struct deal deal;
 	uint32_t index, count, note_bytes;
 	uint64_t length;
@@ -39,7 +39,7 @@ struct offer {
 	uint32_t consumed;
 };
 
-struct fetch {
+struct fetcher {
 	struct deal deal;
 	uint64_t capacity; /* of the buffer that it starts with; 0 to learn the length first */
 	bool described, landed;
@@ -67,8 +67,8 @@ struct market {
 	int32_t statuses[SCOPES];
 
 	uint32_t offer_count, fetch_count, verdict_count;
-	struct offer offers[OFFERS_MAX];
-	struct fetch fetches[FETCHES_MAX];
+	struct offerer offers[OFFERS_MAX];
+	struct fetcher fetches[FETCHES_MAX];
 	struct verdict verdicts[VERDICTS_MAX];
 };
 
@@ -79,8 +79,8 @@ void market_judge_scope(struct market *market, const struct job *job, uint32_t s
 			int32_t status);
 
 /* The note begins with the offer's index. */
-void offer_note(const struct offer *offer, unsigned char *bytes);
-const unsigned char *offer_value(const struct offer *offer);
+void offer_note(const struct offerer *offer, unsigned char *bytes);
+const unsigned char *offer_value(const struct offerer *offer);
 
 bool deals_match(const struct deal *one, const struct deal *other);
 void deal_ask_for_buffer(struct deal *deal, uint64_t room);

@@ -2,20 +2,35 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "core/services/allocation.h"
 #include "sim/world.h"
 
 void arena_init(struct arena *arena)
 {
 	for (int i = 0; i < ARENA_AREAS; i++) {
-		arena->panes[i] = mmap(NULL, RP_PANE_BYTES, PROT_READ | PROT_WRITE,
+		arena->panes[i] = mmap(NULL, i ? RP_PANE_BYTES : sizeof(struct rp_control_area),
+				       PROT_READ | PROT_WRITE,
 				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 		if (arena->panes[i] == MAP_FAILED)
 			abort();
 	}
 }
 
+static void wipe_queues(struct arena *arena)
+{
+	struct rp_control_area *control = (struct rp_control_area *)(void *)arena->panes[0];
+
+	if (!arena->submission_bytes)
+		return;
+	memset(control->submission_banks, 0, arena->submission_bytes);
+	memset(control->submission_banks + RP_SUBMISSION_BANK_BYTES, 0, arena->submission_bytes);
+	memset(control->completion_banks, 0, sizeof(control->completion_banks));
+	arena->submission_bytes = 0;
+}
+
 void arena_wipe(struct arena *arena)
 {
+	wipe_queues(arena);
 	for (int i = 0; i < ARENA_AREAS; i++) {
 		memset(arena->panes[i], 0, arena->used_bytes[i]);
 		arena->used_bytes[i] = 0;
@@ -28,11 +43,11 @@ bool memory_is_zero(const unsigned char *bytes, uint64_t length)
 	return !length || (!bytes[0] && memcmp(bytes, bytes + 1, length - 1) == 0);
 }
 
-int memory_region_map(void *context, struct client *client, struct region *region,
-		      uint64_t file_offset, bool fresh)
+int memory_region_map(void *context, struct pool *pool, struct region *region, uint64_t file_offset,
+		      bool fresh)
 {
 	struct node *node = context;
-	struct app *app = client->host;
+	struct app *app = client_of_pool(pool)->host;
 	uint64_t area = file_offset / RP_AREA_BYTES, start = file_offset % RP_AREA_BYTES;
 	struct mapping *mapping;
 
@@ -85,7 +100,7 @@ static void punch(const struct mapping *mapping)
 	memset(mapping->base + kept_end, 0, mapping->length - kept_end);
 }
 
-void memory_region_release(void *context, struct client *client, struct region *region,
+void memory_region_release(void *context, struct pool *pool, struct region *region,
 			   uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes)
 {
 	struct node *node = context;
@@ -95,7 +110,7 @@ void memory_region_release(void *context, struct client *client, struct region *
 	trace(world, "%s: releases %#" PRIx64 " of %s, but for %" PRIu64 " +%" PRIu64, node->name,
 	      file_offset, mapping->app->name, kept_offset, kept_bytes);
 	require(world,
-		mapping->app == client->host && mapping->file_offset == file_offset &&
+		mapping->app == client_of_pool(pool)->host && mapping->file_offset == file_offset &&
 			kept_offset + kept_bytes <= mapping->length,
 		"a release names the wrong range");
 	require(world, !list_linked(&mapping->release_node), "a region is being released twice");
@@ -185,12 +200,12 @@ static bool holds_buffer(const struct mapping *mapping)
 {
 	const struct slab *slab = container_of(mapping->region, struct slab, region);
 
-	list_for_each(entry, &slab->client->channels) {
-		const struct saved_layer *layer =
-			&container_of(entry, struct channel, client_node)->saved.layer;
+	list_for_each(entry, &client_of_pool(slab->pool)->handles) {
+		const struct handle *handle = container_of(entry, struct handle, client_node);
 
-		if (layer->role == RP_ROLE_BUFFER &&
-		    layer->answer - mapping->file_offset < mapping->length)
+		if (handle->type == &allocation_type &&
+		    allocation_of(handle)->buffer.file_offset - mapping->file_offset <
+			    mapping->length)
 			return true;
 	}
 	return false;

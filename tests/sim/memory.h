@@ -2,17 +2,18 @@
 #ifndef SIM_MEMORY_H
 #define SIM_MEMORY_H
 
-#include "core/client.h"
+#include "core/channel/client.h"
 #include "sim/actor.h"
 
 #define ARENA_AREAS 3
 
 struct node;
 
-/* The first pane of each area. It is mapped once, and wiped between runs. */
+/* The control area, and the first pane of the others. It is mapped once, and wiped between runs. */
 struct arena {
 	unsigned char *panes[ARENA_AREAS];
 	uint64_t used_bytes[ARENA_AREAS];
+	uint64_t submission_bytes; /* how much of each bank has been used */
 };
 
 struct mapping {
@@ -36,9 +37,9 @@ void arena_wipe(struct arena *arena);
 bool memory_is_zero(const unsigned char *bytes, uint64_t length);
 
 /* These serve the core_ops of the same names. */
-int memory_region_map(void *context, struct client *client, struct region *region,
-		      uint64_t file_offset, bool fresh);
-void memory_region_release(void *context, struct client *client, struct region *region,
+int memory_region_map(void *context, struct pool *pool, struct region *region, uint64_t file_offset,
+		      bool fresh);
+void memory_region_release(void *context, struct pool *pool, struct region *region,
 			   uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes);
 /* Ends the oldest release. For node_call(). */
 void memory_finish_release(struct node *node, void *unused);

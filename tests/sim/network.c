@@ -44,7 +44,9 @@ static void attach(struct node *node, void *argument)
 	discard_older(end);
 	node->dials[peer->index].actor.due_ns = NEVER;
 	end->state = ENDPOINT_ATTACHED;
-	link_attach(link, &end->path, end->other->incarnation);
+	link_attach(link, &end->path,
+		    &(struct link_terms){ end->other->incarnation, WIRE_VERSION,
+					  end->connection->features });
 }
 
 static void report_failure(struct node *node, void *argument)
@@ -98,6 +100,7 @@ void network_connect(struct node *a, struct node *b)
 	bool rdma = random_below(world, 4) < world->plan.rdma_quarters;
 
 	connection->number = ++world->connection_count;
+	connection->features = one_in(world, 4) ? 0 : WIRE_FEATURES;
 	list_init(&connection->node);
 	list_append(&world->connections, &connection->node);
 	trace(world, "connection %u joins %s and %s by %s", connection->number, a->name, b->name,

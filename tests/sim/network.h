@@ -2,7 +2,7 @@
 #ifndef SIM_NETWORK_H
 #define SIM_NETWORK_H
 
-#include "core/link.h"
+#include "core/link/dial.h"
 #include "sim/actor.h"
 
 struct node;
@@ -45,6 +45,7 @@ struct connection {
 	struct list node;
 	struct sim_path ends[2];
 	uint32_t number;
+	uint64_t features; /* 0 plays a peer of the first release */
 	bool cut, silent;
 };
 

@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "core/restore.h"
 #include "sim/world.h"
 
 static void harvest_counters(struct node *node)

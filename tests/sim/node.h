@@ -4,6 +4,7 @@
 
 #include <setjmp.h>
 
+#include "core/core.h"
 #include "sim/heap.h"
 #include "sim/network.h"
 

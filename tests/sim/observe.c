@@ -49,7 +49,8 @@ static void trace_entry(struct node *from, struct node *to, const struct wire_en
 static void observe_data(struct node *from, struct node *to, const struct wire_entry *entry)
 {
 	struct link *link = link_find(from->core, to->name);
-	struct topic *topic = topic_of(from->world, channel_on_wire(link, entry->channel ^ 1));
+	const struct channel *channel = channel_named(link, wire_other_name(entry->channel));
+	struct topic *topic = channel ? topic_of(from->world, &channel->handle) : NULL;
 
 	if (topic)
 		topic_observe_feed(topic, to, entry->channel, entry->offset);
@@ -81,22 +82,32 @@ void observe_frame(struct node *from, struct node *to, const void *frame, size_t
 	require(world, result == 0, "%s sends a frame that does not parse", from->name);
 }
 
-static void trace_channel(struct node *node, const struct channel *channel)
+static void trace_handle(struct node *node, struct handle *handle)
 {
-	const struct saved_channel *saved = &channel->saved;
+	const struct channel *channel = handle_as_channel(handle);
+	const struct saved_channel *saved;
+	const struct receiver *in;
+	const struct sender *out;
 
+	trace_line(node->world, "%s: %s %" PRIu64 " in slot %d, progress %u", node->name,
+		   handle->type->name, handle->saved.id, (int)handle->saved.slot, handle->progress);
+	if (!channel)
+		return;
+	saved = &channel->saved;
+	in = &channel->on_link.receiver;
+	out = &channel->on_link.sender;
 	trace_line(node->world,
-		   "%s: %s %" PRIu64 " to %s slot %d flags %#x error %u tell %#x ends %u/%u "
+		   "    channel %" PRIu64 " to %s state %u error %u owes %#x ends %u/%u "
 		   "%u/%u; acked %" PRId64 " sent %" PRId64 " head %" PRId64 " wants %" PRIu64
 		   " tokens %u; consumed %" PRId64 " delivered %" PRId64 " granted %" PRId64
 		   " waiting %" PRId64,
-		   node->name, channel->role->name, channel_wire_name(channel),
-		   channel->link->saved.node, (int)saved->slot, saved->flags, saved->error,
-		   channel->tell, saved->own_end.read_error, saved->own_end.write_error,
-		   saved->peer_end.read_error, saved->peer_end.write_error, relative(saved->acked),
-		   relative(channel->out.sent), relative(channel->out.head), channel->out.want_room,
-		   channel->out.token_count, relative(saved->consumed), relative(saved->delivered),
-		   relative(channel->in.granted), relative(channel->in.waiting));
+		   channel->on_link.name, channel_link(channel)->saved.node, saved->state,
+		   saved->error, channel->on_link.pending_entries, saved->own_end.read_error,
+		   saved->own_end.write_error, saved->peer_end.read_error,
+		   saved->peer_end.write_error, relative(out->stream.tail), relative(out->sent),
+		   relative(out->stream.head), out->want_room, out->token_count,
+		   relative(in->stream.tail), relative(in->stream.head), relative(in->granted),
+		   relative(in->waiting));
 }
 
 void observe_channels(struct world *world)
@@ -107,8 +118,8 @@ void observe_channels(struct world *world)
 		struct node *node = &world->nodes[i];
 
 		if (node->core)
-			list_for_each(entry, &node->core->channels)
-				trace_channel(node, container_of(entry, struct channel, node));
+			list_for_each(entry, &node->core->handles)
+				trace_handle(node, container_of(entry, struct handle, node));
 	}
 	list_for_each(node, &world->jobs) {
 		const struct job *job = container_of(node, struct job, node);

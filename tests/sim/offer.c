@@ -3,7 +3,7 @@
 
 #include "sim/world.h"
 
-const unsigned char *offer_value(const struct offer *offer)
+const unsigned char *offer_value(const struct offerer *offer)
 {
 	const struct market *market = offer->deal.market;
 
@@ -11,14 +11,14 @@ const unsigned char *offer_value(const struct offer *offer)
 	       1001 * (size_t)(market->index * OFFERS_MAX + offer->index + 1);
 }
 
-void offer_note(const struct offer *offer, unsigned char *bytes)
+void offer_note(const struct offerer *offer, unsigned char *bytes)
 {
 	bytes[0] = (unsigned char)offer->index;
 	memcpy(bytes + 1, offer_value(offer) - RP_NOTE_MAX_BYTES, offer->note_bytes - 1);
 }
 
 /* Whether another offer of its key, among the first @count, is in play. */
-static bool has_rival(const struct offer *offer, uint32_t count)
+static bool has_rival(const struct offerer *offer, uint32_t count)
 {
 	for (uint32_t i = 0; i < count; i++) {
 		const struct deal *other = &offer->deal.market->offers[i].deal;
@@ -30,7 +30,7 @@ static bool has_rival(const struct offer *offer, uint32_t count)
 	return false;
 }
 
-static bool may_start(const struct offer *offer)
+static bool may_start(const struct offerer *offer)
 {
 	const struct market *market = offer->deal.market;
 
@@ -38,7 +38,7 @@ static bool may_start(const struct offer *offer)
 	       (market->job.slot && (offer->eager || !has_rival(offer, offer->index)));
 }
 
-static bool is_unwanted(const struct offer *offer)
+static bool is_unwanted(const struct offerer *offer)
 {
 	const struct market *market = offer->deal.market;
 	bool left_over = offer->consumed < offer->count;
@@ -57,7 +57,7 @@ static bool is_unwanted(const struct offer *offer)
 	       !market->ended[offer->deal.scope];
 }
 
-static void start(struct offer *offer)
+static void start(struct offerer *offer)
 {
 	struct deal *deal = &offer->deal;
 	struct rp_note *note;
@@ -77,7 +77,7 @@ static void start(struct offer *offer)
 	}
 }
 
-static void judge_success(struct offer *offer)
+static void judge_success(struct offerer *offer)
 {
 	const struct market *market = offer->deal.market;
 	struct world *world = market->venue.owner->world;
@@ -93,7 +93,7 @@ static void judge_success(struct offer *offer)
 	job_carry_on(&offer->deal.job);
 }
 
-static bool may_be_in_doubt(const struct offer *offer)
+static bool may_be_in_doubt(const struct offerer *offer)
 {
 	const struct market *market = offer->deal.market;
 
@@ -110,7 +110,7 @@ static bool may_be_in_doubt(const struct offer *offer)
 
 static void offer_step(struct job *job)
 {
-	struct offer *offer = container_of(job, struct offer, deal.job);
+	struct offerer *offer = container_of(job, struct offerer, deal.job);
 	struct deal *deal = &offer->deal;
 	int error = job->slot ? (int)job->slot->recv_error : 0;
 
@@ -134,12 +134,12 @@ static void offer_step(struct job *job)
 
 static void offer_replied(struct job *job, const struct call *call)
 {
-	struct offer *offer = container_of(job, struct offer, deal.job);
+	struct offerer *offer = container_of(job, struct offerer, deal.job);
 	struct deal *deal = &offer->deal;
 	bool contested = false;
 
 	for (uint32_t i = 0; i < deal->market->offer_count; i++) {
-		const struct offer *other = &deal->market->offers[i];
+		const struct offerer *other = &deal->market->offers[i];
 
 		contested = contested || (other != offer && deals_match(&other->deal, deal) &&
 					  (other->eager || offer->eager));
@@ -158,7 +158,7 @@ static void offer_replied(struct job *job, const struct call *call)
 
 static bool offer_is_prompted(const struct job *job)
 {
-	const struct offer *offer = container_of(job, struct offer, deal.job);
+	const struct offerer *offer = container_of(job, struct offerer, deal.job);
 
 	return !offer->deal.decided && (job->slot ? is_unwanted(offer) : may_start(offer));
 }

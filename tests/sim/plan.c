@@ -68,6 +68,7 @@ static void plan_app(struct world *world, uint32_t index, struct node *node)
 	app->admits =
 		one_in(world, 8) ? (enum admission)random_below(world, ADMITS_ALL) : ADMITS_ALL;
 	app->polls = one_in(world, 3);
+	app->released = one_in(world, 3);
 	app->accepts_most = one_in(world, 12) ? (uint32_t)random_below(world, 3) : UINT32_MAX;
 	actor_wake_in(&app->main.actor, plan_delay_ns(world));
 }

@@ -78,7 +78,7 @@ static void plan_deal(struct world *world, struct deal *deal, struct market *mar
 
 static void plan_offer(struct world *world, struct market *market, uint32_t index)
 {
-	struct offer *offer = &market->offers[index];
+	struct offerer *offer = &market->offers[index];
 
 	plan_job(&offer->deal.job, &offer_ops, market->venue.owner, &market->venue, "offer", index);
 	plan_deal(world, &offer->deal, market);
@@ -97,8 +97,8 @@ static void plan_offer(struct world *world, struct market *market, uint32_t inde
 
 static void plan_fetch(struct world *world, struct market *market, uint32_t index)
 {
-	const struct offer *offer = &market->offers[random_below(world, market->offer_count)];
-	struct fetch *fetch = &market->fetches[index];
+	const struct offerer *offer = &market->offers[random_below(world, market->offer_count)];
+	struct fetcher *fetch = &market->fetches[index];
 
 	plan_job(&fetch->deal.job, &fetch_ops, any_guest(&market->venue), &market->venue, "fetch",
 		 index);

@@ -3,11 +3,11 @@
 
 #include "sim/world.h"
 
-struct topic *topic_of(struct world *world, const struct channel *channel)
+struct topic *topic_of(struct world *world, const struct handle *handle)
 {
-	return channel && channel->saved.layer.role == ROLE_FEED
-		       ? &world->topics[channel->saved.port[1] - '0']
-		       : NULL;
+	if (handle->type->kind != KIND_FEED)
+		return NULL;
+	return &world->topics[container_of(handle, struct channel, handle)->saved.port[1] - '0'];
 }
 
 struct rp_message topic_record(const struct topic *topic, uint32_t number)

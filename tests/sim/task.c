@@ -71,8 +71,13 @@ void tasks_poll(struct actor *actor)
 
 	if (app->state != APP_RUNNING || !app->polls)
 		return;
+	if (queues_collect(app)) {
+		actor_wake(actor);
+		return;
+	}
 	if (!rp_bitmap_take(&app->control->events, &app->events, &slot)) {
-		if (!rp_bitmap_sleep(&app->control->events, &app->events))
+		if (!rp_bitmap_sleep(&app->control->events, &app->events) ||
+		    !rp_queue_is_empty(&app->completions))
 			actor_wake(actor);
 		return;
 	}
@@ -115,14 +120,21 @@ static uint32_t claim_slot(struct app *app, uint32_t number)
 void task_request(struct task *task, enum rp_request_type type, struct rp_request *request)
 {
 	struct app *app = task->app;
-	struct packet *packet = heap_allocate(&app->world->heap, sizeof(*packet));
+	struct packet *packet;
 
 	request->header = (struct rp_control_header){ RP_CONTROL_VERSION, (uint16_t)type,
 						      ++app->request_count };
 	if (type != RP_REQUEST_UNLISTEN && type != RP_REQUEST_CONFIRM && type != RP_REQUEST_LAND)
 		request->slot = claim_slot(app, request->header.number);
 	request->note_slot = APP_SLOTS + request->slot;
-	task->call = (struct call){ .type = type, .slot = request->slot };
+	task->call = (struct call){ .type = type,
+				    .number = request->header.number,
+				    .slot = request->slot };
+	if (!app->released && type != RP_REQUEST_CONFIRM) {
+		queues_submit(app, request);
+		return;
+	}
+	packet = heap_allocate(&app->world->heap, sizeof(*packet));
 	packet->request = *request;
 	packet->caller = task;
 	list_init(&packet->node);

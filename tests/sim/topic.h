@@ -51,7 +51,7 @@ struct topic {
 extern const struct job_ops publisher_ops, subscriber_ops;
 
 /* The topic that @channel sends, or NULL unless it is a feed. */
-struct topic *topic_of(struct world *world, const struct channel *channel);
+struct topic *topic_of(struct world *world, const struct handle *handle);
 struct rp_message topic_record(const struct topic *topic, uint32_t number);
 /* The feed @name has sent its stream up to @offset. No byte of the topic may cross twice. */
 void topic_observe_feed(struct topic *topic, struct node *to, uint64_t name, uint64_t offset);

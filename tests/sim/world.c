@@ -69,7 +69,7 @@ static bool every_core(struct world *world, bool (*holds)(struct node *node))
 
 static bool has_no_channels(struct node *node)
 {
-	return list_empty(&node->core->channels) && !node->core->slab_count;
+	return list_empty(&node->core->handles) && !node->core->slab_count;
 }
 
 static bool has_no_clients(struct node *node)
@@ -126,12 +126,13 @@ static void rest(struct world *world)
 static void close_orphans(struct node *node, void *unused)
 {
 	(void)unused;
-	list_for_each(entry, &node->core->channels) {
-		struct channel *channel = container_of(entry, struct channel, node);
+	list_for_each(entry, &node->core->handles) {
+		struct handle *handle = container_of(entry, struct handle, node);
+		const struct channel *channel = handle_as_channel(handle);
 
-		if (channel_is(channel, CHANNEL_OPENER) && !channel_is(channel, CHANNEL_OPEN) &&
-		    !channel->slot && channel->out.head > RP_STREAM_ORIGIN)
-			admin_close(node, channel);
+		if (channel && channel->saved.opener && !channel->saved.admitted && !handle->slot &&
+		    channel->on_link.sender.stream.head > RP_STREAM_ORIGIN)
+			admin_close(node, handle);
 	}
 }
 

@@ -94,7 +94,7 @@ void plan_limits(struct node *node, bool tight);
 void fault_inject(struct world *world);
 /* Something brief has begun, which faults would seldom meet by chance. */
 void fault_tempt(struct world *world);
-void admin_close(struct node *node, struct channel *channel);
+void admin_close(struct node *node, struct handle *handle);
 bool fault_strikes(struct world *world, enum fault fault, uint64_t period);
 
 /* What must hold between any two turns of a daemon. */
@@ -133,6 +133,14 @@ static inline void count(struct world *world, enum event event)
 static inline struct party *party_at(struct world *world, uint32_t index)
 {
 	return &world->conversations[index / 2].parties[index % 2];
+}
+
+/* The end that the peer calls @name, or NULL. */
+static inline struct channel *channel_named(struct link *link, uint64_t name)
+{
+	struct link_channel *found = link_channel_find(link, name);
+
+	return found ? container_of(found, struct channel, on_link) : NULL;
 }
 
 /* A stream offset, as a person would count it. */

@@ -1,7 +1,7 @@
 /* One core, with clients and a peer that do what the simulator's never would. */
 #include <errno.h>
 
-#include "core/window.h"
+#include "core/services/topics/publisher.h"
 #include "fuzz/rig.h"
 #include "unit/unit.h"
 
@@ -65,8 +65,7 @@ static void peer_opens(uint64_t id, struct wire_entry entry)
 
 static struct channel *opened_by_peer(uint64_t id)
 {
-	struct channel *channel =
-		channel_on_wire(link_find(rig.core, "b"), wire_channel_name(id, true));
+	struct channel *channel = rig_channel_on_wire(&rig, wire_channel_name(id, true));
 
 	ck_assert_ptr_nonnull(channel);
 	return channel;
@@ -79,7 +78,7 @@ START_TEST(of_the_verdicts_that_wait_for_a_producer_the_first_holds)
 			   (struct wire_entry){ .role = RP_ROLE_VERDICT, .status = 1 + i });
 	listen_as(RP_ROLE_FETCH);
 	peer_opens(CROWD_ID + CROWD, (struct wire_entry){ .role = RP_ROLE_FETCH });
-	ck_assert_int_eq(opened_by_peer(CROWD_ID + CROWD)->saved.layer.status, 1);
+	ck_assert_int_eq(opened_by_peer(CROWD_ID + CROWD)->saved.status, 1);
 }
 END_TEST
 
@@ -122,7 +121,9 @@ START_TEST(a_crowd_keeps_its_order_through_a_late_listen_and_a_restart)
 				 .port = "n",
 				 .node = "." });
 	for (uint64_t i = 0; i < CROWD; i++)
-		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->parent.to != NULL, i < 2);
+		/* A supply ends its stream when it is matched with an offer. */
+		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.own_end.read_error,
+				 i < 2 ? ESHUTDOWN : 0);
 }
 END_TEST
 
@@ -137,21 +138,21 @@ START_TEST(a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone)
 			(struct wire_entry){ .role = RP_ROLE_VERDICT, .subject = i, .status = i });
 	listen_as(RP_ROLE_FETCH);
 	for (uint64_t i = 0; i < CROWD; i++)
-		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.layer.status, i % 2 ? i : 0);
+		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.status, i % 2 ? i : 0);
 }
 END_TEST
 
 START_TEST(a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores)
 {
 	struct rp_slot *slot = &rig.controls[0]->slots[FREE_SLOT];
-	struct channel *publisher;
+	struct stream *stream;
 
 	ask(0, RP_REQUEST_OPEN,
 	    (struct rp_request){
 		    .slot = FREE_SLOT, .role = RP_ROLE_PUBLISHER, .port = "n", .node = "." });
 	/* Getting this far takes hours. */
-	publisher = channel_in_slot(rig.clients[0], FREE_SLOT);
-	publisher->saved.acked = publisher->out.head = STREAM_OFFSET_MAX;
+	stream = &publisher_of(handle_in_slot(rig.clients[0], FREE_SLOT))->sender.stream;
+	stream->tail = stream->head = STREAM_OFFSET_MAX;
 	slot->out.head = STREAM_OFFSET_MAX + RP_STREAM_ALIGN;
 	ring(0, FREE_SLOT);
 	restart();
@@ -188,23 +189,24 @@ static void be_refused_a_buffer(unsigned int client)
 
 START_TEST(a_user_at_its_own_limit_shrinks_no_ring_of_another)
 {
-	struct channel *channel = channel_in_slot(rig.clients[0], RIG_OPENED);
-	struct rp_slot *slot = channel->slot;
+	const struct window *source =
+		&rig_channel(&rig, 0, RIG_OPENED)->on_link.sender.stream.window;
+	struct rp_slot *slot = &rig.controls[0]->slots[RIG_OPENED];
 
 	slot->want_room = 64 * KIB;
 	ring(0, RIG_OPENED);
 	slot->want_room = 0;
 	ring(0, RIG_OPENED);
-	ck_assert(window_is_elastic(&channel->saved.source));
+	ck_assert(window_is_elastic(source));
 
 	rig.clients[1]->tenant->limits.most[RESOURCE_MEMORY] = 64 * KIB;
 	be_refused_a_buffer(1);
-	ck_assert(window_is_elastic(&channel->saved.source));
+	ck_assert(window_is_elastic(source));
 
 	rig.clients[1]->tenant->limits.most[RESOURCE_MEMORY] = GIB;
 	rig.core->settings.memory_bytes = 512 * KIB;
 	be_refused_a_buffer(1);
-	ck_assert(!window_is_elastic(&channel->saved.source));
+	ck_assert(!window_is_elastic(source));
 }
 END_TEST
 

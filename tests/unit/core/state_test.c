@@ -48,24 +48,27 @@ static void setup(struct fixture *fixture)
 START_TEST(a_kill_during_a_save_leaves_the_old_record_or_the_new)
 {
 	static struct fixture fixture;
-	struct saved_channel record = { .id = 1, .delivered = 8 };
+	struct saved_handle handle = { .id = 1, .client_id = 8 };
+	struct record record;
 	uint32_t cell;
 
 	setup(&fixture);
-	ck_assert_int_eq(state_allocate(&fixture.state, STATE_CHANNEL, &cell), 0);
-	state_save(&fixture.state, STATE_CHANNEL, cell, &record);
+	ck_assert_int_eq(state_allocate(&fixture.state, STATE_HANDLE, &cell), 0);
+	state_save(&fixture.state, STATE_HANDLE, cell, &handle, sizeof(handle));
 	fixture.commits_left = _i;
 	if (!setjmp(fixture.killed)) {
-		state_save(&fixture.state, STATE_CHANNEL, cell,
-			   &(struct saved_channel){ .id = 2, .delivered = 16 });
+		state_save(&fixture.state, STATE_HANDLE, cell,
+			   &(struct saved_handle){ .id = 2, .client_id = 16 }, sizeof(handle));
 		ck_abort_msg("the save was not interrupted");
 	}
 
 	ck_assert_int_eq(reopen(&fixture, NULL), 0);
 	cell = 0;
-	ck_assert(state_load(&fixture.state, STATE_CHANNEL, &cell, &record));
-	ck_assert_uint_eq(record.id, _i ? 2 : 1);
-	ck_assert_uint_eq(record.delivered, 8 * record.id);
+	ck_assert(state_load(&fixture.state, STATE_HANDLE, &cell, &record));
+	record_get(&record, &handle, sizeof(handle));
+	ck_assert(record_is_sound(&record));
+	ck_assert_uint_eq(handle.id, _i ? 2 : 1);
+	ck_assert_uint_eq(handle.client_id, 8 * handle.id);
 	free(fixture.memory);
 }
 END_TEST
@@ -77,21 +80,21 @@ START_TEST(a_successor_reuses_exactly_the_empty_cells)
 
 	setup(&fixture);
 	for (uint32_t i = 0; i < CAPACITY; i++) {
-		ck_assert_int_eq(state_allocate(&fixture.state, STATE_CHANNEL, &cell), 0);
+		ck_assert_int_eq(state_allocate(&fixture.state, STATE_HANDLE, &cell), 0);
 		if (cell % 2)
-			state_save(&fixture.state, STATE_CHANNEL, cell,
-				   &(struct saved_channel){ .id = i });
+			state_save(&fixture.state, STATE_HANDLE, cell,
+				   &(struct saved_handle){ .id = i }, sizeof(struct saved_handle));
 	}
-	ck_assert_int_eq(state_allocate(&fixture.state, STATE_CHANNEL, &cell), -ENOSPC);
+	ck_assert_int_eq(state_allocate(&fixture.state, STATE_HANDLE, &cell), -ENOSPC);
 
 	ck_assert_int_eq(reopen(&fixture, NULL), 0);
-	for (; state_allocate(&fixture.state, STATE_CHANNEL, &cell) == 0; found++)
+	for (; state_allocate(&fixture.state, STATE_HANDLE, &cell) == 0; found++)
 		ck_assert_uint_eq(cell % 2, 0);
 	ck_assert_uint_eq(found, CAPACITY / 2);
 
 	for (cell = 0; cell < CAPACITY; cell++) {
 		ck_assert_uint_eq(fixture.discards, 0);
-		state_erase(&fixture.state, STATE_CHANNEL, cell);
+		state_erase(&fixture.state, STATE_HANDLE, cell);
 	}
 	ck_assert_uint_eq(fixture.discards, 1);
 	free(fixture.memory);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "core/link/dial.h"
 #include "unit/ctl/rig.h"
 
 static long long number(const json_t *object, const char *name)

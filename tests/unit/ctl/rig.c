@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/channel/channel_handle.h"
+#include "core/core.h"
 #include "main/config_file.h"
 
 #define CAPACITY 32768
@@ -110,18 +112,20 @@ struct client *rig_add_client(struct rig *rig, uint32_t uid)
 
 struct channel *rig_add_channel(struct rig *rig, struct client *client, uint64_t id)
 {
-	struct saved_channel saved = { .opener_id = id, .flags = CHANNEL_OPENER, .port = "p" };
-	struct link *link = link_get(rig->core, "b.example");
+	struct handle *handle = handle_new(rig->core, &plain_channel_type.handle, id);
 	struct channel *channel;
 
-	channel_draft(&saved, id, link);
-	channel = channel_new(link, &saved);
-	if (!channel)
+	if (!handle)
 		ck_abort_msg("no memory for a channel");
-	/* Without the rings of a real open, so that a test can afford very many. */
-	channel->client = client;
-	list_append(&client->channels, &channel->client_node);
-	client->channel_count++;
+	channel = channel_of(handle);
+	channel->saved = (struct saved_channel){
+		.opener_id = id, .state = CHANNEL_OPENING, .opener = true, .port = "p"
+	};
+	channel_set_link(channel, link_get(rig->core, "b.example"));
+	/* Without the rings and the record of a real open, so that a test can afford very many. */
+	handle->client = client;
+	list_append(&client->handles, &handle->client_node);
+	client->handle_count++;
 	return channel;
 }
 

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "control/admin.h"
-#include "core/channel.h"
+#include "core/channel/channel.h"
 #include "internal/admin.h"
 #include "unit/unit.h"
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -79,6 +80,29 @@ START_TEST(state_of_another_version_is_refused_and_kept)
 }
 END_TEST
 
+START_TEST(a_check_accepts_the_versions_of_the_state_that_can_be_taken_over)
+{
+	struct supervisor supervisor;
+	char option[32];
+	pid_t checker;
+	int status;
+
+	start(&supervisor, 0);
+	snprintf(option, sizeof(option), "--state-version=%d", _i);
+	checker = fork();
+	ck_assert_int_ge(checker, 0);
+	if (!checker) {
+		execl("./ringpostd", "ringpostd", "-c", supervisor.config_path, "--check", option,
+		      NULL);
+		abort();
+	}
+	ck_assert_int_eq(waitpid(checker, &status, 0), checker);
+	ck_assert(WIFEXITED(status));
+	ck_assert_int_eq(WEXITSTATUS(status) == 0, _i == 1 || _i == 2);
+	supervisor_fini(&supervisor);
+}
+END_TEST
+
 START_TEST(state_that_cannot_be_restored_is_dropped_after_three_tries)
 {
 	const struct saved_client impossible = { .id = 999, .credentials.group_count = UINT32_MAX };
@@ -91,7 +115,7 @@ START_TEST(state_that_cannot_be_restored_is_dropped_after_three_tries)
 		state_file_open(&file, dup(supervisor_stored(&supervisor, STORED_STATE, 0)), NULL),
 		0);
 	ck_assert_int_eq(state_allocate(&file.state, STATE_CLIENT, &cell), 0);
-	state_save(&file.state, STATE_CLIENT, cell, &impossible);
+	state_save(&file.state, STATE_CLIENT, cell, &impossible, sizeof(impossible));
 	state_file_close(&file);
 	for (int i = 0; i < 3; i++) {
 		supervisor_start(&supervisor);
@@ -225,6 +249,8 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_successor_answers_and_empties_the_store_when_the_client_leaves);
 	tcase_add_test(tests, state_of_another_version_is_refused_and_kept);
+	tcase_add_loop_test(tests, a_check_accepts_the_versions_of_the_state_that_can_be_taken_over,
+			    0, 4);
 	tcase_add_test(tests, state_that_cannot_be_restored_is_dropped_after_three_tries);
 	tcase_add_loop_test(tests, a_client_that_lacks_a_descriptor_is_hung_up_on, 0, 3);
 	tcase_add_test(tests, orphans_of_any_kind_are_dropped);

@@ -43,13 +43,13 @@ START_TEST(each_type_has_its_stage)
 }
 END_TEST
 
-START_TEST(only_the_exact_length_passes)
+START_TEST(a_request_may_be_longer_but_not_shorter)
 {
 	const struct rp_request packet = request_of(RP_REQUEST_OPEN);
 
 	for (size_t length = 0; length < 2 * sizeof(packet); length++)
 		ck_assert_int_eq(decode(&packet, length, STAGE_CONFIRMED),
-				 length == sizeof(packet) ? 0 : -EPROTO);
+				 length >= sizeof(packet) ? 0 : -EPROTO);
 }
 END_TEST
 
@@ -78,7 +78,7 @@ END_TEST
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, each_type_has_its_stage);
-	tcase_add_test(tests, only_the_exact_length_passes);
+	tcase_add_test(tests, a_request_may_be_longer_but_not_shorter);
 	tcase_add_test(tests, names_must_end);
 	tcase_add_test(tests, another_version_is_named_whatever_its_length);
 }

@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "core/core.h"
+#include "core/restore.h"
+
 #define CAPACITY 1024
 
 static void dial(void *context, struct link *link)

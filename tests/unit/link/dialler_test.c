@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/link/resume.h"
 #include "engine/dial_attempt.h"
 #include "engine/dialler.h"
 #include "unit/link/cluster.h"

@@ -1,0 +1,161 @@
+#include "core/channel/admission.h"
+
+#include <errno.h>
+
+#include "core/channel/pending_open.h"
+#include "core/channel/resources.h"
+
+static struct channel *member_at(struct list *node)
+{
+	return container_of(node, struct channel, at_port.node);
+}
+
+bool channel_admit(struct channel *channel, struct client *client, struct port *port)
+{
+	struct handle *handle = &channel->handle;
+
+	if (handle_join_client(handle, client, NULL) || resources_acquire(channel, NULL)) {
+		handle_leave_client(handle);
+		channel_stop(channel, EDQUOT);
+		return false;
+	}
+	handle->core->counters.channels_opened++;
+	channel->saved.port_id = port ? port->saved.id : 0;
+	channel_step(channel, CHANNEL_ADMIT);
+	channel_save(channel);
+	if (port)
+		port_add_member(port, &channel->at_port);
+	if (channel->at_port.counted)
+		port_show(port);
+	channel_owe(channel, PENDING_OPENED);
+	handle->type->ops->start(handle);
+	channel_stop_if_drained(channel);
+	handle_wake(handle);
+	return true;
+}
+
+/* Returns 0, or the positive errno value with which the open ends. */
+static int refusal_of(struct port *port, struct channel *channel, const uint32_t *groups,
+		      uint32_t group_count)
+{
+	const struct channel_type *type = channel_type_of(channel);
+	uint32_t uid = channel->saved.peer_uid;
+
+	if (!port_allows(port, uid, groups, group_count)) {
+		log_info(channel->handle.core->log, "open-denied",
+			 "port %s of uid %u does not allow uid %u from node %s", port->saved.name,
+			 port->client->tenant->uid, uid, channel_link(channel)->saved.node);
+		return EACCES;
+	}
+	if (type->port_role != port->saved.role)
+		return EPROTOTYPE;
+	return type->admit ? type->admit(channel, port) : 0;
+}
+
+static void try_port(struct port *port, struct channel *channel, const uint32_t *groups,
+		     uint32_t group_count)
+{
+	int refusal = refusal_of(port, channel, groups, group_count);
+	struct saved_channel *saved = &channel->saved;
+
+	pending_open_free(channel->handle.core, &channel->pending_open);
+	if (refusal) {
+		channel_stop(channel, refusal);
+		return;
+	}
+	/* The listener pays for this half in the end, so a stranger has no say in its size. */
+	saved->window_bytes = port->saved.window_bytes;
+	if (saved->peer_uid == port->client->tenant->uid)
+		saved->window_bytes = max_u64(saved->window_bytes, saved->peer_window_bytes);
+	saved->max_message_bytes = port->saved.max_message_bytes;
+	channel->handle.saved.formats = port->saved.formats;
+	channel_admit(channel, port->client, port);
+}
+
+static void find_port(struct channel *channel, uint32_t owner_uid, const struct credentials *opener)
+{
+	struct core *core = channel->handle.core;
+	struct port *port = port_find(core, owner_uid, channel->saved.port);
+
+	if (port) {
+		try_port(port, channel, opener->groups, opener->group_count);
+	} else if (channel->saved.nowait) {
+		channel_stop(channel, ECONNREFUSED);
+	} else {
+		channel->pending_open =
+			pending_open_new(core, channel, owner_uid, channel->saved.port, opener);
+		if (!channel->pending_open)
+			channel_stop(channel, EDQUOT);
+	}
+}
+
+void admission_begin(struct channel *channel, uint32_t owner_uid, const struct credentials *opener)
+{
+	const struct channel_type *type = channel_type_of(channel);
+	struct core *core = channel->handle.core;
+	struct tenant *tenant = tenant_get(core, opener);
+
+	if (core->stopping) {
+		channel_stop(channel, ECONNRESET);
+	} else if (!tenant || quota_check(tenant, RESOURCE_CHANNELS, 1, NULL)) {
+		channel_stop(channel, EDQUOT);
+	} else {
+		handle_charge(&channel->handle, tenant);
+		if (type->answer)
+			type->answer(channel, owner_uid);
+		else
+			find_port(channel, owner_uid, opener);
+	}
+	if (tenant)
+		tenant_put(tenant);
+}
+
+void port_admit_waiting(struct port *port)
+{
+	struct core *core = port->client->core;
+	struct pending_open *next =
+		pending_open_first(core, port->client->tenant->uid, port->saved.name);
+
+	while (next) {
+		const struct pending_open *open = next;
+
+		next = pending_open_next(core, open);
+		try_port(port, open->channel, open->groups, open->group_count);
+	}
+	core_run_deferred(core);
+}
+
+int port_accept(struct port *port, uint32_t index, struct cause *cause)
+{
+	struct channel *oldest;
+	int err;
+
+	if (list_empty(&port->members))
+		return cause_set(cause, -EAGAIN, "no channel waits on port %s; try again",
+				 port->saved.name);
+	oldest = member_at(port->members.next);
+	err = resources_adopt(oldest, cause);
+	if (err)
+		return err;
+	port_remove_member(&oldest->at_port);
+	oldest->saved.port_id = 0;
+	slot_bind(&oldest->handle, index);
+	port_show(port);
+	return 0;
+}
+
+void port_close(struct port *port)
+{
+	struct client *client = port->client;
+
+	state_erase(client->core->state, STATE_PORT, port->cell);
+	if (port->type->close)
+		port->type->close(port);
+	while (!list_empty(&port->members))
+		channel_evict(member_at(port->members.next));
+	if (client->saved.gone)
+		port_show(port);
+	else
+		atomic_store(&client->control->slots[port->saved.slot].state, RP_SLOT_FREE);
+	port_destroy(port);
+}

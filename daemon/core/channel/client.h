@@ -1,0 +1,64 @@
+/* A process that is connected to this daemon, or was, and still has data on its way. */
+#ifndef CORE_CHANNEL_CLIENT_H
+#define CORE_CHANNEL_CLIENT_H
+
+#include "core/memory/pool.h"
+
+struct client {
+	struct core *core;
+	struct saved_client saved;
+	uint32_t cell;
+	struct rp_control_area *control; /* the app can write all of it */
+	void *host;			 /* the owner's */
+
+	struct list node, polled_node, spent_node;
+	struct table_entry by_id;
+	struct tenant *tenant;
+	struct charge charge;
+	struct list handles, ports;
+	uint32_t handle_count, port_count;
+	struct pool pool;
+
+	struct rp_bitmap_cursor doorbells;
+	struct rp_queue_end submissions, completions;
+	uint64_t active_ns;
+	uint64_t request_count; /* through its queue or its socket, since this daemon started */
+	bool confirmed;		/* it has been saved, and may make requests */
+	bool stalled;		/* its next submission waits for room on the socket */
+};
+
+/* Admits a client, which is not saved yet. @control is zeroed. May give -EDQUOT. */
+int client_new(struct core *core, const struct credentials *credentials,
+	       struct rp_control_area *control, void *host, struct client **client,
+	       struct cause *cause);
+/* Makes a client with no app, whose memory only the daemon maps, at the expense of @payer. */
+int client_new_hidden(struct client *payer, struct client **client);
+int client_restore(struct core *core, uint32_t cell, const struct saved_client *saved);
+
+/* Saves it. Its descriptors must be in the store by now. Only then may it make requests. */
+void client_confirm(struct client *client);
+
+struct client *client_find(struct core *core, uint64_t id);
+
+/* A byte has come on its wake socket, or its control socket has room again. */
+void client_ring(struct client *client);
+/* Has its doorbells and its queue polled until it is quiet again. */
+void client_poll_soon(struct client *client);
+
+/* Rings @bell in @slot, after news has been stored. */
+void client_notify(struct client *client, uint32_t slot, _Atomic uint32_t *bell);
+/* Marks @slot for rp_poll(). */
+void client_mark(struct client *client, uint32_t slot);
+
+/* It holds less than it did, so ask for client_reap() in the next turn. */
+void client_lightened(struct client *client);
+/* Frees it if it has gone and holds nothing. */
+void client_reap(struct client *client);
+void client_destroy(struct client *client);
+
+static inline struct client *client_of_pool(struct pool *pool)
+{
+	return container_of(pool, struct client, pool);
+}
+
+#endif

@@ -1,0 +1,181 @@
+#include "core/channel/handle.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct handle *handle_new(struct core *core, const struct handle_type *type, uint64_t id)
+{
+	struct handle *handle = calloc(1, type->bytes);
+
+	if (!handle)
+		return NULL;
+	handle->type = type;
+	handle->core = core;
+	handle->saved = (struct saved_handle){ .id = id, .kind = type->kind, .slot = NO_SLOT };
+	handle->cell = NO_CELL;
+	list_init(&handle->node);
+	list_init(&handle->client_node);
+	list_init(&handle->turn_node);
+	list_append(&core->handles, &handle->node);
+	type->ops->init(handle);
+	return handle;
+}
+
+void handle_charge(struct handle *handle, struct tenant *payer)
+{
+	bool client_pays = handle->client && handle->client->tenant == payer;
+
+	charge_set(&handle->charge, payer, RESOURCE_CHANNELS, 1);
+	handle->saved.payer_uid = client_pays ? RP_OWN_UID : payer->uid;
+}
+
+static void join(struct handle *handle, struct client *client, struct tenant *payer)
+{
+	handle->client = client;
+	handle->saved.client_id = client->saved.id;
+	list_append(&client->handles, &handle->client_node);
+	client->handle_count++;
+	handle_charge(handle, payer);
+}
+
+static void leave(struct handle *handle)
+{
+	list_remove(&handle->client_node);
+	handle->client->handle_count--;
+	handle->client = NULL;
+}
+
+int handle_join_client(struct handle *handle, struct client *client, struct cause *cause)
+{
+	if (state_allocate(handle->core->state, STATE_HANDLE, &handle->cell))
+		return cause_set(cause, -EDQUOT,
+				 "the daemon has as many channels as it can hold; close some");
+	join(handle, client, handle->charge.tenant ? handle->charge.tenant : client->tenant);
+	return 0;
+}
+
+int handle_restore(struct handle *handle, struct client *client, uint32_t cell)
+{
+	uint32_t uid = handle->saved.payer_uid;
+	struct tenant *payer =
+		uid == RP_OWN_UID ? tenant_ref(client->tenant)
+				  : tenant_get(handle->core, &(struct credentials){ .uid = uid });
+
+	if (!payer)
+		return -ENOMEM;
+	handle->cell = cell;
+	join(handle, client, payer);
+	tenant_put(payer);
+	return 0;
+}
+
+void handle_leave_client(struct handle *handle)
+{
+	if (!handle->client)
+		return;
+	state_erase(handle->core->state, STATE_HANDLE, handle->cell);
+	handle->cell = NO_CELL;
+	handle->type->ops->release(handle);
+	client_lightened(handle->client);
+	leave(handle);
+}
+
+void handle_save(struct handle *handle)
+{
+	struct state *state = handle->core->state;
+	struct record_writer writer;
+
+	if (handle->cell == NO_CELL)
+		return;
+	writer = state_begin_save(state, STATE_HANDLE, handle->cell);
+	record_put(&writer, &handle->saved, sizeof(handle->saved));
+	handle->type->ops->save(handle, &writer);
+	state_end_save(state, STATE_HANDLE, handle->cell, &writer);
+}
+
+void handle_own_stream(struct handle *handle, struct stream *stream, uint64_t link_id)
+{
+	const struct core_settings *settings = &handle->core->settings;
+
+	stream->pool = &handle->client->pool;
+	stream->payer = handle->charge.tenant;
+	if (settings->region_per_channel)
+		stream->group = handle->saved.id;
+	else if (settings->domain_per_peer)
+		stream->group = link_id;
+}
+
+static void disarm(struct handle *handle)
+{
+	handle->armed = false;
+	atomic_store_explicit(&handle->slot->in.tail_bell, 0, memory_order_relaxed);
+	atomic_store_explicit(&handle->slot->out.head_bell, 0, memory_order_relaxed);
+}
+
+void handle_wake(struct handle *handle)
+{
+	struct core *core = handle->core;
+
+	handle->active_ns = core->now_ns;
+	/* One that is listed and armed is just going quiet, and its bells may be out of date. */
+	if (list_linked(&handle->turn_node) && !handle->armed)
+		return;
+	list_append(handle->type->polled ? &core->polled_handles : &core->due_handles,
+		    &handle->turn_node);
+	if (handle->armed)
+		disarm(handle);
+}
+
+void handle_free(struct handle *handle)
+{
+	handle_leave_client(handle);
+	handle_fini(handle);
+	free(handle);
+}
+
+void handle_fini(struct handle *handle)
+{
+	if (handle->type->ops->fini)
+		handle->type->ops->fini(handle);
+	if (handle->slot)
+		table_remove(&handle->core->handles_by_slot, &handle->by_slot);
+	if (handle->client)
+		leave(handle);
+	charge_release(&handle->charge);
+	list_remove(&handle->node);
+	list_remove(&handle->turn_node);
+}
+
+struct handle *handle_in_slot(struct client *client, uint32_t slot)
+{
+	struct table_entry *entry =
+		table_find(&client->core->handles_by_slot, client->saved.id, slot);
+
+	return entry ? container_of(entry, struct handle, by_slot) : NULL;
+}
+
+static struct handle *if_of_kind(struct handle *handle, enum handle_kind kind)
+{
+	return handle && handle->type->kind == kind ? handle : NULL;
+}
+
+struct handle *handle_of_kind(struct client *client, uint32_t slot, enum handle_kind kind)
+{
+	return if_of_kind(handle_in_slot(client, slot), kind);
+}
+
+static int compare_id(const void *key, const void *member)
+{
+	uint64_t id = *(const uint64_t *)key, other = (*(struct handle *const *)member)->saved.id;
+
+	return (id > other) - (id < other);
+}
+
+struct handle *handle_index_find(const struct handle_index *index, uint64_t id,
+				 enum handle_kind kind)
+{
+	struct handle **found =
+		bsearch(&id, index->handles, index->count, sizeof(struct handle *), compare_id);
+
+	return if_of_kind(found ? *found : NULL, kind);
+}

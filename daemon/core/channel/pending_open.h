@@ -1,0 +1,28 @@
+/* The opens from other ends that have found no listener yet, by the port that they ask for. */
+#ifndef CORE_CHANNEL_PENDING_OPEN_H
+#define CORE_CHANNEL_PENDING_OPEN_H
+
+#include "core/context.h"
+
+struct channel;
+
+struct pending_open {
+	struct channel *channel;
+	const char *port; /* lies in @channel */
+	struct table_entry by_name;
+	uint32_t group_count;
+	uint32_t groups[]; /* the opener's */
+};
+
+/* NULL without memory. */
+struct pending_open *pending_open_new(struct core *core, struct channel *channel,
+				      uint32_t owner_uid, const char *port,
+				      const struct credentials *opener);
+/* Sets *@open to NULL. Harmless if it is. */
+void pending_open_free(struct core *core, struct pending_open **open);
+
+/* The oldest that waits for that port, and the one after @open. */
+struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, const char *port);
+struct pending_open *pending_open_next(struct core *core, const struct pending_open *open);
+
+#endif

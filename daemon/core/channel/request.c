@@ -1,0 +1,342 @@
+#include "core/channel/request.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "core/channel/admission.h"
+#include "core/channel/channel_handle.h"
+#include "core/channel/departure.h"
+#include "core/channel/kinds.h"
+
+#define KNOWN_FLAGS (RP_REQUEST_NOWAIT | RP_REQUEST_PRESENT | RP_REQUEST_SKIP | RP_REQUEST_QUIET)
+
+typedef int request_function(struct client *client, const struct rp_submission *submission,
+			     struct cause *cause);
+
+enum claim {
+	CLAIM_FRESH,
+	CLAIM_REPEATED /* the request has bound its slot already */
+};
+
+/* The slot that has been claimed under the request's number, or NULL. */
+static struct rp_slot *slot_of(struct client *client, const struct rp_submission *submission)
+{
+	struct rp_slot *slot;
+
+	if (submission->slot >= RP_SLOT_COUNT)
+		return NULL;
+	slot = &client->control->slots[submission->slot];
+	return atomic_load(&slot->request) == submission->number ? slot : NULL;
+}
+
+static bool is_bound(struct client *client, uint32_t slot)
+{
+	return handle_in_slot(client, slot) || port_in_slot(client, slot);
+}
+
+/* Returns what kind of claim the request has on its slot, or an error if it has none. */
+static int take_slot(struct client *client, const struct rp_submission *submission,
+		     struct cause *cause)
+{
+	struct rp_slot *slot = slot_of(client, submission);
+	uint32_t state = RP_SLOT_CLAIMED;
+	int32_t refusal;
+
+	if (submission->slot >= RP_SLOT_COUNT || client->saved.gone)
+		return cause_set(cause, -EINVAL, "the request names no slot; update libringpost");
+	if (slot && is_bound(client, submission->slot))
+		return CLAIM_REPEATED;
+	if (slot && atomic_compare_exchange_strong(&slot->state, &state, RP_SLOT_TAKEN))
+		return CLAIM_FRESH;
+	if (!slot || (state != RP_SLOT_WITHDRAWN && state != RP_SLOT_TAKEN))
+		return cause_set(cause, -ESTALE, "the request has been answered before; ask again");
+	if (state == RP_SLOT_WITHDRAWN) {
+		atomic_store(&slot->status, ECANCELED);
+		atomic_store(&slot->state, RP_SLOT_TAKEN);
+	}
+
+	/* Otherwise a predecessor took it, and died before it had bound it or freed it. */
+	refusal = atomic_load(&slot->status);
+	if (refusal <= 0 || !error_is_sound((uint32_t)refusal))
+		return CLAIM_FRESH;
+	return cause_set(cause, -refusal, "the request has not been carried out: %s",
+			 strerror(refusal));
+}
+
+/* Runs a request that binds a slot, unless it has run. */
+static int bind_slot(struct client *client, const struct rp_submission *submission,
+		     request_function *run, struct cause *cause)
+{
+	int err = take_slot(client, submission, cause);
+
+	if (err != CLAIM_FRESH)
+		return err < 0 ? err : 0;
+	err = run(client, submission, cause);
+	/* So that a successor does not grant what the app may have been told is refused. */
+	if (err)
+		atomic_store(&client->control->slots[submission->slot].status, -err);
+	return err;
+}
+
+static int unknown(struct client *client, const struct rp_submission *submission,
+		   struct cause *cause)
+{
+	(void)submission;
+	return cause_set(cause, -EOPNOTSUPP,
+			 "the daemon on node %.64s does not offer this; upgrade the daemon",
+			 client->core->settings.node);
+}
+
+static int check_window(const struct rp_submission *submission, struct cause *cause)
+{
+	if (submission->window_bytes <= RP_PANE_BYTES)
+		return 0;
+	return cause_set(cause, -EDQUOT,
+			 "a window has %" PRIu64 " bytes at most; lower window_bytes",
+			 RP_PANE_BYTES);
+}
+
+static int check_name_is_free(struct client *client, const char *name, struct cause *cause)
+{
+	struct core *core = client->core;
+	const struct port *port = port_find(core, client->tenant->uid, name);
+
+	if (!port)
+		return 0;
+	/* A server that has just been restarted may be quicker than the news of its death. */
+	if (port->client != client && core->ops->client_has_died(core->context, port->client)) {
+		client_drop(port->client);
+		return 0;
+	}
+	return cause_set(cause, -EADDRINUSE,
+			 "process %u already listens on port %s; end it, or choose another name",
+			 port->client->saved.credentials.pid, name);
+}
+
+static int check_listen(struct client *client, const struct rp_submission *submission,
+			struct cause *cause)
+{
+	int err = check_port_name(submission, cause);
+
+	if (!err)
+		err = check_window(submission, cause);
+	if (err)
+		return err;
+	if (submission->role >= RP_ROLES || !client->core->kinds->ports[submission->role])
+		return unknown(client, submission, cause);
+	if (submission->allow.user_count + submission->allow.group_count > RP_ALLOW_MAX)
+		return cause_set(cause, -EINVAL,
+				 "an allow list has %d entries at most; use a group", RP_ALLOW_MAX);
+	err = check_name_is_free(client, submission->port, cause);
+	return err ? err : quota_check(client->tenant, RESOURCE_PORTS, 1, cause);
+}
+
+static int run_listen(struct client *client, const struct rp_submission *submission,
+		      struct cause *cause)
+{
+	struct saved_port saved = {
+		.client_id = client->saved.id,
+		.window_bytes = submission->window_bytes,
+		.max_message_bytes = max_message_of(submission),
+		.slot = submission->slot,
+		.role = submission->role,
+		.formats = submission->formats,
+		.allow = submission->allow,
+	};
+	int err = check_listen(client, submission, cause);
+	struct port *port;
+
+	if (err)
+		return err;
+	saved.id = state_next_id(client->core->state);
+	memcpy(saved.name, submission->port, strlen(submission->port));
+	port = port_new(client, &saved);
+	if (!port)
+		return core_out_of_memory(cause);
+	err = port->type->open ? port->type->open(port, submission, cause) : 0;
+	if (!err)
+		err = port_save(port, cause);
+	if (err) {
+		port_destroy(port);
+		return err;
+	}
+	port_show(port);
+	port_admit_waiting(port);
+	return 0;
+}
+
+/* A port that is not there has been closed before. */
+static void run_unlisten(struct client *client, uint32_t slot)
+{
+	struct port *port = port_in_slot(client, slot);
+
+	if (port)
+		port_close(port);
+	else if (slot < RP_SLOT_COUNT && !handle_in_slot(client, slot))
+		slot_free(&client->control->slots[slot]);
+}
+
+static int check_open(struct client *client, const struct rp_submission *submission,
+		      struct cause *cause)
+{
+	int err = check_window(submission, cause);
+
+	if (err)
+		return err;
+	if (submission->role >= RP_ROLES)
+		return unknown(client, submission, cause);
+	if (client->core->stopping)
+		return cause_set(cause, -ENOTCONN, "the daemon is stopping; start it again");
+	return quota_check(client->tenant, RESOURCE_CHANNELS, 1, cause);
+}
+
+static int run_open(struct client *client, const struct rp_submission *submission,
+		    struct cause *cause)
+{
+	int err = check_open(client, submission, cause);
+	struct core *core = client->core;
+	const struct handle_ops *ops;
+	struct handle *handle;
+
+	if (err)
+		return err;
+	handle = handle_new(core, core->kinds->handles[submission->role],
+			    state_next_id(core->state));
+	if (!handle)
+		return core_out_of_memory(cause);
+	ops = handle->type->ops;
+	handle->saved.formats = submission->formats;
+	err = handle_join_client(handle, client, cause);
+	if (!err)
+		err = ops->open(handle, submission, cause);
+	if (err) {
+		handle_free(handle);
+		return err;
+	}
+	core->counters.channels_opened++;
+	slot_bind(handle, submission->slot);
+	if (ops->start)
+		ops->start(handle);
+	return 0;
+}
+
+static int run_accept(struct client *client, const struct rp_submission *submission,
+		      struct cause *cause)
+{
+	struct port *port = port_in_slot(client, submission->port_slot);
+
+	if (!port || !port->type->accepts)
+		return cause_set(cause, -EINVAL, "the listener has been closed; listen again");
+	return port_accept(port, submission->slot, cause);
+}
+
+/* Says who is at the other end of what an OPEN or an ACCEPT has bound. */
+static int describe_peer(struct client *client, uint32_t slot, struct request_answer *answer)
+{
+	struct handle *handle = handle_in_slot(client, slot);
+	const struct channel *channel = handle ? handle_as_channel(handle) : NULL;
+
+	if (!handle || (channel && channel->local && !local_end_file(channel->local)))
+		return cause_set(&answer->cause, -EINVAL,
+				 "the slot holds no channel; update libringpost");
+	answer->uid = channel ? channel->saved.peer_uid : client->tenant->uid;
+	answer->node = channel ? channel_link(channel)->saved.node : client->core->settings.node;
+	answer->file = channel ? local_end_file(channel->local) : NULL;
+	return 0;
+}
+
+static void run_explain(struct core *core, const struct rp_submission *submission,
+			struct cause *cause)
+{
+	const char *node = core->ops->resolve_node(core->context, submission->node, cause);
+	const struct link *link = node ? link_find(core, node) : NULL;
+
+	if (link && (link->error.text[0] || submission->flags & RP_REQUEST_PRESENT))
+		*cause = link->error;
+	else if (link)
+		*cause = link->last_error;
+}
+
+static int refuse_unknown(struct client *client, const struct rp_submission *submission,
+			  struct cause *cause)
+{
+	/* Whatever the request is, it may have claimed a slot. */
+	bind_slot(client, submission, unknown, NULL);
+	return unknown(client, submission, cause);
+}
+
+static int dispatch(struct client *client, const struct rp_submission *submission,
+		    struct request_answer *answer)
+{
+	const struct kinds *kinds = client->core->kinds;
+	struct cause *cause = &answer->cause;
+	int err;
+
+	if (submission->flags & ~(uint32_t)KNOWN_FLAGS)
+		return refuse_unknown(client, submission, cause);
+	switch (submission->type) {
+	case RP_REQUEST_LISTEN:
+		return bind_slot(client, submission, run_listen, cause);
+	case RP_REQUEST_UNLISTEN:
+		run_unlisten(client, submission->slot);
+		return 0;
+	case RP_REQUEST_OPEN:
+	case RP_REQUEST_ACCEPT:
+		err = bind_slot(client, submission,
+				submission->type == RP_REQUEST_OPEN ? run_open : run_accept, cause);
+		return err ? err : describe_peer(client, submission->slot, answer);
+	case RP_REQUEST_EXPLAIN:
+		run_explain(client->core, submission, cause);
+		return 0;
+	default:
+		if (submission->type < REQUEST_TYPES && kinds->requests[submission->type])
+			return kinds->requests[submission->type](client, submission, cause);
+		return refuse_unknown(client, submission, cause);
+	}
+}
+
+static void begin(struct client *client, struct request_answer *answer)
+{
+	client->request_count++;
+	answer->cause.text[0] = '\0';
+	answer->uid = 0;
+	answer->node = "";
+	answer->file = NULL;
+}
+
+void request_run(struct client *client, const struct rp_submission *submission,
+		 struct request_answer *answer)
+{
+	begin(client, answer);
+	answer->result = dispatch(client, submission, answer);
+}
+
+void request_refuse_unknown(struct client *client, const struct rp_submission *submission,
+			    struct request_answer *answer)
+{
+	begin(client, answer);
+	answer->result = refuse_unknown(client, submission, &answer->cause);
+}
+
+void request_ring_slot(struct client *client, const struct rp_submission *submission)
+{
+	struct rp_slot *slot = slot_of(client, submission);
+
+	if (!slot)
+		return;
+	client_notify(client, submission->slot, &slot->in.head_bell);
+	client_notify(client, submission->slot, &slot->out.tail_bell);
+}
+
+void request_free_slot(struct client *client, const struct rp_submission *submission, int result)
+{
+	struct rp_slot *slot = slot_of(client, submission);
+
+	if (!slot || atomic_load(&slot->state) != RP_SLOT_TAKEN)
+		return;
+	atomic_store(&slot->send_error, (uint32_t)-result);
+	atomic_store(&slot->recv_error, (uint32_t)-result);
+	atomic_fetch_or(&slot->progress, RP_PROGRESS_QUIET);
+	request_ring_slot(client, submission);
+	atomic_store(&slot->state, RP_SLOT_FREE);
+}

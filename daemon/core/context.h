@@ -1,0 +1,197 @@
+/*
+ * What every row of the core shares: the settings, the way out to its owner, the time, and the
+ * lists and tables in which each row keeps its objects. It knows none of their types.
+ */
+#ifndef CORE_CONTEXT_H
+#define CORE_CONTEXT_H
+
+#include "base/list.h"
+#include "base/log.h"
+#include "base/table.h"
+#include "internal/layout.h"
+#include "path.h"
+#include "state/state.h"
+
+struct client;
+struct link;
+struct pool;
+struct tenant;
+struct tenant_limits;
+struct wire_entry;
+
+struct core_settings {
+	char node[RP_NODE_NAME_BYTES];
+	uint64_t peer_timeout_ns;
+	uint64_t memory_bytes;	   /* the budget for all pools */
+	uint64_t max_window_bytes; /* how far a ring grows by itself; a power of two */
+	uint64_t inflight_bytes;   /* for each link */
+	bool domain_per_peer;	   /* no slab serves two links */
+	bool region_per_channel;   /* no slab serves two channels */
+	bool busy_poll;		   /* the owner never sleeps, so no app need wake it */
+	uint64_t hash_seed;
+};
+
+/* What the streams of a local channel hold; index 0 is the one that the opener writes. */
+struct local_offsets {
+	uint64_t head[2], tail[2];
+	uint64_t tail_wanted[2]; /* the writer waits, or last waited, for this tail */
+};
+
+/* What the core asks of its owner. None of these may call back into the core before it returns. */
+struct core_ops {
+	/* @credentials may be a remote opener's. */
+	void (*tenant_limits)(void *context, const struct credentials *credentials,
+			      struct tenant_limits *limits);
+	/* The name of the link for what an app calls @name, or NULL and the remedy. */
+	const char *(*resolve_node)(void *context, const char *name, struct cause *cause);
+
+	/*
+	 * For core_restore(): sets client->control and client->host from client->saved. On failure
+	 * the client is forgotten. If its connection is lost, call client_gone() after the restore.
+	 */
+	int (*client_restore)(void *context, struct client *client);
+	/*
+	 * Makes and stores an arena that no app can map, and sets client->control and client->host.
+	 * From then on it is like any client that has gone.
+	 */
+	int (*client_provide)(void *context, struct client *client);
+	/* Writes one byte to its wake socket. */
+	void (*client_wake)(void *context, struct client *client);
+	/* Sends the file for submission @number. After a failure, call client_ring() to try again.
+	 */
+	bool (*client_send_file)(void *context, struct client *client, uint32_t number, void *file);
+	/* Whether its process has ended, though the owner has not said so yet. */
+	bool (*client_has_died)(void *context, struct client *client);
+	/* The core has ended this client itself, so close its sockets. */
+	void (*client_hang_up)(void *context, struct client *client);
+	/* The client has gone, and its arena is no longer needed. */
+	void (*client_release)(void *context, struct client *client);
+
+	void (*futex_wake)(void *context, _Atomic uint32_t *bell);
+	/* A full fence on this thread, and on every app that does not fence for itself. */
+	void (*barrier)(void *context);
+
+	/*
+	 * Sets region->base to that range of the pool's arena. If @fresh, the range is a hole, and
+	 * gets its memory here; otherwise its bytes must stay.
+	 */
+	int (*region_map)(void *context, struct pool *pool, struct region *region,
+			  uint64_t file_offset, bool fresh);
+	/*
+	 * Deregisters the region, then gives back its pages, but for @kept_bytes at @kept_offset
+	 * within it, then calls pool_region_released(), later. A region may be released twice:
+	 * first with something kept, and when that has finished, whole.
+	 */
+	void (*region_release)(void *context, struct pool *pool, struct region *region,
+			       uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes);
+
+	/* A local channel's file, named by @id. Creating it also stores it for a successor. */
+	int (*local_create)(void *context, uint64_t id, uint64_t window_bytes,
+			    const struct tenant *payer, void **file, struct cause *cause);
+	int (*local_restore)(void *context, uint64_t id, void **file);
+	void (*local_release)(void *context, uint64_t id, void *file);
+	/* Rings every futex in it, because a slot has news. */
+	void (*local_wake)(void *context, void *file);
+	/* Untrusted values, good for reports and for guesses. */
+	void (*local_inspect)(void *context, void *file, struct local_offsets *offsets);
+	/* Gives back the unused pages of its large rings; false if it has to be tried again. */
+	bool (*local_reclaim)(void *context, void *file);
+
+	/* Starts one attempt, which ends later, in link_attach() or link_dial_failed(). */
+	void (*dial)(void *context, struct link *link);
+	/* A peer's FABRIC entry; NULL ignores it. Unlike the others, it may call link_post(). */
+	void (*take_fabric)(void *context, struct link *link, const struct wire_entry *entry);
+};
+
+struct core_counters {
+	uint64_t channels_opened, quota_refusals, violations;
+	uint64_t memlock_refusals; /* among the quota refusals */
+	uint64_t rings_grown, rings_shrunk;
+};
+
+/* How short memory has been since it was last rebalanced. */
+enum pressure {
+	PRESSURE_NONE,
+	PRESSURE_SHORT,	  /* idle rings give way */
+	PRESSURE_STARVED, /* something lacks the least that it needs, so busy rings do too */
+};
+
+/* Something to do once, when the frame or the request at hand has been dealt with. */
+struct deferred_work {
+	struct list node;
+	void (*run)(struct deferred_work *work);
+};
+
+struct core {
+	struct core_settings settings; /* the owner may change the limits and times in it */
+	const struct core_ops *ops;
+	void *context;
+	struct state *state;
+	struct log *log;
+	uint64_t now_ns; /* the owner keeps it current, also for calls outside core_poll() */
+	uint64_t tick_ns;
+	struct core_counters counters;
+	struct list deferred;
+	bool stopping;
+
+	/* memory/ */
+	struct list tenants;
+	struct table tenants_by_uid;
+	struct table slabs; /* (pool, file offset) */
+	uint64_t memory_used_bytes, slab_count;
+	enum pressure pressure; /* on a budget that all tenants share */
+	uint64_t relieve_ns, relieved_ns;
+
+	/* stream/ */
+	struct list elastic_streams; /* hold more than their floor, or want to */
+	struct list parked_streams;  /* wait for a registration or a rate cap, until @unpark_ns */
+	uint64_t unpark_ns;
+
+	/* link/ */
+	const struct link_events *link_events;
+	struct list links;
+	struct link *self;	/* joins the two ends of local channels; not among @links */
+	struct list busy_links; /* have something to send, or a path to close */
+	struct table links_by_id, links_by_name;
+	struct table link_channels; /* (link, name on the wire) */
+	struct table shares;	    /* (link, uid) */
+	uint64_t redial_ns;
+	unsigned char frame[PATH_FRAME_MAX_BYTES]; /* the one being built */
+
+	/* channel/ */
+	const struct kinds *kinds;
+	struct list clients, handles;
+	struct table clients_by_id;
+	struct table handles_by_slot, ports_by_slot; /* (client, slot) */
+	struct table ports_by_id;
+	struct table ports_by_name, pending_opens; /* (owner, port name) */
+	struct table local_files;
+	struct list polled_clients, polled_handles; /* looked at in each turn, until @arm_ns */
+	struct list due_handles;		    /* looked at once */
+	struct list spent_clients;		    /* may be ready to be freed */
+	struct list grown_local_ends;
+	struct list timed_operations; /* have deadlines, none of them before @expire_ns */
+	uint64_t arm_ns, expire_ns;
+
+	/* services/ */
+	struct topics *topics;
+	struct rendezvous *rendezvous;
+};
+
+/* @core is zeroed. */
+void context_init(struct core *core, const struct core_settings *settings,
+		  const struct core_ops *ops, void *context, struct state *state, struct log *log,
+		  uint64_t now_ns);
+
+/* Ticks come at this interval, while anything asks for them. */
+#define CORE_TICK_NS (500 * NS_PER_MS)
+void core_need_tick(struct core *core);
+
+/* Harmless if @work is waiting already. */
+void core_defer(struct core *core, struct deferred_work *work);
+void core_run_deferred(struct core *core);
+
+/* Fills @cause, and returns the error. */
+int core_out_of_memory(struct cause *cause);
+
+#endif

@@ -1,0 +1,73 @@
+#include "core/link/heartbeat.h"
+
+#include <inttypes.h>
+
+#include "core/link/dial.h"
+#include "core/link/resume.h"
+
+#define SILENCE_MIN_NS (1500 * NS_PER_MS)
+#define SILENCE_MAX_NS (6 * NS_PER_S)
+#define UNUSED_NS (60 * NS_PER_S)
+
+static void watch_path(struct link *link)
+{
+	struct core *core = link->core;
+	uint64_t patience_ns = min_u64(max_u64(core->settings.peer_timeout_ns / 2, SILENCE_MIN_NS),
+				       SILENCE_MAX_NS);
+	uint64_t silent_ns = core->now_ns - max_u64(link->heard_ns, link->attached_ns);
+
+	if (link->leaving) {
+		link_break(link, "unused");
+	} else if (!link->channel_count && !link->ping_awaited) {
+		if (core->now_ns - max_u64(link->used_ns, link->heard_ns) >= UNUSED_NS) {
+			link->leaving = link->owe_farewell = true;
+			link_kick(link);
+		}
+	} else if (silent_ns >= patience_ns) {
+		link_break(link,
+			   "it has stopped answering heartbeats; check the node and the network");
+	} else if (silent_ns >= patience_ns / 4 && link->ping_wanted == link->ping_answered) {
+		link->ping_wanted++;
+		link_kick(link);
+	}
+}
+
+static void give_up(struct link *link)
+{
+	uint64_t seconds = link->core->settings.peer_timeout_ns / NS_PER_S;
+
+	link_break(link, "it has stopped answering; check the node and the network");
+	if (link->path)
+		link_close_path(link);
+	if (!link->error.text[0])
+		link_set_error(link, "it does not answer; check the node and the network");
+	log_warning(link->core->log, "peer-timeout",
+		    "node %s has been away for %" PRIu64 " s, so its %u channels fail: %s",
+		    link->saved.node, seconds, link->channel_count, link->error.text);
+	link_reset_channels(link, LINK_RESET_TIMED_OUT);
+}
+
+static bool link_tick(struct link *link, uint64_t stalled_ns)
+{
+	struct core *core = link->core;
+
+	/* Time in which this daemon did not run says nothing about the peer. */
+	link->heard_ns = min_u64(link->heard_ns + stalled_ns, core->now_ns);
+	if (link->channel_count &&
+	    core->now_ns - link->heard_ns >= core->settings.peer_timeout_ns &&
+	    (!link->path || core->now_ns - link->heard_ns >= SILENCE_MIN_NS))
+		give_up(link);
+	if (link->path && !link->broken)
+		watch_path(link);
+	link_need(link);
+	return link->path || link->channel_count;
+}
+
+bool links_tick(struct core *core, uint64_t stalled_ns)
+{
+	bool again = false;
+
+	list_for_each(node, &core->links)
+		again |= link_tick(container_of(node, struct link, node), stalled_ns);
+	return again;
+}

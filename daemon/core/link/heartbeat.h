@@ -1,0 +1,10 @@
+/* Pings quiet peers, gives up on silent ones, and closes paths that nobody uses. */
+#ifndef CORE_LINK_HEARTBEAT_H
+#define CORE_LINK_HEARTBEAT_H
+
+#include "core/context.h"
+
+/* This daemon did not run for @stalled_ns. Returns whether it needs further ticks. */
+bool links_tick(struct core *core, uint64_t stalled_ns);
+
+#endif

@@ -1,0 +1,144 @@
+#include "core/link/link.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define POSTED_ENTRIES_MAX 8
+
+static uint64_t name_key(const struct core *core, const char *node)
+{
+	return table_hash_text(&core->links_by_name, node);
+}
+
+static struct link *link_allocate(struct core *core, const struct saved_link *saved, uint32_t cell)
+{
+	struct link *link = calloc(1, sizeof(*link));
+
+	if (!link)
+		return NULL;
+	link->core = core;
+	link->saved = *saved;
+	link->cell = cell;
+	link->redial_ns = UINT64_MAX;
+	list_init(&link->node);
+	list_init(&link->busy_node);
+	list_init(&link->channels);
+	list_init(&link->pending_channels);
+	list_init(&link->draining_channels);
+	list_init(&link->shares);
+	list_init(&link->posted_entries);
+	if (saved->id)
+		list_append(&core->links, &link->node);
+	table_insert(&core->links_by_id, &link->by_id, saved->id, 0);
+	table_insert(&core->links_by_name, &link->by_name, name_key(core, saved->node), 0);
+	return link;
+}
+
+int link_new_self(struct core *core)
+{
+	struct saved_link saved = { 0 };
+
+	memcpy(saved.node, core->settings.node, sizeof(saved.node));
+	core->self = link_allocate(core, &saved, NO_CELL);
+	return core->self ? 0 : -ENOMEM;
+}
+
+int link_restore(struct core *core, uint32_t cell, const struct saved_link *saved)
+{
+	if (link_find_by_id(core, saved->id) || !memchr(saved->node, 0, sizeof(saved->node)) ||
+	    link_find(core, saved->node))
+		return -EBADMSG;
+	return link_allocate(core, saved, cell) ? 0 : -ENOMEM;
+}
+
+struct link *link_find(struct core *core, const char *node)
+{
+	struct table_entry *entry = table_find(&core->links_by_name, name_key(core, node), 0);
+
+	for (; entry; entry = table_find_next(entry)) {
+		struct link *link = container_of(entry, struct link, by_name);
+
+		if (strcmp(link->saved.node, node) == 0)
+			return link;
+	}
+	return NULL;
+}
+
+struct link *link_find_by_id(struct core *core, uint64_t id)
+{
+	struct table_entry *entry = table_find(&core->links_by_id, id, 0);
+
+	return entry ? container_of(entry, struct link, by_id) : NULL;
+}
+
+struct link *link_get(struct core *core, const char *node)
+{
+	struct link *link = link_find(core, node);
+	struct saved_link saved;
+	uint32_t cell;
+
+	if (link || state_allocate(core->state, STATE_LINK, &cell))
+		return link;
+	saved = (struct saved_link){ .id = state_next_id(core->state) };
+	snprintf(saved.node, sizeof(saved.node), "%s", node);
+	link = link_allocate(core, &saved, cell);
+	if (link)
+		state_save(core->state, STATE_LINK, cell, &saved, sizeof(saved));
+	else
+		state_erase(core->state, STATE_LINK, cell);
+	return link;
+}
+
+void link_destroy(struct link *link)
+{
+	link_drop_posted(link);
+	table_remove(&link->core->links_by_id, &link->by_id);
+	table_remove(&link->core->links_by_name, &link->by_name);
+	list_remove(&link->node);
+	list_remove(&link->busy_node);
+	free(link);
+}
+
+enum link_state link_state(const struct link *link)
+{
+	if (link->path && !link->broken)
+		return LINK_UP;
+	if (link->dialling)
+		return LINK_CONNECTING;
+	return link->error.text[0] ? LINK_DOWN : LINK_IDLE;
+}
+
+void link_set_error(struct link *link, const char *cause)
+{
+	cause_set(&link->error, 0, "%s", cause);
+	link->last_error = link->error;
+}
+
+void link_post(struct link *link, const struct wire_entry *entry)
+{
+	struct posted_entry *posted = NULL;
+	size_t waiting = 0;
+
+	list_for_each(node, &link->posted_entries)
+		waiting++;
+	if (link->path && waiting < POSTED_ENTRIES_MAX)
+		posted = malloc(sizeof(*posted) + entry->tail_length);
+	if (!posted)
+		return;
+	posted->entry = *entry;
+	posted->entry.tail = posted->tail;
+	if (entry->tail_length)
+		memcpy(posted->tail, entry->tail, entry->tail_length);
+	list_init(&posted->node);
+	list_append(&link->posted_entries, &posted->node);
+	link_kick(link);
+}
+
+void link_drop_posted(struct link *link)
+{
+	list_for_each(node, &link->posted_entries) {
+		list_remove(node);
+		free(container_of(node, struct posted_entry, node));
+	}
+}

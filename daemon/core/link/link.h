@@ -1,0 +1,121 @@
+/* What joins this daemon to one other, over one path after another. */
+#ifndef CORE_LINK_LINK_H
+#define CORE_LINK_LINK_H
+
+#include "core/context.h"
+#include "wire/frame.h"
+
+enum link_state {
+	LINK_IDLE,
+	LINK_CONNECTING,
+	LINK_UP,
+	LINK_DOWN
+};
+
+/* What the handshake of a path has settled. */
+struct link_terms {
+	uint64_t incarnation; /* the peer's */
+	uint32_t version;     /* of the wire */
+	uint64_t features;    /* the WIRE_FEATURE_* that both daemons offer */
+};
+
+struct link_counters {
+	uint64_t sent_bytes, received_bytes; /* of streams */
+	uint64_t copied_bytes; /* of those sent, the ones that travelled inside frames */
+	uint64_t sent_frames, received_frames;
+	uint64_t paths; /* how many it has had */
+};
+
+/* An entry of the core's owner, which waits for a frame. */
+struct posted_entry {
+	struct list node;
+	struct wire_entry entry;
+	unsigned char tail[];
+};
+
+/* Lives as long as the core. */
+struct link {
+	struct core *core;
+	struct saved_link saved;
+	uint32_t cell;
+	void *host; /* the owner's; NULL at first */
+	struct list node, busy_node;
+	struct table_entry by_id, by_name;
+
+	struct path *path;	  /* NULL while there is none */
+	enum path_kind last_kind; /* these two are of the latest path, if counters.paths is not 0 */
+	struct link_terms terms;
+	struct cause error;	 /* the latest; empty once a path is up */
+	struct cause last_error; /* the same, but kept */
+	bool broken;		 /* @path is to be closed in the next turn */
+	bool dialling;
+	uint64_t redial_ns, backoff_ns;
+	uint64_t heard_ns; /* when the peer last spoke, or the wait for it began */
+	uint64_t attached_ns;
+	uint64_t used_ns; /* when it last had a channel or a ping */
+
+	struct list channels; /* struct link_channel */
+	uint32_t channel_count;
+	struct list pending_channels;  /* have entries to send */
+	struct list draining_channels; /* wait for a receipt that covers their writes */
+	struct list shares;	       /* tenants with data to send, in their turns */
+	uint64_t share_ticks;	       /* the clock of the one that is furthest ahead */
+	struct list posted_entries;
+
+	/* On a new path each side lists its channels before it says anything else about them. */
+	bool listed, peer_listed;
+
+	uint64_t path_sent_bytes, path_acked_bytes; /* their difference is in flight */
+	uint64_t path_asked_bytes; /* how much had been sent at the last request for a receipt */
+	uint32_t path_received_bytes;
+	bool needs_receipt;
+	bool owe_receipt, owe_farewell, leaving;
+
+	uint64_t ping_wanted, ping_sent, ping_answered; /* serial numbers */
+	uint64_t ping_sent_ns, round_trip_ns;
+	uint64_t pong_owed;
+	bool ping_awaited; /* somebody asked for it, so it is worth dialling for */
+
+	struct link_counters counters;
+};
+
+/* Finds the link to @node, or makes an idle one; NULL without memory. Names must match exactly. */
+struct link *link_get(struct core *core, const char *node);
+struct link *link_find(struct core *core, const char *node);
+/* The id 0 is the node's link to itself. */
+struct link *link_find_by_id(struct core *core, uint64_t id);
+
+/* Sets core->self, with no path yet. */
+int link_new_self(struct core *core);
+int link_restore(struct core *core, uint32_t cell, const struct saved_link *saved);
+void link_destroy(struct link *link);
+
+enum link_state link_state(const struct link *link);
+void link_set_error(struct link *link, const char *cause);
+
+/*
+ * Sends a copy of @entry, whose tail must fit any frame. It is lost with the path, or if there is
+ * none, or if too many wait: whoever needs an answer must set a time for it.
+ */
+void link_post(struct link *link, const struct wire_entry *entry);
+void link_drop_posted(struct link *link);
+
+/* Asks for a turn. */
+static inline void link_kick(struct link *link)
+{
+	if (!list_linked(&link->busy_node))
+		list_append(&link->core->busy_links, &link->busy_node);
+}
+
+static inline bool link_is_self(const struct link *link)
+{
+	return link == link->core->self;
+}
+
+/* Whether entries about channels may be sent. */
+static inline bool link_is_ready(const struct link *link)
+{
+	return link->listed && link->peer_listed && !link->broken;
+}
+
+#endif

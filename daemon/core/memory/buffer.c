@@ -1,0 +1,84 @@
+#include "core/memory/buffer.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+/* Buffers share slabs with each other, but not with rings. No id gets this large. */
+#define BUFFER_GROUP UINT64_MAX
+
+static uint64_t chunk_bytes(uint64_t length)
+{
+	return min_u64(round_up_pow2(max_u64(length, POOL_PAGE_BYTES)), RP_PANE_BYTES);
+}
+
+static uint64_t chunk_count(uint64_t length)
+{
+	return (length + RP_PANE_BYTES - 1) / RP_PANE_BYTES;
+}
+
+static uint64_t chunk_at(const struct buffer *buffer, uint64_t index)
+{
+	return rp_place(buffer->file_offset + index * RP_PANE_BYTES, chunk_bytes(buffer->length));
+}
+
+int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, struct cause *cause)
+{
+	const struct core_settings *settings = &pool->core->settings;
+	/* Nobody knows yet which peers a buffer will be used with. */
+	bool alone = settings->region_per_channel || settings->domain_per_peer;
+	struct chunk_request request = {
+		.use = REGION_RECEIVE,
+		.group = alone ? buffer->id : BUFFER_GROUP,
+		.payer = pool->tenant,
+	};
+	uint64_t first;
+	int err;
+
+	if (!length || length > RP_AREA_BYTES)
+		return cause_set(cause, length ? -EDQUOT : -EINVAL,
+				 "a buffer has from 1 to %" PRIu64 " bytes; ask for another size",
+				 RP_AREA_BYTES);
+	request.bytes = chunk_bytes(length);
+	err = length > RP_PANE_BYTES
+		      ? pool_take_panes(pool, &request, chunk_count(length), &first, cause)
+		      : pool_take(pool, &request, &first, cause);
+	if (err)
+		return err;
+	buffer->pool = pool;
+	buffer->file_offset = rp_place_offset(first);
+	buffer->length = length;
+	return 0;
+}
+
+bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offset, uint64_t length)
+{
+	if (!length || length > RP_AREA_BYTES || file_offset < RP_RECEIVE_AREA ||
+	    file_offset >= RP_ARENA_BYTES || file_offset % POOL_PAGE_BYTES)
+		return false;
+	buffer->pool = pool;
+	buffer->file_offset = file_offset;
+	buffer->length = length;
+	for (uint64_t i = 0; i < chunk_count(length); i++)
+		if (!pool_restore_chunk(pool, chunk_at(buffer, i)))
+			return false;
+	return true;
+}
+
+void buffer_release(struct buffer *buffer)
+{
+	assert(!buffer->loans);
+	for (uint64_t i = 0; buffer->pool && i < chunk_count(buffer->length); i++)
+		pool_give(buffer->pool, chunk_at(buffer, i));
+	buffer->pool = NULL;
+}
+
+void buffer_lend(struct buffer *buffer)
+{
+	buffer->loans++;
+}
+
+void buffer_return(struct buffer *buffer)
+{
+	if (!--buffer->loans)
+		buffer->returned(buffer);
+}

@@ -1,0 +1,26 @@
+/* Contiguous registered memory that an app lends to its operations: one chunk, or panes in a row.
+ */
+#ifndef CORE_MEMORY_BUFFER_H
+#define CORE_MEMORY_BUFFER_H
+
+#include "core/memory/pool.h"
+
+struct buffer {
+	uint64_t id;
+	struct pool *pool; /* NULL while it holds no memory */
+	uint64_t file_offset, length;
+	uint32_t loans;				 /* it may not be released while there are any */
+	void (*returned)(struct buffer *buffer); /* the last loan has ended */
+};
+
+/* Gives zeroed memory, at the expense of the pool's tenant. */
+int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, struct cause *cause);
+/* Claims the chunks of a saved buffer; false if it cannot have had them. */
+bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offset,
+		    uint64_t length);
+void buffer_release(struct buffer *buffer);
+
+void buffer_lend(struct buffer *buffer);
+void buffer_return(struct buffer *buffer);
+
+#endif

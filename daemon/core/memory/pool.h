@@ -1,0 +1,74 @@
+/*
+ * The slabs of one arena. A slab is a range of it that is one region, cut into chunks of one size.
+ * A chunk's id is its file offset and its size in one word, as rp_place() makes it.
+ */
+#ifndef CORE_MEMORY_POOL_H
+#define CORE_MEMORY_POOL_H
+
+#include "core/memory/quota.h"
+
+#define POOL_PAGE_BYTES (4 * KIB)
+
+struct slab {
+	struct saved_slab saved;
+	uint32_t cell;
+	struct pool *pool;
+	struct region region;
+	struct list node;      /* in pool->slabs, by file offset */
+	struct list open_node; /* in pool->open_slabs, while it has a chunk to give */
+	struct table_entry by_offset;
+	struct charge charge;
+	uint64_t taken, dirty; /* a bit for each chunk: in use; may hold old bytes */
+	bool releasing, dying; /* a region_release() is outstanding; and that keeps nothing */
+};
+
+struct pool {
+	struct core *core;
+	uint64_t id;			    /* of the client whose arena it is */
+	struct tenant *tenant;		    /* likewise */
+	void (*emptied)(struct pool *pool); /* its last slab has been released */
+	struct list slabs[2], open_slabs;   /* @slabs and @bytes are by enum region_use */
+	uint64_t bytes[2];		    /* of the arena's address range */
+	uint32_t slab_count;
+};
+
+struct chunk_request {
+	enum region_use use;
+	uint64_t bytes;	      /* a power of two, from a page to a pane */
+	bool elastic;	      /* must leave room for the floors of new channels */
+	uint64_t group;	      /* only chunks of one group share a slab */
+	struct tenant *payer; /* of a new slab */
+	struct path *path;    /* if not NULL, the chunk must be usable on it */
+};
+
+void pool_init(struct pool *pool, uint64_t id, struct tenant *tenant,
+	       void (*emptied)(struct pool *pool));
+void pool_destroy(struct pool *pool);
+
+/* The end of core_ops.region_release(). */
+void pool_region_released(struct region *region);
+
+/* Gives a zeroed chunk, or -EDQUOT or -ENOMEM. */
+int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id,
+	      struct cause *cause);
+/* The same for @count whole panes in a row, each a chunk. @chunk_id is the first. */
+int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint64_t count,
+		    uint64_t *chunk_id, struct cause *cause);
+/* No saved record may name the chunk any more, and no path may touch it. */
+void pool_give(struct pool *pool, uint64_t chunk_id);
+/* Gives back what it can of a chunk that will only be read, and only within this file range. */
+void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint64_t length);
+struct slab *pool_slab_of(struct pool *pool, uint64_t chunk_id);
+/* Where the daemon sees @file_offset, which lies in @slab. */
+void *slab_address(const struct slab *slab, uint64_t file_offset);
+/* Makes the pool's own tenant pay for @slab. Checks no limit. */
+void pool_adopt(struct slab *slab);
+
+int pool_restore_slab(struct pool *pool, uint32_t cell, const struct saved_slab *saved,
+		      struct tenant *payer);
+/* Marks a chunk that a saved record holds; false if there is no such chunk, or it is taken. */
+bool pool_restore_chunk(struct pool *pool, uint64_t chunk_id);
+/* Releases the slabs that no record has claimed. */
+void pool_restore_end(struct pool *pool);
+
+#endif

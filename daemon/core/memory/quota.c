@@ -1,0 +1,89 @@
+#include "core/memory/quota.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+
+static const struct {
+	const char *unit, *key;
+} resources[RESOURCES] = {
+	[RESOURCE_MEMORY] = { "bytes of memory", "memory" },
+	[RESOURCE_CHANNELS] = { "channels", "channels" },
+	[RESOURCE_PORTS] = { "ports", "ports" },
+	[RESOURCE_CLIENTS] = { "clients", "clients" },
+};
+
+struct tenant *tenant_get(struct core *core, const struct credentials *credentials)
+{
+	struct table_entry *entry = table_find(&core->tenants_by_uid, credentials->uid, 0);
+	struct tenant *tenant;
+
+	if (entry) {
+		tenant = container_of(entry, struct tenant, by_uid);
+	} else {
+		tenant = calloc(1, sizeof(*tenant));
+		if (!tenant)
+			return NULL;
+		tenant->core = core;
+		tenant->uid = credentials->uid;
+		list_init(&tenant->node);
+		list_append(&core->tenants, &tenant->node);
+		table_insert(&core->tenants_by_uid, &tenant->by_uid, tenant->uid, 0);
+	}
+	/* A bare uid says less than was known: an override may hang on a group. */
+	if (!entry || credentials->group_count)
+		core->ops->tenant_limits(core->context, credentials, &tenant->limits);
+	return tenant_ref(tenant);
+}
+
+struct tenant *tenant_ref(struct tenant *tenant)
+{
+	tenant->references++;
+	return tenant;
+}
+
+void tenant_put(struct tenant *tenant)
+{
+	if (--tenant->references)
+		return;
+	table_remove(&tenant->core->tenants_by_uid, &tenant->by_uid);
+	list_remove(&tenant->node);
+	free(tenant);
+}
+
+int quota_check(struct tenant *tenant, enum resource resource, uint64_t amount, struct cause *cause)
+{
+	uint64_t used = tenant->quotas[resource].used, most = tenant->limits.most[resource];
+	struct cause why;
+
+	if (used <= most && amount <= most - used)
+		return 0;
+	cause_set(&why, 0,
+		  "uid %u holds %" PRIu64 " of its %" PRIu64
+		  " %s on node %s and cannot have %" PRIu64
+		  " more; close some, or raise its \"%s\" under \"limits\" in the configuration",
+		  tenant->uid, used, most, resources[resource].unit, tenant->core->settings.node,
+		  amount, resources[resource].key);
+	tenant->core->counters.quota_refusals++;
+	log_warning(tenant->core->log, "quota-exceeded", "%s", why.text);
+	return cause_set(cause, -EDQUOT, "%s", why.text);
+}
+
+void charge_set(struct charge *charge, struct tenant *tenant, enum resource resource,
+		uint64_t amount)
+{
+	struct charge fresh = { tenant_ref(tenant), resource, amount };
+
+	tenant->quotas[resource].used += amount;
+	charge_release(charge);
+	*charge = fresh;
+}
+
+void charge_release(struct charge *charge)
+{
+	if (!charge->tenant)
+		return;
+	charge->tenant->quotas[charge->resource].used -= charge->amount;
+	tenant_put(charge->tenant);
+	*charge = (struct charge){ 0 };
+}

@@ -1,0 +1,128 @@
+#include "core/services/topics/feed.h"
+
+#include <errno.h>
+
+#include "core/channel/admission.h"
+#include "core/channel/channel_handle.h"
+#include "core/services/topics/publisher.h"
+
+static bool output_is_over(const struct tee_output *output)
+{
+	const struct channel *channel = channel_of(output->handle);
+
+	return channel->saved.own_end.write_error || channel_is_stopped(channel);
+}
+
+static void output_end(struct tee_output *output, uint32_t error)
+{
+	struct channel *channel = channel_of(output->handle);
+
+	channel->on_link.sender.want_room = 0;
+	channel_close(channel, error == ESHUTDOWN);
+	handle_save(output->handle);
+}
+
+static void feed_init(struct channel *channel)
+{
+	static const struct tee_output_ops output_ops = { output_is_over, output_end };
+
+	tee_output_init(&feed_of(channel)->output, &output_ops, &channel->handle,
+			&channel->on_link.sender.stream);
+}
+
+static void feed_take_terms(struct channel *channel, const struct channel_terms *terms)
+{
+	feed_of(channel)->saved.publisher_id = terms->subject;
+}
+
+static void feed_get_terms(const struct channel *channel, struct channel_terms *terms)
+{
+	terms->skips = feed_of(channel)->saved.skips;
+}
+
+/* The daemons trust each other: a relay is only opened for a subscriber that was admitted. */
+static void feed_answer(struct channel *channel, uint32_t owner_uid)
+{
+	struct feed *feed = feed_of(channel);
+	struct publisher *publisher =
+		publisher_find(channel->handle.core, feed->saved.publisher_id);
+
+	if (!publisher || publisher->handle.client->tenant->uid != owner_uid ||
+	    strcmp(publisher->saved.port, channel->saved.port) != 0) {
+		channel_stop(channel, ECONNREFUSED);
+		return;
+	}
+	feed->saved.skips = publisher->saved.skips;
+	/* First, so that no record of the feed lacks its place in the topic. */
+	tee_join(&feed->output, &publisher->input);
+	if (!channel_admit(channel, publisher->handle.client, NULL))
+		tee_attach(&feed->output, NULL);
+}
+
+static void feed_save(const struct channel *channel, struct record_writer *writer)
+{
+	const struct feed *feed = feed_of(channel);
+
+	record_put(writer, &feed->saved, sizeof(feed->saved));
+	record_put(writer, &feed->output.saved, sizeof(feed->output.saved));
+}
+
+static bool feed_load(struct channel *channel, struct record *record)
+{
+	struct feed *feed = feed_of(channel);
+
+	record_get(record, &feed->saved, sizeof(feed->saved));
+	record_get(record, &feed->output.saved, sizeof(feed->output.saved));
+	return true;
+}
+
+static void feed_link_up(struct channel *channel, const struct handle_index *index)
+{
+	struct tee_output *output = &feed_of(channel)->output;
+	struct handle *found = handle_index_find(index, output->saved.input_id, KIND_PUBLISHER);
+
+	if (found)
+		tee_attach(output, &publisher_of(found)->input);
+}
+
+static bool feed_serve(struct channel *channel)
+{
+	struct tee_output *output = &feed_of(channel)->output;
+
+	if (output->input)
+		return tee_serve_output(output);
+	/* Unless it is over, a restart has lost the publisher. */
+	return !output_is_over(output) && channel_stop(channel, ECONNRESET);
+}
+
+static bool feed_has_more_to_send(struct channel *channel)
+{
+	return tee_output_lags(&feed_of(channel)->output);
+}
+
+static void feed_release(struct channel *channel)
+{
+	tee_attach(&feed_of(channel)->output, NULL);
+}
+
+static void feed_fini(struct channel *channel)
+{
+	tee_output_fini(&feed_of(channel)->output);
+}
+
+const struct channel_type feed_type = {
+	.handle = CHANNEL_HANDLE_TYPE(KIND_FEED, "feed", struct feed, true),
+	.sends = true,
+	.send_floor_bytes = TEE_RING_MIN_BYTES,
+	.init = feed_init,
+	.save = feed_save,
+	.load = feed_load,
+	.link_up = feed_link_up,
+	.serve = feed_serve,
+	.release = feed_release,
+	.fini = feed_fini,
+	.get_terms = feed_get_terms,
+	.take_terms = feed_take_terms,
+	.answer = feed_answer,
+	.has_more_to_send = feed_has_more_to_send,
+};

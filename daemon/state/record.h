@@ -1,0 +1,49 @@
+/*
+ * A saved record is its size and then its parts, each of which starts with its own size. Sizes are
+ * 64-bit words, and multiples of 8.
+ *
+ * So a later release can add a field or a part and keep the version: what an older record lacks
+ * reads as zero. A field that is set and that the reader does not know makes the record unusable.
+ */
+#ifndef STATE_RECORD_H
+#define STATE_RECORD_H
+
+#include <assert.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+#define RECORD_MAX_BYTES 3200U
+#define RECORD_WORD_BYTES sizeof(uint64_t)
+
+/* Writes straight into a cell: see state_begin_save(). */
+struct record_writer {
+	unsigned char *start, *at, *end;
+};
+
+/* A private copy, to be read part by part. */
+struct record {
+	size_t size, at;
+	bool damaged;
+	unsigned char bytes[RECORD_MAX_BYTES];
+};
+
+static inline void record_put(struct record_writer *writer, const void *part, uint64_t bytes)
+{
+	assert(bytes % RECORD_WORD_BYTES == 0 &&
+	       RECORD_WORD_BYTES + bytes <= (size_t)(writer->end - writer->at));
+	memcpy(writer->at, &bytes, RECORD_WORD_BYTES);
+	memcpy(writer->at + RECORD_WORD_BYTES, part, bytes);
+	writer->at += RECORD_WORD_BYTES + bytes;
+}
+
+/* Fills @part from the next one, whatever happens. Trouble shows in record_is_sound(). */
+void record_get(struct record *record, void *part, size_t bytes);
+
+/* Whether all that it holds has been read and understood. */
+static inline bool record_is_sound(const struct record *record)
+{
+	return !record->damaged && record->at == record->size;
+}
+
+#endif
