@@ -28,13 +28,20 @@ struct record {
 	unsigned char bytes[RECORD_MAX_BYTES];
 };
 
+/* Adds a part, and returns where the caller must write its @bytes. */
+static inline void *record_add(struct record_writer *writer, uint64_t bytes)
+{
+	unsigned char *part = writer->at + RECORD_WORD_BYTES;
+
+	assert(bytes % RECORD_WORD_BYTES == 0 && part + bytes <= writer->end);
+	writer->at = part + bytes;
+	memcpy(part - RECORD_WORD_BYTES, &bytes, RECORD_WORD_BYTES);
+	return part;
+}
+
 static inline void record_put(struct record_writer *writer, const void *part, uint64_t bytes)
 {
-	assert(bytes % RECORD_WORD_BYTES == 0 &&
-	       RECORD_WORD_BYTES + bytes <= (size_t)(writer->end - writer->at));
-	memcpy(writer->at, &bytes, RECORD_WORD_BYTES);
-	memcpy(writer->at + RECORD_WORD_BYTES, part, bytes);
-	writer->at += RECORD_WORD_BYTES + bytes;
+	memcpy(record_add(writer, bytes), part, bytes);
 }
 
 /* Fills @part from the next one, whatever happens. Trouble shows in record_is_sound(). */

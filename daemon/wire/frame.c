@@ -21,7 +21,7 @@ struct field {
 		offsetof(struct wire_entry, name), width                                           \
 	}
 
-static const struct field layouts[WIRE_TYPES][FIELDS_MAX + 1] = {
+static const struct field layouts[WIRE_TYPES][FIELDS_MAX] = {
 	[WIRE_DATA] = { FIELD(channel, 8), FIELD(offset, 8), FIELD(waiting, 8) },
 	[WIRE_ACK] = { FIELD(channel, 8), FIELD(delivered, 8), FIELD(consumed, 8) },
 	[WIRE_TOKEN] = { FIELD(channel, 8), FIELD(offset, 8), FIELD(length, 8), FIELD(address, 8),
@@ -90,13 +90,26 @@ void wire_begin(struct wire_writer *writer, void *frame, size_t capacity)
 	*writer = (struct wire_writer){ frame, WIRE_HEADER_BYTES, capacity, 0 };
 }
 
-size_t wire_entry_bytes(enum wire_type type)
+/*
+ * The functions that walk a layout are inlined, and their loops unrolled. So for a type that is a
+ * constant, as in the calls for DATA and ACK, they come down to a few moves.
+ */
+#define WALKS_LAYOUT static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 8")
+
+WALKS_LAYOUT size_t entry_bytes(enum wire_type type)
 {
 	size_t bytes = ENTRY_HEAD_BYTES;
 
-	for (const struct field *field = layouts[type]; field->width; field++)
-		bytes += field->width;
+	UNROLLED
+	for (size_t i = 0; i < FIELDS_MAX; i++)
+		bytes += layouts[type][i].width;
 	return bytes;
+}
+
+size_t wire_entry_bytes(enum wire_type type)
+{
+	return entry_bytes(type);
 }
 
 static bool has_formats(enum wire_type type)
@@ -113,11 +126,11 @@ static unsigned char *put_head(unsigned char *at, unsigned int type, uint8_t fla
 	return at + ENTRY_HEAD_BYTES;
 }
 
-bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
+WALKS_LAYOUT bool put_as(enum wire_type type, struct wire_writer *writer,
+			 const struct wire_entry *entry)
 {
-	bool with_formats =
-		has_formats(entry->type) && writer->features & WIRE_FEATURE_OPTIONAL_ENTRIES;
-	size_t bytes = wire_entry_bytes(entry->type) + entry->tail_length +
+	bool with_formats = has_formats(type) && writer->features & WIRE_FEATURE_OPTIONAL_ENTRIES;
+	size_t bytes = entry_bytes(type) + entry->tail_length +
 		       (with_formats ? ENTRY_HEAD_BYTES + FORMATS_BYTES : 0);
 	unsigned char *at = writer->frame + writer->length;
 
@@ -128,10 +141,14 @@ bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
 		store(at, entry->formats, FORMATS_BYTES);
 		at += FORMATS_BYTES;
 	}
-	at = put_head(at, entry->type, entry->flags, entry->tail_length);
-	for (const struct field *field = layouts[entry->type]; field->width; field++) {
+	at = put_head(at, type, entry->flags, entry->tail_length);
+	UNROLLED
+	for (size_t i = 0; i < FIELDS_MAX; i++) {
+		const struct field *field = &layouts[type][i];
 		uint64_t value;
 
+		if (!field->width)
+			break;
 		memcpy(&value, (const char *)entry + field->offset, sizeof(value));
 		store(at, field->width == ERROR_WIDTH ? error_encode(value) : value, field->width);
 		at += field->width;
@@ -140,6 +157,15 @@ bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
 		memcpy(at, entry->tail, entry->tail_length);
 	writer->length += bytes;
 	return true;
+}
+
+bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
+{
+	if (entry->type == WIRE_DATA)
+		return put_as(WIRE_DATA, writer, entry);
+	if (entry->type == WIRE_ACK)
+		return put_as(WIRE_ACK, writer, entry);
+	return put_as(entry->type, writer, entry);
 }
 
 /* Byte counts are multiples of 8, which leaves their low bits for flags. */
@@ -178,30 +204,24 @@ static void take_optional(struct wire_reader *reader, uint64_t *formats)
 	}
 }
 
-int wire_next(struct wire_reader *reader, struct wire_entry *entry)
+WALKS_LAYOUT int take_as(enum wire_type type, struct wire_reader *reader, struct wire_entry *entry)
 {
-	uint64_t formats = RP_FORMATS_FIRST_RELEASE;
-	const unsigned char *at;
-	size_t left;
+	const unsigned char *at = reader->next;
 
-	take_optional(reader, &formats);
-	at = reader->next;
-	left = (size_t)(reader->end - at);
-	if (left == 0)
-		return 0;
-	if (left < ENTRY_HEAD_BYTES || at[0] == 0 || at[0] >= WIRE_TYPES)
-		return -EBADMSG;
-	*entry = (struct wire_entry){ .type = at[0],
-				      .flags = at[1],
-				      .formats = has_formats(at[0]) ? formats : 0,
-				      .tail_length = load(at + 2, 2) };
-	if (left < wire_entry_bytes(entry->type) + entry->tail_length)
+	*entry =
+		(struct wire_entry){ .type = type, .flags = at[1], .tail_length = load(at + 2, 2) };
+	if ((size_t)(reader->end - at) < entry_bytes(type) + entry->tail_length)
 		return -EBADMSG;
 
 	at += ENTRY_HEAD_BYTES;
-	for (const struct field *field = layouts[entry->type]; field->width; field++) {
-		uint64_t value = load(at, field->width);
+	UNROLLED
+	for (size_t i = 0; i < FIELDS_MAX; i++) {
+		const struct field *field = &layouts[type][i];
+		uint64_t value;
 
+		if (!field->width)
+			break;
+		value = load(at, field->width);
 		if (field->width == ERROR_WIDTH)
 			value = error_decode(value);
 		memcpy((char *)entry + field->offset, &value, sizeof(value));
@@ -210,6 +230,27 @@ int wire_next(struct wire_reader *reader, struct wire_entry *entry)
 	entry->tail = at;
 	reader->next = at + entry->tail_length;
 	return 1;
+}
+
+int wire_next(struct wire_reader *reader, struct wire_entry *entry)
+{
+	uint64_t formats = RP_FORMATS_FIRST_RELEASE;
+	unsigned int type;
+	int result;
+
+	take_optional(reader, &formats);
+	if (reader->next == reader->end)
+		return 0;
+	type = reader->next[0];
+	if (reader->end - reader->next < ENTRY_HEAD_BYTES || type == 0 || type >= WIRE_TYPES)
+		return -EBADMSG;
+	if (type == WIRE_DATA)
+		return take_as(WIRE_DATA, reader, entry);
+	if (type == WIRE_ACK)
+		return take_as(WIRE_ACK, reader, entry);
+	result = take_as(type, reader, entry);
+	entry->formats = has_formats(type) ? formats : 0;
+	return result;
 }
 
 static size_t put_text(unsigned char *at, const char *text)

@@ -278,11 +278,6 @@ void receiver_shrink(struct receiver *receiver)
 	trim(stream);
 }
 
-void receiver_save(const struct receiver *receiver, struct record_writer *writer)
-{
-	stream_save(&receiver->stream, 0, writer);
-}
-
 bool receiver_restore(struct receiver *receiver, struct record *record, bool with_rings)
 {
 	struct saved_stream saved;

@@ -65,7 +65,11 @@ void receiver_append(struct receiver *receiver, uint64_t head);
 /* Goes back to the base ring, recalling tokens first if the sender has any. */
 void receiver_shrink(struct receiver *receiver);
 
-void receiver_save(const struct receiver *receiver, struct record_writer *writer);
+static inline void receiver_save(const struct receiver *receiver, struct record_writer *writer)
+{
+	stream_save(&receiver->stream, 0, writer);
+}
+
 /* See stream_restore(). */
 bool receiver_restore(struct receiver *receiver, struct record *record, bool with_rings);
 

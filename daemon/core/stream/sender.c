@@ -323,11 +323,6 @@ void sender_shrink(struct sender *sender)
 	stream->events->room_changed(stream->owner);
 }
 
-void sender_save(const struct sender *sender, struct record_writer *writer)
-{
-	stream_save(&sender->stream, sender->consumed, writer);
-}
-
 bool sender_restore(struct sender *sender, struct record *record, bool with_rings)
 {
 	struct saved_stream saved;

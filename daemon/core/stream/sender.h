@@ -88,7 +88,11 @@ void sender_release(struct sender *sender, uint64_t tail);
 /* Goes back to the base ring, as far as the writer and the data in flight allow now. */
 void sender_shrink(struct sender *sender);
 
-void sender_save(const struct sender *sender, struct record_writer *writer);
+static inline void sender_save(const struct sender *sender, struct record_writer *writer)
+{
+	stream_save(&sender->stream, sender->consumed, writer);
+}
+
 /* Set @discarded first. See stream_restore(). */
 bool sender_restore(struct sender *sender, struct record *record, bool with_rings);
 

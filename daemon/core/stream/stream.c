@@ -141,16 +141,6 @@ void streams_unpark(struct core *core)
 	}
 }
 
-void stream_save(const struct stream *stream, uint64_t consumed, struct record_writer *writer)
-{
-	struct saved_stream saved = { stream->head, stream->tail, consumed, stream->window };
-
-	if (stream_has_rings(stream))
-		record_put(writer, &saved, sizeof(saved));
-	else
-		record_put(writer, &saved, offsetof(struct saved_stream, window));
-}
-
 static bool claim_rings(struct stream *stream, const struct window *window)
 {
 	uint64_t chunk_ids[WINDOW_CHUNKS_MAX];

@@ -99,8 +99,6 @@ void stream_park(struct stream *stream, uint64_t delay_ns);
 /* For when core->unpark_ns has come. */
 void streams_unpark(struct core *core);
 
-/* @consumed is a sender's, and 0 for a receiver. */
-void stream_save(const struct stream *stream, uint64_t consumed, struct record_writer *writer);
 /*
  * Takes its offsets from @saved, and claims its rings, which it must have if @with_rings and else
  * must not. If @discarded, they need not hold its bytes. Returns false if @saved is damaged.
@@ -116,6 +114,21 @@ static inline bool stream_has_memory(const struct stream *stream)
 static inline bool stream_has_rings(const struct stream *stream)
 {
 	return stream->backing == STREAM_BACKING_RING;
+}
+
+/* @consumed is a sender's, and 0 for a receiver. This runs for each batch, so it copies once. */
+static inline void stream_save(const struct stream *stream, uint64_t consumed,
+			       struct record_writer *writer)
+{
+	bool with_rings = stream_has_rings(stream);
+	struct saved_stream *saved = record_add(
+		writer, with_rings ? sizeof(*saved) : offsetof(struct saved_stream, window));
+
+	saved->head = stream->head;
+	saved->tail = stream->tail;
+	saved->consumed = consumed;
+	if (with_rings)
+		saved->window = stream->window;
 }
 
 static inline bool stream_is_parked(const struct stream *stream)
