@@ -72,6 +72,12 @@ void buffer_release(struct buffer *buffer)
 	buffer->pool = NULL;
 }
 
+struct slab *buffer_slab_at(const struct buffer *buffer, uint64_t file_offset)
+{
+	return pool_slab_of(buffer->pool,
+			    chunk_at(buffer, (file_offset - buffer->file_offset) / RP_PANE_BYTES));
+}
+
 void buffer_lend(struct buffer *buffer)
 {
 	buffer->loans++;

@@ -20,6 +20,9 @@ bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offs
 		    uint64_t length);
 void buffer_release(struct buffer *buffer);
 
+/* The slab in which @file_offset of the buffer lies. */
+struct slab *buffer_slab_at(const struct buffer *buffer, uint64_t file_offset);
+
 void buffer_lend(struct buffer *buffer);
 void buffer_return(struct buffer *buffer);
 

@@ -44,10 +44,11 @@ int stream_take_base_ring(struct stream *stream, uint64_t bytes, struct cause *c
 	return 0;
 }
 
-void stream_borrow_region(struct stream *stream, uint64_t file_offset)
+void stream_borrow_region(struct stream *stream, const struct buffer *buffer, uint64_t file_offset)
 {
 	assert(!stream_has_rings(stream));
 	stream->backing = STREAM_BACKING_REGION;
+	stream->buffer = buffer;
 	stream->region_offset = file_offset;
 }
 
@@ -100,8 +101,7 @@ struct slab *stream_locate(const struct stream *stream, uint64_t offset,
 	}
 	assert(stream->backing == STREAM_BACKING_REGION);
 	range->file_offset = stream->region_offset + (offset - RP_STREAM_ORIGIN);
-	slab = pool_slab_of(stream->pool,
-			    rp_place(range->file_offset & ~(POOL_PAGE_BYTES - 1), POOL_PAGE_BYTES));
+	slab = buffer_slab_at(stream->buffer, range->file_offset);
 	range->length = slab->saved.file_offset + slab->region.length - range->file_offset;
 	return slab;
 }

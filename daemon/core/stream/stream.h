@@ -7,7 +7,7 @@
 #ifndef CORE_STREAM_STREAM_H
 #define CORE_STREAM_STREAM_H
 
-#include "core/memory/pool.h"
+#include "core/memory/buffer.h"
 #include "core/stream/window.h"
 #include "wire/pending.h"
 
@@ -52,7 +52,8 @@ struct stream {
 	enum region_use use; /* REGION_SOURCE in a sender */
 	enum stream_backing backing;
 	struct window window;	/* with STREAM_BACKING_RING */
-	uint64_t region_offset; /* with STREAM_BACKING_REGION: the file offset of its first byte */
+	const struct buffer *buffer; /* with STREAM_BACKING_REGION */
+	uint64_t region_offset; /* likewise: the file offset of its first byte */
 	uint32_t pending_entries; /* what it has to tell the peer; whoever sends them clears it */
 
 	/* Inputs from the rows above. */
@@ -79,8 +80,8 @@ int stream_take_chunk(struct stream *stream, uint64_t bytes, bool elastic, uint6
 		      struct cause *cause);
 /* Gives it the ring that it keeps for life. */
 int stream_take_base_ring(struct stream *stream, uint64_t bytes, struct cause *cause);
-/* Lays it over its pool's memory from @file_offset on, which the caller keeps alive. */
-void stream_borrow_region(struct stream *stream, uint64_t file_offset);
+/* Lays it over @buffer from @file_offset on. The caller keeps that on loan. */
+void stream_borrow_region(struct stream *stream, const struct buffer *buffer, uint64_t file_offset);
 /* Gives back its rings, which no saved record may name any more, or lets go of its region. */
 void stream_release(struct stream *stream);
 

@@ -110,7 +110,7 @@ static void land_if_it_fits(struct fetch *fetch)
 	    !stream_has_memory(&receiver->stream) &&
 	    (!fetch->saved.max_length || length <= fetch->saved.max_length) &&
 	    operation_locate(&fetch->operation, length, &file_offset))
-		stream_borrow_region(&receiver->stream, file_offset);
+		stream_borrow_region(&receiver->stream, fetch->operation.buffer, file_offset);
 }
 
 static void fetch_start(struct channel *channel)

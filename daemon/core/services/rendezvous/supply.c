@@ -36,7 +36,7 @@ static bool borrow_value(struct supply *supply)
 		return true;
 	if (!operation_locate(&offer->operation, length, &file_offset))
 		return false;
-	stream_borrow_region(stream, file_offset);
+	stream_borrow_region(stream, offer->operation.buffer, file_offset);
 	return true;
 }
 
