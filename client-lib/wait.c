@@ -14,6 +14,8 @@
 #define YIELD_FOR_NS 200000
 /* A yield that takes longer than this has run somebody else. */
 #define YIELD_ALONE_NS 1500
+/* In a bell, the bits from here on mean nothing to whoever rings it. */
+#define STAMP_SHIFT 8
 
 int rp_slice_ms(uint64_t deadline_ns)
 {
@@ -124,26 +126,38 @@ void rp_waiter_progress(struct rp_waiter *waiter)
 	waiter->looks = LOOKS_PER_CLOCK - 1;
 }
 
+/*
+ * Several threads may wait at one of the daemon's bells. Whichever sets it leaves a new stamp, or
+ * another that has yet to sleep would take it for a bell that has not been rung.
+ */
+static void arm(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
+{
+	static _Atomic uint32_t stamps;
+	uint32_t value = atomic_load(bell), set = value | RP_BELL_FUTEX;
+
+	if (!local && set != value)
+		set = set % (1U << STAMP_SHIFT) | atomic_fetch_add(&stamps, 1) << STAMP_SHIFT;
+	waiter->armed = atomic_compare_exchange_strong(bell, &value, set) ? bell : NULL;
+	waiter->armed_value = set;
+	rp_client_barrier(waiter->client, local);
+}
+
 int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 {
 	bool sleep;
 	int err = rp_waiter_stay_awake(waiter, &sleep), slice_ms;
-	uint32_t value;
 
 	if (!sleep)
 		return err;
 
-	value = atomic_load(bell);
-	if (waiter->armed != bell || !(value & RP_BELL_FUTEX)) {
-		atomic_fetch_or(bell, RP_BELL_FUTEX);
-		rp_client_barrier(waiter->client, local);
-		waiter->armed = bell;
+	if (waiter->armed != bell || atomic_load(bell) != waiter->armed_value) {
+		arm(waiter, bell, local);
 		return 0;
 	}
 	slice_ms = rp_slice_ms(waiter->deadline_ns);
 	if (waiter->brief && slice_ms > BRIEF_SLICE_MS)
 		slice_ms = BRIEF_SLICE_MS;
-	err = rp_futex_wait(bell, value, slice_ms);
+	err = rp_futex_wait(bell, waiter->armed_value, slice_ms);
 	if (err == -EINTR)
 		return err;
 	waiter->idle = err == -ETIMEDOUT;

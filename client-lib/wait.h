@@ -23,6 +23,7 @@ struct rp_waiter {
 	uint32_t looks, spun;
 	uint64_t now_ns, deadline_ns, yield_until_ns;
 	_Atomic uint32_t *armed; /* the bell that was set before the last look */
+	uint32_t armed_value;	 /* and what it held then */
 	bool saw_daemon_gone;
 	bool idle; /* a whole slice has passed in silence */
 };

@@ -44,7 +44,7 @@ enum {
 /*
  * A bell is a word in which a waiter says how to reach it. The waiter sets its bit, issues a
  * barrier and looks once more. The other party stores its news, and then loads the bell; if that
- * is not zero, it exchanges it for zero and acts on each bit.
+ * is not zero, it exchanges it for zero and acts on each bit that it knows.
  *
  * An app needs no fence between that store and that load if it has registered for the kernel's
  * expedited global membarrier and the waiter's barrier is that system call.

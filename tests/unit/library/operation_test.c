@@ -343,6 +343,31 @@ START_TEST(a_full_queue_still_lets_every_port_go)
 }
 END_TEST
 
+static void wait_until_armed(struct rp_waiter *waiter, _Atomic uint32_t *bell)
+{
+	while (!waiter->armed)
+		ck_assert_int_eq(rp_waiter_wait_within(waiter, bell, RP_NO_LIMIT), 0);
+}
+
+START_TEST(a_bell_that_another_thread_has_set_again_hides_no_news)
+{
+	_Atomic uint32_t *bell = &client->control->completions.bell;
+	struct rp_waiter first = { .client = client }, second = { .client = client };
+
+	wait_until_armed(&first, bell);
+	/* It has looked in vain. Before it sleeps, the daemon rings. */
+	atomic_store(bell, 0);
+	wait_until_armed(&second, bell);
+	ck_assert_int_eq(rp_waiter_wait_within(&first, bell, RP_NO_LIMIT), 0);
+	ck_assert(!first.idle);
+
+	/* Without news, both sleep. */
+	ck_assert_int_eq(rp_waiter_wait_within(&second, bell, RP_NO_LIMIT), 0);
+	ck_assert_int_eq(rp_waiter_wait_within(&first, bell, RP_NO_LIMIT), 0);
+	ck_assert(first.idle && second.idle);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -359,4 +384,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, fields_of_a_later_daemon_are_skipped);
 	tcase_add_test(tests, both_queues_go_round);
 	tcase_add_test(tests, a_full_queue_still_lets_every_port_go);
+	tcase_add_test(tests, a_bell_that_another_thread_has_set_again_hides_no_news);
 }
