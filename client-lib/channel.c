@@ -408,20 +408,20 @@ bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE
 	return *cause;
 }
 
-int rp_channel_report(struct rp_channel *channel, int err, bool may_wait)
+int rp_channel_report(struct rp_channel *channel, int err, int timeout_ms)
 {
 	char cause[RP_CAUSE_BYTES];
 
 	if (err == -EPROTO)
 		err = rp_channel_fail(channel, err);
-	if (!err || err == -EAGAIN || err == -ETIMEDOUT)
+	if (!err || err == -EAGAIN || err == -ETIMEDOUT || err == -ECANCELED)
 		return rp_fail(err);
 	if (err == rp_operation_result(channel->handle.client, &channel->opening))
 		return rp_operation_report(&channel->opening);
 	if (err == -EOPNOTSUPP)
 		return rp_fail_with(err, "cannot talk to the app on node %s: %s", channel->node,
 				    rp_usual_text(-err));
-	if (may_wait && rp_channel_explain(channel, err, cause))
+	if ((timeout_ms || !channel->nonblocking) && rp_channel_explain(channel, err, cause))
 		return rp_fail_with(err, "node %s is unreachable: %s", channel->node, cause);
 	return rp_fail(err);
 }
@@ -437,7 +437,7 @@ int rp_channel_await_answer(struct rp_channel *channel, struct rp_time_limit lim
 		if (err)
 			return rp_operation_report_wait(err, limit);
 	}
-	return rp_channel_report(channel, err, false);
+	return rp_channel_report(channel, err, 0);
 }
 
 int rp_channel_enter(struct rp_channel *channel, int *timeout_ms)
@@ -455,6 +455,7 @@ int rp_channel_enter(struct rp_channel *channel, int *timeout_ms)
 int rp_channel_info(struct rp_channel *channel, struct rp_info *info)
 {
 	struct rp_info known = { 0 };
+	int err;
 
 	if (!channel || !info)
 		return rp_fail(-EINVAL);
@@ -463,8 +464,9 @@ int rp_channel_info(struct rp_channel *channel, struct rp_info *info)
 	if (info->size && info->size < offsetof(struct rp_info, window_bytes))
 		return rp_fail_with(-EINVAL, "rp_info gives its size as %u; set it with sizeof",
 				    info->size);
-	if (rp_operation_result(channel->handle.client, &channel->opening) == -EINPROGRESS)
-		return rp_fail(-EAGAIN);
+	err = rp_operation_await(channel->handle.client, &channel->opening, RP_NO_WAIT);
+	if (err)
+		return err;
 
 	known.size = info->size ? rp_min(info->size, sizeof(known)) : sizeof(known);
 	known.uid = channel->uid;
@@ -483,7 +485,7 @@ int rp_shutdown(struct rp_channel *channel)
 		atomic_store(&channel->shut_down, true);
 		if (!atomic_load(&channel->status))
 			rp_end_announce(&channel->end, RP_APP_SHUTDOWN);
-		return 0;
+		return rp_fail(rp_client_status(channel->handle.client));
 	}
 	if (err)
 		return rp_channel_enter(channel, &(int){ 0 });
@@ -495,7 +497,7 @@ int rp_shutdown(struct rp_channel *channel)
 	rp_writer_cancel(&channel->writer);
 	rp_end_announce(&channel->end, RP_APP_SHUTDOWN);
 	rp_poller_notify(&channel->handle, RP_OUT);
-	return err == -EPIPE ? 0 : rp_channel_report(channel, err, false);
+	return err == -EPIPE ? 0 : rp_channel_report(channel, err, 0);
 }
 
 void rp_abort(struct rp_channel *channel)

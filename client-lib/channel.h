@@ -15,7 +15,8 @@ struct rp_channel {
 	_Atomic uint32_t *peer_flags; /* the other app's RP_APP_*; on a remote channel, @no_flags */
 	_Atomic uint32_t no_flags;
 	_Atomic bool shut_down;
-	void *layer; /* see rp_channel_wrap() */
+	bool nonblocking; /* a call with no time to wait asks the daemon nothing */
+	void *layer;	  /* see rp_channel_wrap() */
 
 	/*
 	 * -EINPROGRESS until the daemon's answer has said whether the channel is local. Whichever
@@ -81,10 +82,10 @@ int rp_channel_receive_error(struct rp_channel *channel);
 int rp_channel_send_error(struct rp_channel *channel);
 
 /*
- * As rp_fail(). If the call @may_wait, the daemon is asked what it knows of an absent node.
- * -EPROTO ends the channel.
+ * As rp_fail(). The daemon is asked what it knows of an absent node, unless the channel is
+ * nonblocking and the call's @timeout_ms is 0. -EPROTO ends the channel.
  */
-int rp_channel_report(struct rp_channel *channel, int err, bool may_wait);
+int rp_channel_report(struct rp_channel *channel, int err, int timeout_ms);
 
 /* Asks the daemon whether the link is to blame for @err. Returns false if it does not say so. */
 bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE_BYTES]);

@@ -201,6 +201,8 @@ static int acceptance_finish(struct rp_listener *listener, struct rp_channel **c
 		rp_slots_abandon(client, listener->acceptance_slot);
 	else if (rp_channel_accepted(client, &submission, &listener->acceptance, channel))
 		return -ENOMEM;
+	else
+		(*channel)->nonblocking = listener->nonblocking;
 	rp_operation_fini(client, &listener->acceptance);
 	atomic_store(&listener->accepting, false);
 	return err;

@@ -103,7 +103,9 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	asking = !timeout_ms && !(flags & (RP_OPEN_ASYNC | RP_OPEN_NOWAIT | RP_OPEN_NONBLOCK));
 	submission.flags |= asking ? RP_REQUEST_NOWAIT : 0;
 	err = rp_channel_open(client, &submission, &fresh);
-	if (!err && !(flags & RP_OPEN_NONBLOCK))
+	if (!err && flags & RP_OPEN_NONBLOCK)
+		fresh->nonblocking = true;
+	else if (!err)
 		err = flags & RP_OPEN_ASYNC ? await_daemon(fresh, timeout_ms)
 					    : await_open(fresh, address, timeout_ms, asking);
 	if (err) {

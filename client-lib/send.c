@@ -121,14 +121,15 @@ static void oversize_drop(struct rp_channel *channel)
 		rp_buffer_fini(&channel->oversize);
 }
 
-static int report(struct rp_channel *channel, const struct sending *sending, int err, bool may_wait)
+static int report(struct rp_channel *channel, const struct sending *sending, int err,
+		  int timeout_ms)
 {
 	if (err == -EINVAL)
 		return rp_fail_with(
 			err,
 			"rp_send_part() did not leave this message at that point; start with *done at 0, and repeat the same call");
 	if (err != -EMSGSIZE || atomic_load(&channel->status))
-		return rp_channel_report(channel, err, may_wait);
+		return rp_channel_report(channel, err, timeout_ms);
 	if (channel->max_send_bytes && sending->length > channel->max_send_bytes)
 		return rp_fail_with(
 			err,
@@ -226,7 +227,7 @@ static int oversize_commit(struct rp_channel *channel, uint32_t tag, size_t leng
 
 	if (err != -EINTR)
 		oversize_drop(channel);
-	return report(channel, &sending, err, true);
+	return report(channel, &sending, err, -1);
 }
 
 int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeout_ms)
@@ -264,7 +265,7 @@ int rp_commit(struct rp_channel *channel, uint32_t tag, size_t length)
 		err = check(channel, reserved ? length : 0);
 	if (err) {
 		rp_writer_cancel(&channel->writer);
-		return report(channel, &(struct sending){ .length = length }, err, false);
+		return report(channel, &(struct sending){ .length = length }, err, 0);
 	}
 	if (rp_writer_commit(&channel->writer, tag, length))
 		return rp_fail_with(

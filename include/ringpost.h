@@ -9,9 +9,12 @@
  * Waiting. A @timeout_ms of -1 waits, 0 gives -EAGAIN, and expiry gives -ETIMEDOUT. A signal
  * handler that runs during a sleep gives -EINTR. It is safe to try again after each of these.
  *
- * Event loops. Some calls wait for the local daemon even at a time-out of 0, or with none. None
- * does on a handle that was made with RP_OPEN_NONBLOCK, RP_LISTEN_NONBLOCK, RP_TOPIC_NONBLOCK or
- * RP_TRANSFER_ASYNC, but see rp_transfer_close(). The daemon's answer surfaces on the handle.
+ * Event loops. By default, a call that makes or gives up a handle may wait for the local daemon,
+ * even at a time-out of 0. With RP_OPEN_NONBLOCK, RP_LISTEN_NONBLOCK, RP_TOPIC_NONBLOCK or
+ * RP_TRANSFER_ASYNC it returns at once, and later calls on the handle give the daemon's answer. It
+ * gives -EDQUOT itself while the queue to the daemon is full. Of the calls that still wait,
+ * rp_alloc(), rp_fetch() and the two that end a scope each have a twin that ends in _start; see
+ * also rp_transfer_close().
  *
  * Failures of a channel are sticky, and come after the data that was delivered:
  *   -ECONNRESET    the other app died or aborted, or its node lost the channel
@@ -55,7 +58,7 @@ struct rp_message {
 
 /**
  * struct rp_event - a handle that rp_poll() found ready
- * @context:  as given to rp_watch() or rp_listener_watch()
+ * @context:  as given to rp_watch(), or to its like for another kind of handle
  * @events:   those that are watched for, as they hold
  * @reserved: 0
  */
@@ -992,8 +995,11 @@ int rp_producer_open(struct rp_client *client, const char *port,
 
 /**
  * rp_producer_wait() - wait for the port of a producer that has RP_LISTEN_NONBLOCK
- * @producer:   any producer; it may offer before it has its port
+ * @producer:   any producer
  * @timeout_ms: how long to wait for the daemon
+ *
+ * Offers with RP_TRANSFER_ASYNC need not wait for this. If the port is refused, they end with
+ * -ECONNRESET.
  *
  * Return: as rp_listen().
  */
@@ -1035,7 +1041,8 @@ void rp_producer_close(struct rp_producer *producer);
  * @options:  may be NULL
  * @transfer: set on success; free it with rp_transfer_close()
  *
- * Return: 0, -EDQUOT, or -EEXIST while that key is on offer in that scope.
+ * Return: 0, -EDQUOT, -EEXIST while that key is on offer in that scope, or a failure of
+ * rp_producer_wait().
  */
 int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	     const struct rp_value *value, const struct rp_offer_options *options,

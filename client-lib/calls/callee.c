@@ -30,6 +30,9 @@ int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const 
 	fresh->free_ticket = fresh->cancelled_ticket = RP_NO_TICKET;
 	TAILQ_INIT(&fresh->queue);
 	fresh->opening = true;
+	/* Only the collecting of a result may wait for the cause of a failure. */
+	fresh->nonblocking = fresh->channel->nonblocking;
+	fresh->channel->nonblocking = true;
 	fresh->channel->handle.reader = &fresh->channel->reader;
 	rp_nested_add(set, &fresh->channel->handle, RP_OPENED, fresh);
 	*callee = fresh;
@@ -39,7 +42,7 @@ int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const 
 void rp_callee_free(struct rp_callee *callee)
 {
 	/* A clean close would have the daemon go on waiting for a server. */
-	if (!rp_channel_usable(callee->channel) &&
+	if (!rp_client_inherited(callee->channel->handle.client) &&
 	    !atomic_load(&callee->channel->handle.slot->open))
 		rp_abort(callee->channel);
 	rp_close(callee->channel);
@@ -175,7 +178,7 @@ static bool opening_is_over(struct rp_callee *callee)
 	if (err == -EAGAIN)
 		return false;
 	if (err)
-		rp_callee_fail(callee, rp_channel_report(channel, err, false));
+		rp_callee_fail(callee, rp_channel_report(channel, err, 0));
 	callee->opening = false;
 	return true;
 }
@@ -301,7 +304,7 @@ struct rp_call *rp_callee_decode(struct rp_callee *callee, const struct rp_messa
 		return NULL;
 	}
 	if (rp_unlikely(number >= callee->ticket_count || !callee->tickets[number].unanswered)) {
-		rp_callee_fail(callee, rp_channel_report(callee->channel, -EPROTO, false));
+		rp_callee_fail(callee, rp_channel_report(callee->channel, -EPROTO, 0));
 		return NULL;
 	}
 	call = callee->tickets[number].call;
@@ -366,14 +369,14 @@ static const char *error_text(const struct rp_callee *callee, const struct rp_re
 	}
 }
 
-int rp_callee_explain(struct rp_callee *callee, const struct rp_call *call, bool may_wait)
+int rp_callee_explain(struct rp_callee *callee, const struct rp_call *call, int timeout_ms)
 {
 	int error = call->result.error;
 
-	if (may_wait && !callee->explained && error == callee->send_error &&
-	    (error == -EHOSTUNREACH || error == -EACCES)) {
+	if ((timeout_ms || !callee->nonblocking) && !callee->explained &&
+	    error == callee->send_error && (error == -EHOSTUNREACH || error == -EACCES)) {
 		callee->explained = true;
-		rp_channel_report(callee->channel, error, true);
+		rp_channel_report(callee->channel, error, -1);
 		note_cause(callee);
 	}
 	return rp_fail_with(error, "cannot call handler %u at %s: %s", call->handler,

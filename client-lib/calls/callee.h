@@ -26,6 +26,7 @@ struct rp_callee {
 	int send_error, error; /* why it takes no more requests; why no more answers come */
 	char *cause;	       /* of the last of them, or NULL */
 	bool explained;	       /* the daemon has been asked about that */
+	bool nonblocking;      /* and is not, by a call with no time to wait */
 
 	struct rp_call_list queue;
 	struct rp_ticket *tickets;
@@ -58,7 +59,7 @@ void rp_callee_keep_reply(struct rp_callee *callee, struct rp_call *call);
 void rp_callee_fail(struct rp_callee *callee, int error);
 
 /* Sets the text for a call that failed, and returns its error. See rp_channel_report(). */
-int rp_callee_explain(struct rp_callee *callee, const struct rp_call *call, bool may_wait);
+int rp_callee_explain(struct rp_callee *callee, const struct rp_call *call, int timeout_ms);
 
 /* Whether a flush has anything to try. */
 static inline bool rp_callee_has_backlog(const struct rp_callee *callee)

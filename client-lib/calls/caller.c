@@ -253,14 +253,14 @@ static inline void call_fill(struct rp_call *call, uint32_t handler, const void 
 }
 
 static inline int hand_over(struct rp_caller *caller, const struct rp_call *call,
-			    struct rp_result *result, bool may_wait)
+			    struct rp_result *result, int timeout_ms)
 {
 	caller->data = call->result.data;
 	caller->length = call->result.length;
 	if (result)
 		*result = call->result;
 	return rp_unlikely(call->result.error)
-		       ? rp_callee_explain(callee_of(caller, call), call, may_wait)
+		       ? rp_callee_explain(callee_of(caller, call), call, timeout_ms)
 		       : 0;
 }
 

@@ -72,6 +72,7 @@ static int peer_new(struct rp_server *server, struct rp_channel *channel)
 				  .channel = channel };
 	STAILQ_INIT(&peer->queue);
 	LIST_INSERT_HEAD(&server->peers, peer, list_node);
+	channel->nonblocking = true;
 	channel->handle.reader = &channel->reader;
 	rp_nested_add(&server->nested, &channel->handle, RP_IN, peer);
 	return 0;

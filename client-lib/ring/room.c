@@ -199,15 +199,23 @@ static bool update(_Atomic uint64_t *word, uint64_t value)
 	return true;
 }
 
+/* A refused send and a refused flush share one bell, so the reader rings for the earlier. */
+static void local_ask(struct rp_writer *writer)
+{
+	uint64_t room = atomic_load_explicit(&writer->awaited, memory_order_relaxed);
+	uint64_t flush = writer->flush_tail;
+
+	update(&writer->stream->tail_wanted,
+	       flush > writer->tail && (room <= writer->tail || flush < room) ? flush : room);
+}
+
 void rp_room_ask(struct rp_writer *writer, uint64_t wanted, uint64_t needed)
 {
 	const struct rp_end *end = writer->end;
 
 	if (end->file) {
-		uint64_t tail = local_awaited_tail(writer, needed);
-
-		update(&writer->awaited, tail);
-		update(&writer->stream->tail_wanted, tail);
+		update(&writer->awaited, local_awaited_tail(writer, needed));
+		local_ask(writer);
 		return;
 	}
 	update(&writer->awaited, writer->head + needed);
@@ -236,13 +244,12 @@ bool rp_writer_ready(struct rp_writer *writer)
 
 static int local_flush(struct rp_writer *writer)
 {
-	uint64_t awaited = atomic_load_explicit(&writer->awaited, memory_order_relaxed);
 	int err = local_read_tail(writer);
 
 	if (err || writer->tail >= writer->complete)
 		return err;
-	update(&writer->stream->tail_wanted,
-	       awaited > writer->tail ? rp_min(awaited, writer->complete) : writer->complete);
+	writer->flush_tail = writer->complete;
+	local_ask(writer);
 	return -EAGAIN;
 }
 

@@ -38,6 +38,7 @@ struct rp_writer {
 
 	/* For a local channel. */
 	uint64_t tail;
+	uint64_t flush_tail; /* what the last refused flush waits for */
 	bool reader_kept_up;
 };
 

@@ -266,7 +266,7 @@ static int find_room(struct rp_topic *topic, size_t length)
 	rp_writer_cancel(&channel->writer);
 	rp_poller_notify(&channel->handle, RP_OUT);
 	if (err != -EMSGSIZE)
-		return rp_channel_report(channel, err, false);
+		return rp_channel_report(channel, err, 0);
 	return rp_fail_with(
 		err, "a message of %zu bytes is more than half a window can hold; allow it to wait",
 		length);

@@ -194,7 +194,7 @@ static int receive(struct rp_subscription *subscription, struct rp_message *mess
 		subscription->result = rp_assembly_take(&subscription->assembly, &record,
 							&subscription->message, &lost);
 		if (subscription->result == -EPROTO)
-			return rp_channel_report(subscription->channel, -EPROTO, false);
+			return rp_channel_report(subscription->channel, -EPROTO, 0);
 		if (lost)
 			return report_loss(subscription, lost, missed);
 		if (subscription->result != -EAGAIN)

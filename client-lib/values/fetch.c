@@ -147,7 +147,7 @@ int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, cons
 		rp_transfer_fail(fetch, -EMSGSIZE);
 		err = rp_transfer_await(fetch, &known, limit);
 	}
-	if (err == limit.expiry && atomic_load(&fetch->handle.slot->state) == RP_SLOT_CLAIMED)
+	if (err == limit.expiry && rp_transfer_is_queued(fetch))
 		rp_operation_report_wait(err, limit);
 	else if (err == limit.expiry)
 		rp_fail_with(

@@ -45,19 +45,38 @@ void rp_producer_close(struct rp_producer *producer)
 	rp_unlisten((struct rp_listener *)producer);
 }
 
+/* One that follows its producer's LISTEN through the queue learns the identity later. */
+struct offer {
+	struct rp_transfer transfer;
+	struct rp_slot *port;
+	uint32_t port_request; /* under which that slot was claimed */
+};
+
+static uint64_t producer_id_of(const struct offer *offer)
+{
+	uint64_t id = offer->transfer.producer_id;
+
+	if (id)
+		return id;
+	id = atomic_load(&offer->port->answer);
+	return atomic_load(&offer->port->request) == offer->port_request ? id : 0;
+}
+
 /* The daemon counts the fetches, so it alone knows whether a cancellation came in time. */
 static int offer_outcome(struct rp_transfer *offer, struct rp_value *value)
 {
+	int outcome = rp_transfer_daemon_outcome(offer);
 	const void *tail;
 
 	rp_note_read(rp_transfer_note(offer), value, &tail);
 	value->data = atomic_load(&offer->data);
-	value->producer_id = offer->producer_id;
-	return rp_transfer_daemon_outcome(offer);
+	value->producer_id = producer_id_of((struct offer *)offer);
+	/* All else has been checked, so this means that the port was refused. */
+	return outcome == -EINVAL ? -ECONNRESET : outcome;
 }
 
 static const struct rp_transfer_ops offer_ops = {
-	.size = sizeof(struct rp_transfer),
+	.size = sizeof(struct offer),
 	.outcome = offer_outcome,
 };
 
@@ -94,6 +113,16 @@ static int options_read(const struct rp_offer_options *given, struct rp_offer_op
 	return err;
 }
 
+/* Until the port is granted, an offer that may not wait follows it through the queue. */
+static int check_port(struct rp_listener *listener, uint32_t flags)
+{
+	if (rp_client_inherited(listener->handle.client))
+		return rp_fail(-ECHILD);
+	if (flags & RP_TRANSFER_ASYNC && !rp_listener_refused(listener))
+		return 0;
+	return rp_listener_await(listener, RP_NO_LIMIT);
+}
+
 int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	     const struct rp_value *value, const struct rp_offer_options *options,
 	     struct rp_transfer **transfer)
@@ -112,9 +141,8 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	err = value_read(value, &known);
 	if (!err)
 		err = options_read(options, &terms);
-	/* Until the port is granted, the offer simply follows it through the queue. */
-	if (!err && rp_listener_refused((struct rp_listener *)producer))
-		err = rp_producer_wait(producer, 0);
+	if (!err)
+		err = check_port((struct rp_listener *)producer, terms.flags);
 	if (!err)
 		err = rp_transfer_new(port->client, &offer_ops, &submission, &offer);
 	if (!offer)
@@ -124,6 +152,8 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	submission.count = terms.fetches ? terms.fetches : 1;
 	submission.deadline_ms = terms.deadline_ms;
 	offer->producer_id = rp_producer_id(producer);
+	((struct offer *)offer)->port = port->slot;
+	((struct offer *)offer)->port_request = atomic_load(&port->slot->request);
 	atomic_store(&offer->data, (void *)known.data);
 	err = rp_transfer_set_key(offer, scope, key, &submission);
 	if (!err && known.length > RP_VALUE_SMALL_BYTES)

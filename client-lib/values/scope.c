@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#define OWN_ADDRESS_BYTES (sizeof("./") + RP_PORT_NAME_BYTES)
+
 static int scope_end_outcome(struct rp_transfer *transfer, struct rp_value *value)
 {
 	(void)value;
@@ -42,6 +44,8 @@ static int scope_end_await(struct rp_transfer *transfer, const char *address,
 
 	if (!err || rp_transfer_refused(transfer, err))
 		return err;
+	if (err == limit.expiry && rp_transfer_is_queued(transfer))
+		return rp_operation_report_wait(err, limit);
 	return rp_fail_with(
 		err, "cannot end the scope at %s: %s", address,
 		err == -ETIMEDOUT || err == -EAGAIN
@@ -116,24 +120,31 @@ int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_
 			       rp_time_limit(timeout_ms, RP_SLICE_MS));
 }
 
+static const char *own_address(struct rp_producer *producer, char address[OWN_ADDRESS_BYTES])
+{
+	(void)snprintf(address, OWN_ADDRESS_BYTES, "./%s", ((struct rp_listener *)producer)->port);
+	return address;
+}
+
 int rp_scope_close_start(struct rp_producer *producer, uint64_t scope,
 			 struct rp_transfer **transfer)
 {
 	struct rp_listener *listener = (struct rp_listener *)producer;
-	char address[sizeof("./") + RP_PORT_NAME_BYTES];
+	char address[OWN_ADDRESS_BYTES];
 	/* The request goes by the port's name, which might turn out to be another producer's. */
 	int err = rp_producer_wait(producer, 0);
 
 	if (err)
 		return err;
-	(void)snprintf(address, sizeof(address), "./%s", listener->port);
-	return scope_end_start(listener->handle.client, address, scope, 0, transfer);
+	return scope_end_start(listener->handle.client, own_address(producer, address), scope, 0,
+			       transfer);
 }
 
 int rp_scope_close(struct rp_producer *producer, uint64_t scope)
 {
 	struct rp_listener *listener = (struct rp_listener *)producer;
 	struct rp_transfer *transfer = NULL;
+	char address[OWN_ADDRESS_BYTES];
 	int err;
 
 	if (!producer || rp_client_inherited(listener->handle.client))
@@ -142,7 +153,7 @@ int rp_scope_close(struct rp_producer *producer, uint64_t scope)
 	if (!err)
 		err = rp_scope_close_start(producer, scope, &transfer);
 	if (transfer)
-		err = scope_end_await(transfer, listener->port, RP_NO_LIMIT);
+		err = scope_end_await(transfer, own_address(producer, address), RP_NO_LIMIT);
 	rp_transfer_close(transfer);
 	return err;
 }

@@ -68,6 +68,12 @@ int rp_transfer_fail(struct rp_transfer *transfer, int failure);
 int rp_transfer_await(struct rp_transfer *transfer, struct rp_value *value,
 		      struct rp_time_limit limit);
 
+/* Whether its request is still in the queue. */
+static inline bool rp_transfer_is_queued(struct rp_transfer *transfer)
+{
+	return atomic_load(&transfer->handle.slot->state) == RP_SLOT_CLAIMED;
+}
+
 /* Whether @err is the daemon's refusal of its request, which rp_operation_report() explains. */
 bool rp_transfer_refused(struct rp_transfer *transfer, int err);
 

@@ -29,7 +29,7 @@ tests_system_suite_SOURCES += tests/system/access.c tests/system/bad_clients.c \
 	tests/system/versions.c tests/system/volume.c tests/system/wire.c
 tests_system_suite_SOURCES += tests/system/waiting.c
 tests_system_suite_SOURCES += tests/system/harness/syscalls.c tests/system/harness/syscalls.h \
-	tests/system/event_loop.c tests/system/formats.c
+	tests/system/event_loop.c tests/system/formats.c tests/system/queues.c
 tests_system_suite_SOURCES += tests/system/harness/values.c tests/system/harness/values.h \
 	tests/system/value_faults.c tests/system/value_scopes.c tests/system/values.c
 tests_system_suite_SOURCES += tests/system/doctor.c tests/system/metrics.c \

@@ -134,6 +134,7 @@ TEST(after_the_peer_timeout_channels_fail_and_new_ones_work, ON_LINKS)
 	EXPECT_NUMBER(now_ms() - start_ms, >=, 3900);
 	EXPECT_TEXT(rp_last_error(), "heartbeats");
 	EXPECT_RESULT(try_numbered(pair.near, 0, 1, 0), -EHOSTUNREACH);
+	EXPECT_TEXT(rp_last_error(), "node b is unreachable");
 
 	/* This end was not running, so it may hear of the loss before it times out itself. */
 	thaw(rig->b->pid);
@@ -151,6 +152,29 @@ TEST(an_open_to_an_absent_node_fails_with_the_cause, ON_LINKS)
 	rig->a->settings = "peer_timeout_s: 2\n";
 	daemon_start(rig->a);
 	EXPECT_RESULT(rp_open(rig_connect(rig->a), "b/port", NULL, -1, &channel), -EHOSTUNREACH);
+	EXPECT_TEXT(rp_last_error(), "refused");
+}
+
+TEST(a_call_with_no_time_is_told_the_cause_too, ON_LINKS)
+{
+	struct rp_channel *channel;
+	struct rp_client *client;
+	struct rp_caller *caller;
+	struct rp_result result;
+
+	rig->a->settings = "peer_timeout_s: 1\n";
+	daemon_start(rig->a);
+	client = rig_connect(rig->a);
+	channel = must_open(client, "b/port", CHANNEL_OPTIONS(.flags = RP_OPEN_ASYNC));
+	caller = must_reach(client, "b/calls", NULL);
+	EXPECT_OK(rp_call_start(caller, DO_ECHO, NULL, 0, NULL));
+
+	WAIT_UNTIL(next_result(channel, 0) == -EHOSTUNREACH);
+	EXPECT_TEXT(rp_last_error(), "refused");
+	EXPECT_RESULT(rp_shutdown(channel), -EHOSTUNREACH);
+	EXPECT_TEXT(rp_last_error(), "refused");
+	WAIT_UNTIL(!rp_call_next(caller, RP_ANY_GROUP, &result, 0));
+	EXPECT_RESULT(result.error, -EHOSTUNREACH);
 	EXPECT_TEXT(rp_last_error(), "refused");
 }
 
