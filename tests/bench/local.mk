@@ -1,6 +1,6 @@
 EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/bench/costs.py \
 	tests/bench/report.py tests/bench/rig.py tests/bench/systems.py
-EXTRA_DIST += tests/bench/calls tests/bench/requests
+EXTRA_DIST += tests/bench/builds tests/bench/calls tests/bench/requests
 EXTRA_DIST += tests/bench/topics tests/bench/wire tests/bench/plot
 noinst_HEADERS += tests/bench/harness.h tests/bench/pages.h tests/bench/samples.h \
 	tests/bench/tcp_pair.h
