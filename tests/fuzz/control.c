@@ -73,7 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct rig rig;
 
 	rig_init(&rig);
-	rig_populate(&rig);
+	rig_populate_services(&rig);
 	while (input.left) {
 		uint64_t choice = take_integer(&input, 1);
 

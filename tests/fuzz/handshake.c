@@ -3,7 +3,7 @@
 
 #include "base/util.h"
 #include "fuzz/fuzz.h"
-#include "wire/handshake_codec.h"
+#include "wire/handshake.h"
 
 static void begin(struct handshake *handshake, enum handshake_role role, unsigned char key_byte)
 {

@@ -1,13 +1,13 @@
 #include "fuzz/rig.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <sys/mman.h>
 
 #include "core/channel/departure.h"
 #include "core/link/dial.h"
 #include "core/released_request.h"
 #include "core/restore.h"
+#include "internal/record.h"
 #include "ring/end.h"
 #include "state/version1.h"
 
@@ -33,13 +33,19 @@ void rig_init(struct rig *rig)
 {
 	*rig = (struct rig){ .log = { .level = LOG_LEVEL_DEBUG, .sink = check_line },
 			     .state_bytes = state_bytes(RIG_STATE_CAPACITY),
-			     .features = WIRE_FEATURES };
+			     .features = WIRE_FEATURES,
+			     .limits = { .most = { 2 * MIB, 12, 3, 2 }, .weight = 1 },
+			     .memory_bytes = 3 * MIB };
 	list_init(&rig->regions);
 	list_init(&rig->releases);
 	rig->state_memory = map_zeroes(rig->state_bytes);
 	state_format(rig->state_memory, RIG_STATE_CAPACITY, 42);
 	for (int i = 0; i <= RIG_CLIENTS; i++)
 		rig->controls[i] = map_zeroes(sizeof(struct rp_control_area));
+	for (int i = 0; i < RIG_CLIENTS; i++) {
+		rig->submissions[i] = rp_submissions_end(rig->controls[i], 0);
+		rig->completions[i] = rp_completions_end(rig->controls[i], 0);
+	}
 }
 
 void rig_fini(struct rig *rig)
@@ -63,12 +69,12 @@ bool rig_convert(struct rig *rig, const void *memory, size_t length)
 
 bool rig_start(struct rig *rig)
 {
-	static const struct core_settings settings = { .node = "a",
-						       .peer_timeout_ns = 10 * NS_PER_S,
-						       .memory_bytes = 3 * MIB,
-						       .max_window_bytes = 256 * KIB,
-						       .inflight_bytes = 64 * KIB };
-	static const struct state_hooks hooks = { 0 };
+	const struct core_settings settings = { .node = "a",
+						.peer_timeout_ns = 10 * NS_PER_S,
+						.memory_bytes = rig->memory_bytes,
+						.max_window_bytes = 256 * KIB,
+						.inflight_bytes = 64 * KIB };
+	const struct state_hooks hooks = { .committing = rig_step, .context = rig };
 	struct cause cause = { "" };
 
 	if (!state_open(&rig->state, rig->state_memory, rig->state_bytes, &hooks, &cause)) {
@@ -132,6 +138,7 @@ void rig_receive_entry(struct rig *rig, const struct wire_entry *entry)
 	struct wire_writer writer;
 
 	wire_begin(&writer, frame, sizeof(frame));
+	writer.features = rig->features;
 	expect(wire_put(&writer, entry));
 	wire_finish(&writer, &header);
 	rig_receive(rig, frame, writer.length);
@@ -167,65 +174,59 @@ struct channel *rig_channel_on_wire(struct rig *rig, uint64_t name)
 	return end ? container_of(end, struct channel, on_link) : NULL;
 }
 
-static void request(struct rig *rig, unsigned int client, enum rp_request_type type, uint32_t slot,
-		    const char *node)
+void rig_ask(struct rig *rig, unsigned int client, enum rp_request_type type,
+	     struct rp_request request)
 {
-	struct rp_request request = {
-		.header = { RP_CONTROL_VERSION, (uint16_t)type, ++rig->request_count },
-		.slot = slot,
-		.port_slot = RIG_PORT,
-		.owner_uid = RIG_UID,
-		.port = "p",
-		.allow.everyone = 1,
-	};
-
-	snprintf(request.node, sizeof(request.node), "%s", node);
+	request.header =
+		(struct rp_control_header){ RP_CONTROL_VERSION, type, ++rig->request_count };
 	expect(rig_request(rig, client, &request) == 0);
 	rig_poll(rig);
 }
 
-static void open_from_peer(struct rig *rig, uint64_t id, const char *port)
+void rig_peer_opens(struct rig *rig, uint64_t id, const char *port, const char *key,
+		    struct wire_entry entry)
 {
 	struct credentials opener = { .uid = RIG_UID + 2, .group_count = 1 };
 	unsigned char tail[WIRE_OPEN_TAIL_BYTES];
 
-	rig_receive_entry(rig, &(struct wire_entry){
-				       .type = WIRE_OPEN,
-				       .channel = wire_channel_name(id, true),
-				       .uid = opener.uid,
-				       .owner_uid = RIG_UID,
-				       .max_message_bytes = MIB,
-				       .tail = tail,
-				       .tail_length = wire_open_tail(tail, port, "", &opener) });
+	entry.type = WIRE_OPEN;
+	entry.channel = wire_channel_name(id, true);
+	entry.uid = opener.uid;
+	entry.owner_uid = RIG_UID;
+	entry.max_message_bytes = MIB;
+	entry.tail = tail;
+	entry.tail_length = wire_open_tail(tail, port, key, &opener);
+	rig_receive_entry(rig, &entry);
 	rig_poll(rig);
 }
 
-void rig_populate(struct rig *rig)
+uint64_t rig_peer_admits(struct rig *rig, struct wire_entry entry)
 {
-	expect(rig_start(rig));
-	for (uint32_t i = 0; i < RIG_CLIENTS; i++) {
-		struct credentials credentials = { .uid = RIG_UID + i, .pid = i, .group_count = 1 };
+	entry.type = WIRE_OPENED;
+	entry.channel = wire_other_name(rig->sent[WIRE_OPEN].channel);
+	entry.max_message_bytes = MIB;
+	rig_receive_entry(rig, &entry);
+	rig_poll(rig);
+	return entry.channel;
+}
 
-		expect(!client_new(rig->core, &credentials, rig->controls[i], rig, &rig->clients[i],
-				   NULL));
-		client_confirm(rig->clients[i]);
-	}
-	request(rig, 0, RP_REQUEST_LISTEN, RIG_PORT, "");
-	request(rig, 0, RP_REQUEST_OPEN, RIG_OPENED, "b");
+void rig_resume(struct rig *rig)
+{
+	struct link *link = link_get(rig->core, "b");
+
 	rig_attach(rig, PATH_RDMA, 0);
+	if (!link)
+		return;
+	list_for_each(node, &link->channels) {
+		const struct link_channel *end = container_of(node, struct link_channel, node);
+
+		rig_receive_entry(rig, &(struct wire_entry){ .type = WIRE_LISTING,
+							     .channel = wire_other_name(end->name),
+							     .delivered = end->sender.stream.tail,
+							     .consumed = end->sender.consumed });
+	}
 	rig_receive_entry(rig, &(struct wire_entry){ .type = WIRE_LISTED });
 	rig_poll(rig);
-	rig_receive_entry(rig, &(struct wire_entry){ .type = WIRE_OPENED,
-						     .channel = rig->opened_name,
-						     .max_message_bytes = MIB });
-	open_from_peer(rig, 20, "p");
-	request(rig, 0, RP_REQUEST_ACCEPT, RIG_ACCEPTED, "");
-	request(rig, 1, RP_REQUEST_OPEN, 0, ".");
-	request(rig, 0, RP_REQUEST_ACCEPT, RIG_LOCAL, "");
-	request(rig, 0, RP_REQUEST_OPEN, RIG_OPENING, "b");
-	open_from_peer(rig, 21, "p");
-	open_from_peer(rig, 22, "q");
-	expect(rig->attached && rig->controls[0]->slots[RIG_OPENED].open);
 }
 
 static void write_to_slot(struct rig *rig, unsigned int client, struct input *input)
@@ -246,6 +247,37 @@ static void write_to_slot(struct rig *rig, unsigned int client, struct input *in
 		client_ring(rig->clients[client]);
 }
 
+/* Random words would hardly ever make a record that a topic passes on. */
+static void write_record(struct rig *rig, unsigned int client, struct input *input)
+{
+	uint32_t index = take_integer(input, 1) % RIG_SLOTS;
+	struct rp_record record = { 16 * take_integer(input, 1), RP_KIND_MESSAGE, 0, 0 };
+	struct handle *handle =
+		rig->clients[client] ? handle_in_slot(rig->clients[client], index) : NULL;
+	const struct stream *stream =
+		handle && handle->app_writes ? &handle->app_writes->stream : NULL;
+	uint64_t header = rp_record_encode(record), size = rp_record_size(record.length);
+
+	if (!stream || stream->head + size > stream_limit(stream))
+		return;
+	stream_write(stream, stream->head, &header, sizeof(header));
+	handle->slot->out.head = stream->head + size;
+	rp_bitmap_mark(&rig->controls[client]->doorbells, index);
+	client_ring(rig->clients[client]);
+}
+
+static void reset_handle(struct rig *rig, struct input *input)
+{
+	uint64_t skipped = take_integer(input, 1) % 32;
+
+	list_for_each(node, &rig->core->handles) {
+		if (!skipped--) {
+			handle_reset(container_of(node, struct handle, node));
+			return;
+		}
+	}
+}
+
 void rig_disturb(struct rig *rig, struct input *input)
 {
 	uint64_t choice = take_integer(input, 1);
@@ -263,11 +295,22 @@ void rig_disturb(struct rig *rig, struct input *input)
 			client_gone(rig->clients[client]);
 		break;
 	case 3:
+		core_drained(rig->core);
 		core_arm(rig->core);
 		return;
 	case 4:
 		rig_stop(rig);
 		expect(rig_start(rig));
+		break;
+	case 5:
+		rig_resume(rig);
+		break;
+	case 6:
+	case 7:
+		write_record(rig, client, input);
+		break;
+	case 8:
+		reset_handle(rig, input);
 		break;
 	default:
 		write_to_slot(rig, client, input);

@@ -14,12 +14,19 @@ struct mapped {
 	bool keeps;
 };
 
+void rig_step(void *context)
+{
+	struct rig *rig = context;
+
+	if (rig->at_step)
+		rig->at_step(rig);
+}
+
 static void limits_for(void *context, const struct credentials *credentials,
 		       struct tenant_limits *limits)
 {
-	(void)context;
 	expect(credentials->group_count <= GROUPS_MAX);
-	*limits = (struct tenant_limits){ .most = { 2 * MIB, 12, 3, 2 }, .weight = 1 };
+	*limits = ((struct rig *)context)->limits;
 }
 
 static const char *resolve(void *context, const char *name, struct cause *cause)
@@ -31,11 +38,20 @@ static const char *resolve(void *context, const char *name, struct cause *cause)
 	return NULL;
 }
 
+static int provide(void *context, struct client *client)
+{
+	client->control = ((struct rig *)context)->controls[RIG_CLIENTS];
+	return 0;
+}
+
 static int restore(void *context, struct client *client)
 {
 	struct rig *rig = context;
 	uint32_t index = client->saved.credentials.pid;
 
+	/* The apps come first, so any later client is one that the daemon has made for itself. */
+	if (client->saved.id > RIG_CLIENTS && client->saved.gone)
+		return provide(context, client);
 	if (index >= RIG_CLIENTS || rig->clients[index])
 		return -ENOENT;
 	client->control = rig->controls[index];
@@ -51,8 +67,14 @@ static void wake(void *context, struct client *client)
 
 static bool send_file(void *context, struct client *client, uint32_t number, void *file)
 {
-	(void)number;
+	struct rig *rig = context;
+
 	expect(file == context && !client->saved.gone);
+	if (rig->socket_is_full)
+		return false;
+	rig->files_sent++;
+	rig->file_number = number;
+	rig_step(rig);
 	return true;
 }
 
@@ -65,8 +87,8 @@ static bool has_died(void *context, struct client *client)
 
 static void hang_up(void *context, struct client *client)
 {
-	expect(client->saved.gone);
-	((struct rig *)context)->hang_ups++;
+	expect(client->saved.gone && client->saved.credentials.pid < RIG_CLIENTS);
+	((struct rig *)context)->hang_ups[client->saved.credentials.pid]++;
 }
 
 static void forget(void *context, struct client *client)
@@ -80,8 +102,9 @@ static void forget(void *context, struct client *client)
 
 static void wake_futex(void *context, _Atomic uint32_t *bell)
 {
-	(void)context;
 	expect(bell);
+	((struct rig *)context)->futex_wakes++;
+	rig_step(context);
 }
 
 static void fence(void *context)
@@ -201,12 +224,6 @@ static void ignore_dial(void *context, struct link *link)
 	expect(strnlen(link->saved.node, RP_NODE_NAME_BYTES) < RP_NODE_NAME_BYTES);
 }
 
-static int provide(void *context, struct client *client)
-{
-	client->control = ((struct rig *)context)->controls[RIG_CLIENTS];
-	return 0;
-}
-
 const struct core_ops rig_core_ops = {
 	.tenant_limits = limits_for,
 	.resolve_node = resolve,
@@ -249,13 +266,19 @@ static void check_frame(struct path *path, const void *frame, size_t length)
 	struct wire_header header;
 	struct wire_reader reader;
 	struct wire_entry entry;
-	int result;
 
 	expect(length <= path->frame_bytes && wire_open(&reader, frame, length, &header) == 0);
-	while ((result = wire_next(&reader, &entry)) > 0)
+	while (reader.next < reader.end) {
+		bool optional = reader.next[0] & WIRE_OPTIONAL;
+
+		expect(!optional || rig->features & WIRE_FEATURE_OPTIONAL_ENTRIES);
+		expect(wire_next(&reader, &entry) == 1);
+		rig->optional_entries_sent += optional;
+		entry.tail = NULL;
+		rig->sent[entry.type] = entry;
 		if (entry.type == WIRE_OPEN && !rig->opened_name)
 			rig->opened_name = wire_other_name(entry.channel);
-	expect(result == 0);
+	}
 }
 
 static void flush(struct path *path)

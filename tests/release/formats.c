@@ -3,64 +3,22 @@
  * changes a format adds samples, by running this with WRITE_SAMPLES=DIRECTORY; old ones stay.
  */
 #include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "core/channel/report.h"
+#include "core/services/allocation.h"
+#include "core/services/rendezvous/offer.h"
+#include "core/services/topics/publisher.h"
 #include "fuzz/rig.h"
 #include "internal/local.h"
 #include "internal/record.h"
+#include "release/sample.h"
 #include "unit/unit.h"
 #include "wire/handshake.h"
 
-#define CONTROL_SAMPLE_BYTES offsetof(struct rp_control_area, slots[RIG_SLOTS])
 #define FRAME_SAMPLE_BYTES 1024
 #define SPEECH_BYTES ((size_t)4 * HANDSHAKE_MESSAGE_BYTES)
 #define UNSENT_BYTES 72
-#define STATE_1_BYTES MIB
-
-/* A sample lists the words that are not zero: an offset, then the 8 bytes there, both in hex. */
-static void sample_write(const char *directory, const char *name, const void *memory, size_t bytes)
-{
-	char path[4096];
-	FILE *file;
-
-	snprintf(path, sizeof(path), "%s/%s", directory, name);
-	file = fopen(path, "wx");
-	if (!file) {
-		expect(errno == EEXIST);
-		return;
-	}
-	for (size_t offset = 0; offset < bytes; offset += sizeof(uint64_t)) {
-		uint64_t word;
-
-		memcpy(&word, (const char *)memory + offset, sizeof(word));
-		if (word)
-			fprintf(file, "%06zx %016" PRIx64 "\n", offset, be64toh(word));
-	}
-	expect(fclose(file) == 0);
-}
-
-static void sample_read(const char *name, void *memory, size_t bytes)
-{
-	const char *source = getenv("srcdir"); /* from make check */
-	char path[4096], line[64], *rest;
-	FILE *file;
-
-	snprintf(path, sizeof(path), "%s/tests/release/samples/%s", source ? source : ".", name);
-	file = fopen(path, "r");
-	ck_assert_msg(file, "cannot read %s", path);
-	memset(memory, 0, bytes);
-	while (fgets(line, sizeof(line), file)) {
-		uint64_t offset = strtoull(line, &rest, 16),
-			 word = htobe64(strtoull(rest, NULL, 16));
-
-		ck_assert_uint_lt(offset, bytes);
-		memcpy((char *)memory + offset, &word, sizeof(word));
-	}
-	fclose(file);
-}
 
 /* Only the fields that its type has are written. */
 static struct wire_entry full_entry(enum wire_type type)
@@ -165,15 +123,24 @@ static void write_speeches(unsigned char speeches[2][SPEECH_BYTES])
 	}
 }
 
-/* The rig that the fuzzers share asks for this. */
-void fuzz_make_seeds(const char *directory)
+static void write_samples(const char *directory)
 {
 	unsigned char frame[FRAME_SAMPLE_BYTES], speeches[2][SPEECH_BYTES] = { 0 };
+	struct rig rig;
 
 	write_speeches(speeches);
 	sample_write(directory, "handshake-1", speeches, sizeof(speeches));
 	write_frame(frame);
 	sample_write(directory, "wire-1", frame, sizeof(frame));
+
+	rig_init(&rig);
+	rig_populate_services(&rig);
+	rig.controls[0]->slots[RIG_OPENED].out.head += UNSENT_BYTES;
+	rig_stop(&rig);
+	sample_write(directory, "state-2", rig.state_memory, rig.state_bytes);
+	sample_write(directory, "state-2-listener", rig.controls[0], CONTROL_SAMPLE_BYTES);
+	sample_write(directory, "state-2-opener", rig.controls[1], CONTROL_SAMPLE_BYTES);
+	rig_fini(&rig);
 }
 
 START_TEST(wire_1_is_read_and_written_as_it_was)
@@ -215,46 +182,151 @@ START_TEST(handshake_1_is_accepted_in_both_roles)
 }
 END_TEST
 
-START_TEST(state_1_is_restored_whole_with_its_clients_memory)
+/* What rig_populate() had made. */
+static void assert_channels_are_whole(struct rig *rig)
 {
-	unsigned char *released = malloc(STATE_1_BYTES);
+	const struct port *port = port_find(rig->core, RIG_UID, "p");
 	struct handle_report report;
 	struct channel *opened;
-	struct client *client;
-	struct port *port;
-	struct rig rig;
 
-	rig_init(&rig);
-	sample_read("state-1", released, STATE_1_BYTES);
-	ck_assert(rig_convert(&rig, released, STATE_1_BYTES));
-	free(released);
-	sample_read("layout-1-listener", rig.controls[0], CONTROL_SAMPLE_BYTES);
-	sample_read("layout-1-opener", rig.controls[1], CONTROL_SAMPLE_BYTES);
-	ck_assert(rig_start(&rig));
-	rig_poll(&rig);
-
-	port = port_find(rig.core, RIG_UID, "p");
 	ck_assert_ptr_nonnull(port);
 	ck_assert_uint_eq(port->backlog, 1);
-	client = port->client;
-	ck_assert_ptr_eq(client, rig.clients[0]);
-	ck_assert_uint_eq(client->handle_count, 5);
+	ck_assert_ptr_eq(port->client, rig->clients[0]);
 	for (uint32_t slot = RIG_OPENED; slot <= RIG_OPENING; slot++)
-		ck_assert_uint_eq(rig_channel(&rig, 0, slot)->saved.error, 0);
-	ck_assert_ptr_nonnull(rig_channel(&rig, 0, RIG_LOCAL)->local);
-	ck_assert_uint_eq(rig_channel(&rig, 0, RIG_ACCEPTED)->saved.peer_uid, RIG_UID + 2);
-	opened = rig_channel(&rig, 0, RIG_OPENED);
+		ck_assert_uint_eq(rig_channel(rig, 0, slot)->saved.error, 0);
+	ck_assert_ptr_nonnull(rig_channel(rig, 0, RIG_LOCAL)->local);
+	ck_assert_uint_eq(rig_channel(rig, 0, RIG_ACCEPTED)->saved.peer_uid, RIG_UID + 2);
+	ck_assert_uint_eq(rig->controls[0]->slots[RIG_LOCAL].formats, RP_FORMATS_FIRST_RELEASE);
+	opened = rig_channel(rig, 0, RIG_OPENED);
 	ck_assert_str_eq(channel_link(opened)->saved.node, "b");
 	handle_report(&opened->handle, &report);
 	ck_assert_uint_eq(report.committed, UNSENT_BYTES);
+}
+
+static void assert_no_handle_is_lost(struct rig *rig)
+{
+	static const unsigned int expected[KINDS] = {
+		[KIND_CHANNEL] = 6, [KIND_CALLS] = 1, [KIND_PUBLISHER] = 1, [KIND_SUBSCRIPTION] = 2,
+		[KIND_BUFFER] = 1,  [KIND_OFFER] = 1, [KIND_FETCH] = 2,	    [KIND_SCOPE_END] = 1,
+		[KIND_MEMBER] = 2,  [KIND_RELAY] = 1, [KIND_FEED] = 1,	    [KIND_SUPPLY] = 3,
+	};
+	unsigned int counts[KINDS] = { 0 };
+
+	list_for_each(node, &rig->core->handles) {
+		struct handle *handle = container_of(node, struct handle, node);
+		struct handle_report report;
+
+		handle_report(handle, &report);
+		ck_assert_msg(!report.error, "a %s has failed with %u", handle->type->name,
+			      report.error);
+		counts[handle->type->kind]++;
+	}
+	for (unsigned int kind = 0; kind < KINDS; kind++)
+		ck_assert_uint_eq(counts[kind], expected[kind]);
+}
+
+/* What rig_populate_services() had added, and that it still works. */
+static void assert_services_are_whole(struct rig *rig)
+{
+	const struct offer *offer =
+		offer_of(handle_of_kind(rig->clients[0], RIG_OFFER, KIND_OFFER));
+	const struct publisher *publisher =
+		publisher_of(handle_of_kind(rig->clients[0], RIG_PUBLISHER, KIND_PUBLISHER));
+	const struct receiver *landing = &rig_channel(rig, 0, RIG_FETCH)->on_link.receiver;
+	const struct buffer *buffer = allocation_in_slot(rig->clients[0], RIG_BUFFER);
+	struct rp_slot *slots = rig->controls[0]->slots;
+	uint64_t header = rp_record_encode((struct rp_record){ .kind = RP_KIND_MESSAGE });
+	int32_t status = 0;
+
+	assert_no_handle_is_lost(rig);
+	ck_assert_uint_eq(buffer->length, RIG_BUFFER_BYTES);
+	ck_assert_ptr_eq(offer->operation.buffer, buffer);
+	ck_assert_str_eq(offer->saved.name.key, "k");
+	ck_assert_uint_eq(offer->saved.length, RIG_VALUE_BYTES);
+	ck_assert_uint_eq(offer->saved.fetches_left, 2);
+	ck_assert_uint_eq(offer->fetches_set_aside, 1);
+	ck_assert_uint_eq(landing->end, RP_STREAM_ORIGIN + RIG_VALUE_BYTES);
+	ck_assert_uint_eq(landing->stream.region_offset,
+			  buffer->file_offset + RIG_BUFFER_BYTES / 2);
+	ck_assert_int_eq(
+		producer_check_scope(producer_of(port_in_slot(rig->clients[0], RIG_PRODUCER)),
+				     RIG_ENDED_SCOPE, &status),
+		ECONNABORTED);
+	ck_assert_int_eq(status, RIG_SCOPE_STATUS);
+	ck_assert_uint_eq(slots[RIG_TOPIC].backlog, 1);
+
+	rig_resume(rig);
+	assert_no_handle_is_lost(rig);
+	stream_write(&publisher->sender.stream, RP_STREAM_ORIGIN, &header, sizeof(header));
+	slots[RIG_PUBLISHER].out.head += sizeof(header);
+	rig_poll(rig);
+	ck_assert_uint_eq(rig->controls[1]->slots[RIG_SUBSCRIPTION].in.head,
+			  RP_STREAM_ORIGIN + sizeof(header));
+	ck_assert_uint_eq(rig_channel_on_wire(rig, wire_channel_name(RIG_PEER_FEED, true))
+				  ->on_link.sender.stream.head,
+			  RP_STREAM_ORIGIN + sizeof(header));
+}
+
+static void convert(struct rig *rig, const char *name)
+{
+	static _Alignas(uint64_t) unsigned char released[STATE_1_SAMPLE_BYTES];
+
+	sample_read(name, released, sizeof(released));
+	ck_assert(rig_convert(rig, released, sizeof(released)));
+}
+
+static void restore(struct rig *rig, const char *listener, const char *opener)
+{
+	sample_read(listener, rig->controls[0], CONTROL_SAMPLE_BYTES);
+	sample_read(opener, rig->controls[1], CONTROL_SAMPLE_BYTES);
+	ck_assert(rig_start(rig));
+	rig_poll(rig);
+}
+
+START_TEST(state_1_is_restored_whole_with_its_clients_memory)
+{
+	struct rig rig;
+
+	rig_init(&rig);
+	convert(&rig, "state-1");
+	restore(&rig, "layout-1-listener", "layout-1-opener");
+	assert_channels_are_whole(&rig);
+	ck_assert_uint_eq(rig.clients[0]->handle_count, 5);
 	rig_fini(&rig);
 }
 END_TEST
 
+START_TEST(state_1_is_restored_with_every_kind_of_handle)
+{
+	struct rig rig;
+
+	rig_init(&rig);
+	convert(&rig, "state-1-services");
+	restore(&rig, "state-1-services-listener", "state-1-services-opener");
+	assert_channels_are_whole(&rig);
+	assert_services_are_whole(&rig);
+	rig_fini(&rig);
+}
+END_TEST
+
+START_TEST(state_2_is_restored_with_every_kind_of_handle)
+{
+	struct rig rig;
+
+	rig_init(&rig);
+	sample_read("state-2", rig.state_memory, rig.state_bytes);
+	restore(&rig, "state-2-listener", "state-2-opener");
+	assert_channels_are_whole(&rig);
+	assert_services_are_whole(&rig);
+	rig_fini(&rig);
+}
+END_TEST
+
+#define AT(type, member, offset) ck_assert_uint_eq(offsetof(struct type, member), offset)
+
 /* A program that runs through an upgrade has these compiled in. */
 START_TEST(layout_1_has_not_moved)
 {
-#define AT(type, member, offset) ck_assert_uint_eq(offsetof(struct type, member), offset)
 	AT(rp_control_area, doorbells, 64);
 	AT(rp_control_area, events, 12608);
 	AT(rp_control_area, slots, 28672);
@@ -276,11 +348,63 @@ START_TEST(layout_1_has_not_moved)
 	AT(rp_request, role, 624);
 	AT(rp_request, key, 680);
 	AT(rp_reply, uid, 396);
-#undef AT
 	ck_assert_uint_eq(
 		le64toh(rp_record_encode((struct rp_record){
 			.length = 5, .kind = RP_KIND_MESSAGE, .flags = RP_RECORD_MORE, .tag = 7 })),
 		UINT64_C(0x0000000721000005));
+}
+END_TEST
+
+START_TEST(the_queues_have_not_moved)
+{
+	AT(rp_control_area, features, 12);
+	AT(rp_control_area, submissions, 25152);
+	AT(rp_control_area, completions, 25280);
+	AT(rp_control_area, completion_banks, 62943232);
+	AT(rp_control_area, submission_banks, 62976000);
+	AT(rp_queue, head, 0);
+	AT(rp_queue, bell, 8);
+	AT(rp_queue, tail, 64);
+	AT(rp_slot, formats, 632);
+	ck_assert_uint_eq(RP_COMPLETION_BANK_BYTES, 16384);
+	ck_assert_uint_eq(RP_SUBMISSION_BANK_BYTES, 16777216);
+	ck_assert_uint_eq(RP_QUEUE_JUMP, 0xffffffff);
+}
+END_TEST
+
+/* The fixed parts may grow at their ends, so where the names lie in the structs is not pinned. */
+START_TEST(submissions_and_completions_have_not_moved)
+{
+	AT(rp_submission, size, 0);
+	AT(rp_submission, fixed_bytes, 4);
+	AT(rp_submission, type, 6);
+	AT(rp_submission, number, 8);
+	AT(rp_submission, slot, 12);
+	AT(rp_submission, flags, 16);
+	AT(rp_submission, role, 20);
+	AT(rp_submission, formats, 24);
+	AT(rp_submission, port_slot, 28);
+	AT(rp_submission, owner_uid, 32);
+	AT(rp_submission, buffer_slot, 36);
+	AT(rp_submission, note_slot, 40);
+	AT(rp_submission, status, 44);
+	AT(rp_submission, window_bytes, 48);
+	AT(rp_submission, max_message_bytes, 56);
+	AT(rp_submission, scope, 64);
+	AT(rp_submission, offset, 72);
+	AT(rp_submission, length, 80);
+	AT(rp_submission, count, 88);
+	AT(rp_submission, deadline_ms, 96);
+	AT(rp_completion, size, 0);
+	AT(rp_completion, fixed_bytes, 4);
+	AT(rp_completion, flags, 6);
+	AT(rp_completion, number, 8);
+	AT(rp_completion, result, 12);
+	AT(rp_completion, uid, 16);
+	AT(rp_allow, user_count, 4);
+	AT(rp_allow, group_count, 6);
+	AT(rp_allow, ids, 8);
+	ck_assert_uint_eq(sizeof(struct rp_allow), 264);
 }
 END_TEST
 
@@ -289,11 +413,16 @@ void unit_add_tests(TCase *tests)
 	const char *directory = getenv("WRITE_SAMPLES");
 
 	if (directory)
-		fuzz_make_seeds(directory);
+		write_samples(directory);
 	tcase_add_test(tests, wire_1_is_read_and_written_as_it_was);
 	tcase_add_test(tests, handshake_1_is_accepted_in_both_roles);
 	/* Saved state and shared memory never leave their machine, so they have its byte order. */
-	if (le64toh(1) == 1)
+	if (le64toh(1) == 1) {
 		tcase_add_test(tests, state_1_is_restored_whole_with_its_clients_memory);
+		tcase_add_test(tests, state_1_is_restored_with_every_kind_of_handle);
+		tcase_add_test(tests, state_2_is_restored_with_every_kind_of_handle);
+	}
 	tcase_add_test(tests, layout_1_has_not_moved);
+	tcase_add_test(tests, the_queues_have_not_moved);
+	tcase_add_test(tests, submissions_and_completions_have_not_moved);
 }

@@ -11,11 +11,6 @@
 
 static struct rig rig;
 
-void fuzz_make_seeds(const char *directory)
-{
-	(void)directory;
-}
-
 static void set_up(void)
 {
 	rig_init(&rig);
@@ -33,19 +28,11 @@ static void restart(void)
 	ck_assert(rig_start(&rig));
 }
 
-static void ask(unsigned int client, enum rp_request_type type, struct rp_request request)
-{
-	request.header =
-		(struct rp_control_header){ RP_CONTROL_VERSION, type, ++rig.request_count };
-	ck_assert_int_eq(rig_request(&rig, client, &request), 0);
-	rig_poll(&rig);
-}
-
 static void listen_as(uint32_t role)
 {
-	ask(0, RP_REQUEST_LISTEN,
-	    (struct rp_request){
-		    .slot = FREE_SLOT, .role = role, .port = "n", .allow.everyone = 1 });
+	rig_ask(&rig, 0, RP_REQUEST_LISTEN,
+		(struct rp_request){
+			.slot = FREE_SLOT, .role = role, .port = "n", .allow.everyone = 1 });
 }
 
 /* Each comes from a user of its own, so that no quota is in the way. */
@@ -101,25 +88,25 @@ START_TEST(a_crowd_keeps_its_order_through_a_late_listen_and_a_restart)
 		peer_opens(CROWD_ID + i, (struct wire_entry){ .role = RP_ROLE_FETCH });
 	/* The crowd takes these cells, in another order than that of their numbers. */
 	for (uint32_t slot = 1; slot < 5; slot++)
-		ask(1, RP_REQUEST_OPEN,
-		    (struct rp_request){ .slot = slot,
-					 .role = RP_ROLE_BUFFER,
-					 .length = 1,
-					 .port = "x",
-					 .node = "." });
+		rig_ask(&rig, 1, RP_REQUEST_OPEN,
+			(struct rp_request){ .slot = slot,
+					     .role = RP_ROLE_BUFFER,
+					     .length = 1,
+					     .port = "x",
+					     .node = "." });
 	for (uint32_t slot = 1; slot < 5; slot++)
 		close_slot(1, slot);
 	listen_as(RP_ROLE_FETCH);
 	restart();
-	ask(0, RP_REQUEST_OPEN,
-	    (struct rp_request){ .slot = FREE_SLOT + 1,
-				 .role = RP_ROLE_OFFER,
-				 .port_slot = FREE_SLOT,
-				 .buffer_slot = RP_NO_SLOT,
-				 .note_slot = RIG_SLOTS,
-				 .count = 2,
-				 .port = "n",
-				 .node = "." });
+	rig_ask(&rig, 0, RP_REQUEST_OPEN,
+		(struct rp_request){ .slot = FREE_SLOT + 1,
+				     .role = RP_ROLE_OFFER,
+				     .port_slot = FREE_SLOT,
+				     .buffer_slot = RP_NO_SLOT,
+				     .note_slot = RIG_SLOTS,
+				     .count = 2,
+				     .port = "n",
+				     .node = "." });
 	for (uint64_t i = 0; i < CROWD; i++)
 		/* A supply ends its stream when it is matched with an offer. */
 		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.own_end.read_error,
@@ -147,9 +134,9 @@ START_TEST(a_publisher_cannot_run_its_offsets_beyond_what_a_successor_restores)
 	struct rp_slot *slot = &rig.controls[0]->slots[FREE_SLOT];
 	struct stream *stream;
 
-	ask(0, RP_REQUEST_OPEN,
-	    (struct rp_request){
-		    .slot = FREE_SLOT, .role = RP_ROLE_PUBLISHER, .port = "n", .node = "." });
+	rig_ask(&rig, 0, RP_REQUEST_OPEN,
+		(struct rp_request){
+			.slot = FREE_SLOT, .role = RP_ROLE_PUBLISHER, .port = "n", .node = "." });
 	/* Getting this far takes hours. */
 	stream = &publisher_of(handle_in_slot(rig.clients[0], FREE_SLOT))->sender.stream;
 	stream->tail = stream->head = STREAM_OFFSET_MAX;

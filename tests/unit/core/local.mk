@@ -1,11 +1,23 @@
 CORE_TESTS = tests/unit/core/base_test tests/unit/core/frame_test tests/unit/core/state_test \
-	tests/unit/core/window_test tests/unit/core/abuse_test
+	tests/unit/core/window_test tests/unit/core/life_cycle_test tests/unit/core/loopback_test \
+	tests/unit/core/abuse_test tests/unit/core/agreement_test tests/unit/core/queues_test \
+	tests/unit/core/record_test tests/unit/core/version1_test
 check_PROGRAMS += $(CORE_TESTS)
 TESTS += $(CORE_TESTS)
 tests_unit_core_base_test_LDADD = $(UNIT_LIBS)
 tests_unit_core_frame_test_LDADD = $(UNIT_LIBS)
 tests_unit_core_state_test_LDADD = $(UNIT_LIBS)
 tests_unit_core_window_test_LDADD = $(UNIT_LIBS)
-tests_unit_core_abuse_test_SOURCES = tests/unit/core/abuse_test.c tests/fuzz/rig.c \
-	tests/fuzz/rig_host.c tests/fuzz/fuzz.c
+tests_unit_core_life_cycle_test_LDADD = $(UNIT_LIBS)
+tests_unit_core_loopback_test_LDADD = $(UNIT_LIBS)
+
+tests_unit_core_abuse_test_SOURCES = tests/unit/core/abuse_test.c $(FUZZ_RIG)
 tests_unit_core_abuse_test_LDADD = libring.la $(UNIT_LIBS)
+tests_unit_core_agreement_test_SOURCES = tests/unit/core/agreement_test.c $(FUZZ_RIG)
+tests_unit_core_agreement_test_LDADD = libring.la $(UNIT_LIBS)
+tests_unit_core_queues_test_SOURCES = tests/unit/core/queues_test.c $(FUZZ_RIG)
+tests_unit_core_queues_test_LDADD = libring.la $(UNIT_LIBS)
+tests_unit_core_record_test_SOURCES = tests/unit/core/record_test.c $(FUZZ_RIG)
+tests_unit_core_record_test_LDADD = libring.la $(UNIT_LIBS)
+tests_unit_core_version1_test_SOURCES = tests/unit/core/version1_test.c $(SAMPLE_SOURCE) $(FUZZ_RIG)
+tests_unit_core_version1_test_LDADD = libring.la $(UNIT_LIBS)

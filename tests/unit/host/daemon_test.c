@@ -1,4 +1,5 @@
 /* A real daemon, seen from its supervisor and from bare sockets. */
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -10,6 +11,8 @@
 
 #include "main/invocation.h"
 #include "main/reload.h"
+#include "release/sample.h"
+#include "shm/memfd.h"
 #include "shm/state_file.h"
 #include "unit/host/supervisor.h"
 #include "unit/unit.h"
@@ -76,6 +79,65 @@ START_TEST(state_of_another_version_is_refused_and_kept)
 	ck_assert_int_eq(pwrite(state, &version, sizeof(version), VERSION_OFFSET), sizeof(version));
 	supervisor_start(&supervisor);
 	ck_assert_int_eq(ask(client), 0);
+	supervisor_fini(&supervisor);
+}
+END_TEST
+
+static void store_state_1(struct supervisor *supervisor, uint64_t id)
+{
+	static unsigned char sample[STATE_1_SAMPLE_BYTES];
+	int fd = memfd_new("state-1", sizeof(sample));
+
+	sample_read("state-1", sample, sizeof(sample));
+	ck_assert_int_eq(write(fd, sample, sizeof(sample)), sizeof(sample));
+	/* The copy is not closed on exec. */
+	ck_assert_int_eq(fd_table_put(&supervisor->fd_table, STORED_STATE, id, dup(fd)), 0);
+	close(fd);
+}
+
+/* Of the state under @id, which must have the present version. */
+static uint64_t stored_incarnation(struct supervisor *supervisor, uint64_t id)
+{
+	int fd = dup(supervisor_stored(supervisor, STORED_STATE, id));
+	struct state_file file;
+	uint64_t incarnation;
+
+	ck_assert_int_eq(state_file_open(&file, fd, NULL), 0);
+	ck_assert(!file.converted);
+	incarnation = state_incarnation(&file.state);
+	state_file_close(&file);
+	return incarnation;
+}
+
+START_TEST(state_of_version_1_is_replaced_by_its_converted_copy)
+{
+	struct supervisor supervisor;
+
+	start(&supervisor, 0);
+	supervisor_end(&supervisor, SIGKILL);
+	store_state_1(&supervisor, 0);
+	supervisor_start(&supervisor);
+	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
+	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
+	ck_assert_uint_eq(stored_incarnation(&supervisor, 1), SAMPLE_INCARNATION);
+	supervisor_fini(&supervisor);
+}
+END_TEST
+
+/* As after a kill between storing the copy and removing its source. */
+START_TEST(of_a_state_and_its_converted_copy_the_copy_holds)
+{
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor);
+	uint64_t incarnation = stored_incarnation(&supervisor, 0);
+	int copy = fd_table_take(&supervisor.fd_table, STORED_STATE, 0);
+
+	ck_assert_int_eq(fd_table_put(&supervisor.fd_table, STORED_STATE, _i, copy), 0);
+	store_state_1(&supervisor, !_i);
+	supervisor_start(&supervisor);
+	ck_assert_int_eq(ask(client), 0);
+	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
+	ck_assert_uint_eq(stored_incarnation(&supervisor, _i), incarnation);
 	supervisor_fini(&supervisor);
 }
 END_TEST
@@ -251,6 +313,11 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, state_of_another_version_is_refused_and_kept);
 	tcase_add_loop_test(tests, a_check_accepts_the_versions_of_the_state_that_can_be_taken_over,
 			    0, 4);
+	/* The sample has the byte order of the machine that wrote it. */
+	if (le64toh(1) == 1) {
+		tcase_add_test(tests, state_of_version_1_is_replaced_by_its_converted_copy);
+		tcase_add_loop_test(tests, of_a_state_and_its_converted_copy_the_copy_holds, 0, 2);
+	}
 	tcase_add_test(tests, state_that_cannot_be_restored_is_dropped_after_three_tries);
 	tcase_add_loop_test(tests, a_client_that_lacks_a_descriptor_is_hung_up_on, 0, 3);
 	tcase_add_test(tests, orphans_of_any_kind_are_dropped);

@@ -11,7 +11,7 @@ tests_unit_host_locals_test_LDADD = $(UNIT_LIBS)
 check_PROGRAMS += tests/unit/host/daemon_test
 TESTS += tests/unit/host/daemon_test
 tests_unit_host_daemon_test_SOURCES = tests/unit/host/daemon_test.c tests/unit/host/supervisor.c \
-	tests/unit/host/supervisor.h
+	tests/unit/host/supervisor.h $(SAMPLE_SOURCE)
 tests_unit_host_daemon_test_LDADD = $(UNIT_LIBS)
 
 # The loop runs on a clock that the test steps, and its looks are counted.

@@ -1,0 +1,146 @@
+/* Saved records that an earlier or a later release has written: see state/record.h. */
+#include "core/channel/report.h"
+#include "fuzz/rig.h"
+#include "unit/unit.h"
+
+static struct record record_of(const uint64_t *words, size_t count)
+{
+	struct record record = { .size = count * RECORD_WORD_BYTES };
+
+	memcpy(record.bytes, words, record.size);
+	return record;
+}
+
+/* Each is read as two parts of two words. */
+static const struct {
+	size_t count;
+	uint64_t words[8], read[4];
+	bool sound;
+} records[] = {
+	{ 6, { 16, 1, 2, 16, 3, 4 }, { 1, 2, 3, 4 }, true },
+	{ 5, { 8, 1, 16, 3, 4 }, { 1, 0, 3, 4 }, true },
+	{ 4, { 0, 16, 3, 4 }, { 0, 0, 3, 4 }, true },
+	{ 3, { 16, 1, 2 }, { 1, 2, 0, 0 }, true },
+	{ 8, { 32, 1, 2, 0, 0, 16, 3, 4 }, { 1, 2, 3, 4 }, true },
+
+	/* A field that is set, at either end of the unknown ones; and a whole part. */
+	{ 8, { 32, 1, 2, 1, 0, 16, 3, 4 }, { 1, 2, 0, 0 }, false },
+	{ 8, { 16, 1, 2, 32, 3, 4, 0, UINT64_C(1) << 63 }, { 1, 2, 3, 4 }, false },
+	{ 8, { 16, 1, 2, 16, 3, 4, 8, 5 }, { 1, 2, 3, 4 }, false },
+
+	/* Sizes that cannot be. */
+	{ 6, { 12, 1, 2, 16, 3, 4 }, { 0, 0, 0, 0 }, false },
+	{ 6, { 16, 1, 2, 24, 3, 4 }, { 1, 2, 0, 0 }, false },
+	{ 6, { UINT64_MAX - 7, 1, 2, 16, 3, 4 }, { 0, 0, 0, 0 }, false },
+};
+
+START_TEST(what_a_record_lacks_is_zero_and_what_it_adds_must_be)
+{
+	struct record record = record_of(records[_i].words, records[_i].count);
+	uint64_t read[4] = { 9, 9, 9, 9 };
+
+	record_get(&record, read, sizeof(read) / 2);
+	record_get(&record, read + 2, sizeof(read) / 2);
+	ck_assert_mem_eq(read, records[_i].read, sizeof(read));
+	ck_assert_int_eq(record_is_sound(&record), records[_i].sound);
+}
+END_TEST
+
+enum change {
+	DROP_ZEROES,
+	ADD_ZEROES,
+	ADD_FIELD
+};
+
+/* Makes that change to the end of each part. */
+static void rewrite(struct state *state, enum state_kind kind, uint32_t cell, struct record *record,
+		    enum change change)
+{
+	struct record_writer writer = state_begin_save(state, kind, cell);
+
+	while (record->at < record->size) {
+		uint64_t part[RECORD_MAX_BYTES / RECORD_WORD_BYTES], count;
+
+		memcpy(&count, record->bytes + record->at, sizeof(count));
+		count /= RECORD_WORD_BYTES;
+		record_get(record, part, sizeof(part));
+		if (change != DROP_ZEROES)
+			part[count++] = change == ADD_FIELD;
+		while (change == DROP_ZEROES && count && !part[count - 1])
+			count--;
+		record_put(&writer, part, count * RECORD_WORD_BYTES);
+	}
+	state_end_save(state, kind, cell, &writer);
+}
+
+/* Returns how many bytes the records of that kind have gained. */
+static int64_t rewrite_all(struct state *state, enum state_kind kind, enum change change)
+{
+	struct record record;
+	int64_t gained = 0;
+
+	for (uint32_t cell = 0; state_load(state, kind, &cell, &record); cell++) {
+		gained -= (int64_t)record.size;
+		rewrite(state, kind, cell, &record, change);
+		ck_assert(state_load(state, kind, &cell, &record));
+		gained += (int64_t)record.size;
+	}
+	return gained;
+}
+
+static unsigned int count_sound_handles(struct rig *rig)
+{
+	unsigned int count = 0;
+
+	list_for_each(node, &rig->core->handles) {
+		struct handle *handle = container_of(node, struct handle, node);
+		struct handle_report report;
+
+		handle_report(handle, &report);
+		count += handle->client && !report.error;
+	}
+	return count;
+}
+
+START_TEST(a_core_restores_records_that_are_shorter_or_end_in_zeroes)
+{
+	unsigned int handles;
+	struct rig rig;
+
+	rig_init(&rig);
+	rig_populate_services(&rig);
+	handles = count_sound_handles(&rig);
+	rig_stop(&rig);
+	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++)
+		ck_assert_int_gt(rewrite_all(&rig.state, kind, _i) * (_i == DROP_ZEROES ? -1 : 1),
+				 0);
+	ck_assert(rig_start(&rig));
+	rig_resume(&rig);
+	ck_assert_uint_eq(count_sound_handles(&rig), handles);
+	ck_assert_uint_eq(port_find(rig.core, RIG_UID, "p")->backlog, 1);
+	rig_fini(&rig);
+}
+END_TEST
+
+START_TEST(a_core_refuses_records_with_a_field_that_it_does_not_know)
+{
+	struct rig rig;
+
+	rig_init(&rig);
+	rig_populate_services(&rig);
+	rig_stop(&rig);
+	ck_assert_int_gt(rewrite_all(&rig.state, _i, ADD_FIELD), 0);
+	ck_assert(!rig_start(&rig));
+	rig_fini(&rig);
+}
+END_TEST
+
+void unit_add_tests(TCase *tests)
+{
+	tcase_add_loop_test(tests, what_a_record_lacks_is_zero_and_what_it_adds_must_be, 0,
+			    array_length(records));
+	tcase_add_loop_test(tests, a_core_restores_records_that_are_shorter_or_end_in_zeroes,
+			    DROP_ZEROES, ADD_FIELD);
+	tcase_add_loop_test(tests, a_core_refuses_records_with_a_field_that_it_does_not_know, 0,
+			    STATE_KINDS);
+}
