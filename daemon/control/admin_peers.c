@@ -64,7 +64,7 @@ static uint64_t queued_bytes(const struct link *link)
 		const struct sender *sender =
 			&container_of(node, struct link_channel, node)->sender;
 
-		if (!sender->stream.closed)
+		if (!sender->stream.reader_gone)
 			bytes += sender->stream.head - sender->sent;
 	}
 	return bytes;

@@ -102,6 +102,12 @@ void app_await_room(struct app *app)
 		app_drop(app);
 }
 
+void app_log_drop(const struct app *app, const char *why)
+{
+	log_warning(app->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",
+		    app->credentials.pid, app->credentials.uid, why);
+}
+
 bool app_send_file(struct app *app, uint32_t number, int fd)
 {
 	const struct rp_control_header header = { .version = RP_CONTROL_VERSION, .number = number };
@@ -109,8 +115,12 @@ bool app_send_file(struct app *app, uint32_t number, int fd)
 
 	if (!err)
 		return true;
-	/* The loop ends a client whose socket fails, since the core cannot be called from here. */
-	if (err != -EAGAIN || watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room))
+	if (err == -EAGAIN)
+		err = watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room);
+	if (err && err != -EPIPE && err != -ECONNRESET)
+		app_log_drop(app, strerror(-err));
+	/* The core cannot be called from here, so the loop will end the client. */
+	if (err)
 		shutdown(app->socket, SHUT_RDWR);
 	return false;
 }

@@ -55,6 +55,7 @@ void app_hang_up(struct app *app);
 /* Hangs up and ends the client. That frees a silent connection; any other lasts until
  * app_release(). */
 void app_drop(struct app *app);
+void app_log_drop(const struct app *app, const char *why);
 /* Tells nobody and removes nothing from the store. */
 void app_free(struct app *app);
 

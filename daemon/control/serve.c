@@ -74,8 +74,7 @@ static int answer_send(struct answer *answer, int socket, const struct rp_reques
 
 static void drop_for(struct app *app, const char *why)
 {
-	log_warning(app->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",
-		    app->credentials.pid, app->credentials.uid, why);
+	app_log_drop(app, why);
 	app_drop(app);
 }
 

@@ -150,7 +150,7 @@ static bool channel_is_drained(struct channel *channel)
 	if (channel->on_link.pending_entries || channel_is_stopped(channel) ||
 	    (type->has_more_to_send && type->has_more_to_send(channel)))
 		return false;
-	if (!stream->flowing || !stream_has_memory(stream) || stream->closed ||
+	if (!stream->flowing || !stream_has_memory(stream) || stream->reader_gone ||
 	    stream->tail == stream->head)
 		return true;
 	if (sender->want_delivered < stream->head) {

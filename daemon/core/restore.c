@@ -170,8 +170,14 @@ static int restore_cell(struct core *core, const struct step *step, uint32_t cel
 
 	state_load(core->state, step->kind, &cell, &record);
 	err = step->restore(core, cell, &record);
-	if (record.damaged || (!err && !record_is_sound(&record)))
-		err = -EBADMSG;
+	/* What a later release has added may be why the rest makes no sense. */
+	if (!err || record.damaged || record.too_new)
+		err = record_end(&record);
+	if (err == -EPROTONOSUPPORT)
+		return cause_set(cause, err,
+				 "saved %s %u uses a feature of a later release; run that release, "
+				 "or stop the service to discard the state",
+				 step->name, cell);
 	if (err == -ENOENT)
 		state_erase(core->state, step->kind, cell);
 	else if (err)

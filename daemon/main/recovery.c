@@ -9,39 +9,65 @@
 #define FAILED_RESTORES_MAX 3
 #define RESTORE_CPU_LIMIT_S 20
 
+/*
+ * Every release looks for the state under the first id. So that one is in the store at any moment,
+ * a converted state stands under the second while it takes the place of its source.
+ */
+enum {
+	STATE_ID,
+	SPARE_STATE_ID
+};
+
 bool recovery_finds_state(const struct store *store)
 {
-	return store_has_inherited(store, STORED_STATE, 0) ||
-	       store_has_inherited(store, STORED_STATE, 1);
+	return store_has_inherited(store, STORED_STATE, STATE_ID) ||
+	       store_has_inherited(store, STORED_STATE, SPARE_STATE_ID);
 }
 
-/*
- * The state is stored under the id 0 or 1. One that has been converted goes under the other id
- * before its source is removed, so a daemon that dies meanwhile leaves both, and the newer holds.
- */
+/* If there are two, keeps the spare only if that has the newer version. */
 static int claim_state(struct store *store, uint64_t *id)
 {
-	int fds[] = { store_claim(store, STORED_STATE, 0), store_claim(store, STORED_STATE, 1) };
+	int usual = store_claim(store, STORED_STATE, STATE_ID);
+	int spare = store_claim(store, STORED_STATE, SPARE_STATE_ID);
+	bool use_spare =
+		usual < 0 || (spare >= 0 && state_file_version(spare) > state_file_version(usual));
 
-	*id = fds[0] < 0 ||
-	      (fds[1] >= 0 && state_file_version(fds[1]) > state_file_version(fds[0]));
-	if (fds[!*id] >= 0) {
-		store_remove(store, STORED_STATE, !*id);
-		descriptor_close(fds[!*id]);
+	*id = use_spare ? SPARE_STATE_ID : STATE_ID;
+	if (usual >= 0 && spare >= 0) {
+		store_remove(store, STORED_STATE, use_spare ? STATE_ID : SPARE_STATE_ID);
+		descriptor_close(use_spare ? usual : spare);
 	}
-	return fds[*id];
+	return use_spare ? spare : usual;
 }
 
-static int store_converted(struct daemon *daemon, uint64_t old_id, struct cause *cause)
+/* Stores the open state under the other id, and removes what stands under *@id. */
+static int swap_state(struct daemon *daemon, uint64_t *id, struct cause *cause)
 {
-	int err = store_add(daemon->store, STORED_STATE, !old_id, daemon->state.fd, cause);
+	uint64_t other = *id == STATE_ID ? SPARE_STATE_ID : STATE_ID;
+	int err = store_add(daemon->store, STORED_STATE, other, daemon->state.fd, cause);
 
 	if (err)
 		return err;
-	store_remove(daemon->store, STORED_STATE, old_id);
-	log_info(daemon->log, "state-converted", "the saved state now has version %u",
-		 STATE_VERSION);
+	store_remove(daemon->store, STORED_STATE, *id);
+	*id = other;
 	return 0;
+}
+
+/* Sees to it that the open state, which came from @id, stands under STATE_ID. */
+static int store_inherited(struct daemon *daemon, uint64_t id, struct cause *cause)
+{
+	int err = 0;
+
+	if (daemon->state.converted) {
+		log_info(daemon->log, "state-converted", "the saved state now has version %u",
+			 STATE_VERSION);
+		err = swap_state(daemon, &id, cause);
+	}
+	if (err || id == STATE_ID)
+		return err;
+	/* systemd ignores a file that it holds already, under whatever name. */
+	err = state_file_move(&daemon->state, cause);
+	return err ? err : swap_state(daemon, &id, cause);
 }
 
 /* Returns -ENOENT if there is none that is worth keeping. */
@@ -57,7 +83,7 @@ static int inherit_state(struct daemon *daemon, struct cause *cause)
 		return err;
 	if (!err) {
 		if (*state_restore_attempts(&daemon->state.state) < FAILED_RESTORES_MAX)
-			return daemon->state.converted ? store_converted(daemon, id, cause) : 0;
+			return store_inherited(daemon, id, cause);
 		cause_set(cause, 0, "restoring the saved state has failed %d times in a row",
 			  FAILED_RESTORES_MAX);
 		state_file_close(&daemon->state);
@@ -74,7 +100,7 @@ static int create_state(struct daemon *daemon, struct cause *cause)
 	int err = state_file_create(&daemon->state, cause);
 
 	if (!err)
-		err = store_add(daemon->store, STORED_STATE, 0, daemon->state.fd, cause);
+		err = store_add(daemon->store, STORED_STATE, STATE_ID, daemon->state.fd, cause);
 	return err;
 }
 
@@ -95,7 +121,9 @@ int recovery_restore(struct daemon *daemon, struct cause *cause)
 	size_t orphans;
 
 	if (err) {
-		++*state_restore_attempts(&daemon->state.state);
+		/* A later release can still use it. */
+		if (err != -EPROTONOSUPPORT)
+			++*state_restore_attempts(&daemon->state.state);
 		return err;
 	}
 	orphans = store_drop_unclaimed(daemon->store, STORE_ANY_KIND);

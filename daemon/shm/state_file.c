@@ -47,18 +47,24 @@ static int state_file_check(struct state_file *file, struct cause *cause)
 	return err;
 }
 
+static int map_new_file(struct state_file *file, size_t bytes, struct cause *cause)
+{
+	int fd = memfd_new("ringpost-state", bytes);
+
+	if (fd >= 0)
+		return state_file_map(file, fd, cause);
+	file->memory = NULL;
+	return cause_set(
+		cause, fd,
+		"cannot make the file for the saved state: %s; allow memfd_create() and lift the limit on file size",
+		strerror(-fd));
+}
+
 int state_file_create(struct state_file *file, struct cause *cause)
 {
-	int fd = memfd_new("ringpost-state", state_bytes(CAPACITY_HANDLES));
+	int err = map_new_file(file, state_bytes(CAPACITY_HANDLES), cause);
 	uint64_t incarnation = 0;
-	int err;
 
-	if (fd < 0)
-		return cause_set(
-			cause, fd,
-			"cannot make the file for the saved state: %s; allow memfd_create() and lift the limit on file size",
-			strerror(-fd));
-	err = state_file_map(file, fd, cause);
 	if (err)
 		return err;
 	while (!incarnation)
@@ -67,14 +73,25 @@ int state_file_create(struct state_file *file, struct cause *cause)
 	return state_file_check(file, cause);
 }
 
+int state_file_move(struct state_file *file, struct cause *cause)
+{
+	struct state_file old = *file;
+	int err = map_new_file(file, old.bytes, cause);
+
+	if (!err) {
+		state_copy(file->memory, &old.state);
+		err = state_file_check(file, cause);
+	}
+	state_file_close(&old);
+	return err;
+}
+
 static int convert(struct state_file *file, struct cause *cause)
 {
 	struct state_file old = *file;
 	int err = state_file_create(file, cause);
 
-	if (err)
-		file->memory = NULL;
-	else
+	if (!err)
 		err = state_convert_version1(&file->state, old.memory, old.bytes, cause);
 	if (err)
 		state_file_close(file);

@@ -17,6 +17,8 @@ struct state_file {
 int state_file_create(struct state_file *file, struct cause *cause);
 /* Takes over @fd, even on failure, and leaves an older version as it is. See state_open(). */
 int state_file_open(struct state_file *file, int fd, struct cause *cause);
+/* Goes on in a new file with the same records, and closes the old one, also on failure. */
+int state_file_move(struct state_file *file, struct cause *cause);
 /* 0 if @fd holds no state. */
 uint32_t state_file_version(int fd);
 void state_file_close(struct state_file *file);

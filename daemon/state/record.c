@@ -1,5 +1,7 @@
 #include "state/record.h"
 
+#include <errno.h>
+
 #include "base/util.h"
 
 void record_get(struct record *record, void *part, size_t bytes)
@@ -19,6 +21,17 @@ void record_get(struct record *record, void *part, size_t bytes)
 	stored = record->bytes + record->at;
 	memcpy(part, stored, min_u64(size, bytes));
 	for (size_t i = bytes; i < size; i++)
-		record->damaged |= stored[i] != 0;
+		record->too_new |= stored[i] != 0;
 	record->at += size;
+}
+
+int record_end(struct record *record)
+{
+	char nothing;
+
+	while (!record->damaged && record->at < record->size)
+		record_get(record, &nothing, 0);
+	if (record->damaged)
+		return -EBADMSG;
+	return record->too_new ? -EPROTONOSUPPORT : 0;
 }

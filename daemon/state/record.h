@@ -3,7 +3,8 @@
  * 64-bit words, and multiples of 8.
  *
  * So a later release can add a field or a part and keep the version: what an older record lacks
- * reads as zero. A field that is set and that the reader does not know makes the record unusable.
+ * reads as zero. An older reader can use the record for as long as all that it does not know is
+ * zero.
  */
 #ifndef STATE_RECORD_H
 #define STATE_RECORD_H
@@ -25,6 +26,7 @@ struct record_writer {
 struct record {
 	size_t size, at;
 	bool damaged;
+	bool too_new; /* a field is set that the reader does not know */
 	unsigned char bytes[RECORD_MAX_BYTES];
 };
 
@@ -44,13 +46,10 @@ static inline void record_put(struct record_writer *writer, const void *part, ui
 	memcpy(record_add(writer, bytes), part, bytes);
 }
 
-/* Fills @part from the next one, whatever happens. Trouble shows in record_is_sound(). */
+/* Fills @part from the next one, whatever happens. Trouble shows in record_end(). */
 void record_get(struct record *record, void *part, size_t bytes);
 
-/* Whether all that it holds has been read and understood. */
-static inline bool record_is_sound(const struct record *record)
-{
-	return !record->damaged && record->at == record->size;
-}
+/* After the last known part: 0, -EBADMSG if it is @damaged, or -EPROTONOSUPPORT if @too_new. */
+int record_end(struct record *record);
 
 #endif

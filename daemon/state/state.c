@@ -83,6 +83,19 @@ void state_format(void *memory, uint32_t capacity, uint64_t incarnation)
 	header->magic = STATE_MAGIC;
 }
 
+void state_copy(void *memory, const struct state *from)
+{
+	const char *start = (const char *)from->header;
+
+	memcpy(memory, start, sizeof(*from->header));
+	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
+		const struct state_table *table = &from->tables[kind];
+
+		memcpy((char *)memory + (table->cells - start), table->cells,
+		       from->header->reach[kind] * table->cell_bytes);
+	}
+}
+
 uint32_t state_version(const void *memory, size_t length)
 {
 	struct state_header header;
@@ -249,6 +262,7 @@ static void copy_record(const unsigned char *copy, size_t room_bytes, struct rec
 	record->damaged = size < sizeof(size) || size > room_bytes || size % RECORD_WORD_BYTES;
 	record->size = record->damaged ? sizeof(size) : size;
 	record->at = sizeof(size);
+	record->too_new = false;
 	memcpy(record->bytes, copy, record->size);
 }
 

@@ -54,6 +54,9 @@ size_t state_bytes(uint32_t capacity);
 /* Lays out zeroed, page-aligned memory. @incarnation is random and not 0. */
 void state_format(void *memory, uint32_t capacity, uint64_t incarnation);
 
+/* In place of that, copies @from into as much zeroed memory as it has. */
+void state_copy(void *memory, const struct state *from);
+
 /* The version of the state in @memory, or 0 if there is none. It reads this many bytes. */
 #define STATE_VERSION_BYTES 12U
 uint32_t state_version(const void *memory, size_t length);

@@ -12,7 +12,7 @@
  * before its completion, in a packet that holds a struct rp_control_header with the same number.
  *
  * Restarts. The daemon takes a submission off its queue only after that, so a successor may answer
- * it again, alike. The library drops completions and files that it does not await.
+ * it again; the first answer holds. The library drops completions and files that it does not await.
  *
  * Slots. LISTEN, OPEN and ACCEPT bind a slot, and run only while it is claimed under their number;
  * otherwise the result is -ESTALE. A refusal also shows in the slot, as its two errors and

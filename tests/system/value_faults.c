@@ -348,3 +348,20 @@ TEST(a_repeated_close_changes_no_value, ON_SHM)
 	EXPECT(!memcmp(market.sink, words, sizeof(words)));
 	EXPECT_OK(outcome_of(offer));
 }
+
+TEST(a_value_that_has_landed_holds_up_no_drain, ON_TCP)
+{
+	struct rp_transfer *fetch;
+	struct rp_event event;
+	struct market market;
+
+	/* Longer than any test may take. */
+	rig_start(rig, "drain_timeout_s: 3600\n");
+	market = market_open(rig, 4096);
+	market_offer(&market, 1, 4096, NULL);
+	fetch = market_ask(&market, 1);
+	EXPECT_OK(rp_transfer_watch(fetch, RP_END, NULL));
+	EXPECT_RESULT(rp_poll(market.buyer, &event, 1, PATIENCE_MS), 1);
+	daemon_stop(rig->b);
+	rp_transfer_close(fetch);
+}

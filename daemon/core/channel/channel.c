@@ -22,12 +22,12 @@ void channel_update_streams(struct channel *channel)
 
 	sender->ended = saved->own_end.read_error;
 	sender->discarded = saved->state == CHANNEL_DETACHED;
-	sender->stream.closed = channel_is_stopped(channel) || saved->peer_end.write_error;
+	sender->stream.reader_gone = channel_is_stopped(channel) || saved->peer_end.write_error;
 	receiver->end = saved->peer_end.read_error ? saved->peer_final : STREAM_NO_END;
-	receiver->stream.closed = saved->own_end.write_error;
+	receiver->stream.reader_gone = saved->own_end.write_error;
 	channel->on_link.open = saved->state == CHANNEL_OPEN;
 	link_channel_update(&channel->on_link);
-	if (sender->stream.closed)
+	if (sender->stream.reader_gone)
 		scheduler_dequeue(&channel->on_link.scheduled);
 }
 

@@ -180,6 +180,7 @@ static void op_start(struct handle *handle)
 {
 	struct channel *channel = channel_of(handle);
 
+	/* A restore may find that its port has closed, or that its file is lost. */
 	if (channel->saved.port_id && !channel->at_port.port)
 		channel_evict(channel);
 	if (channel->local && !local_end_file(channel->local))

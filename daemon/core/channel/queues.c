@@ -99,10 +99,15 @@ static void serve_next(struct client *client)
 
 bool queues_serve(struct client *client)
 {
+	uint32_t slabs = client->pool.slab_count;
 	unsigned int served = 0;
 
-	for (; served < SUBMISSIONS_PER_TURN && queues_have_work(client); served++)
+	/* Making a slab takes longer than all the rest of a turn. */
+	while (served < SUBMISSIONS_PER_TURN && client->pool.slab_count <= slabs &&
+	       queues_have_work(client)) {
 		serve_next(client);
+		served++;
+	}
 	return served;
 }
 

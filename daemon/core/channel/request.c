@@ -38,15 +38,19 @@ static bool is_bound(struct client *client, uint32_t slot)
 static int take_slot(struct client *client, const struct rp_submission *submission,
 		     struct cause *cause)
 {
-	struct rp_slot *slot = slot_of(client, submission);
-	uint32_t state = RP_SLOT_CLAIMED;
+	struct rp_slot *slot;
+	uint32_t state;
 	int32_t refusal;
 
 	if (submission->slot >= RP_SLOT_COUNT || client->saved.gone)
 		return cause_set(cause, -EINVAL, "the request names no slot; update libringpost");
+	/* The state comes first: a free slot may be claimed under another number at any moment. */
+	state = atomic_load(&client->control->slots[submission->slot].state);
+	slot = slot_of(client, submission);
 	if (slot && is_bound(client, submission->slot))
 		return CLAIM_REPEATED;
-	if (slot && atomic_compare_exchange_strong(&slot->state, &state, RP_SLOT_TAKEN))
+	if (slot && state == RP_SLOT_CLAIMED &&
+	    atomic_compare_exchange_strong(&slot->state, &state, RP_SLOT_TAKEN))
 		return CLAIM_FRESH;
 	if (!slot || (state != RP_SLOT_WITHDRAWN && state != RP_SLOT_TAKEN))
 		return cause_set(cause, -ESTALE, "the request has been answered before; ask again");

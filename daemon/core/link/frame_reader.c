@@ -36,8 +36,8 @@ static bool take_stream_entry(struct link_channel *channel, const struct wire_en
 	case WIRE_TOKEN:
 		return sends && sender_take_token(&channel->sender, entry);
 	case WIRE_WANT:
-		/* A sender may say that its data waits before the receiver has memory for it. */
-		return !receives || receiver_take_want(&channel->receiver, entry);
+		/* It may come before the receiver has memory, or ask for an ACK after that. */
+		return receiver_take_want(&channel->receiver, entry);
 	case WIRE_RECALL:
 		if (sends)
 			sender_take_recall(&channel->sender);

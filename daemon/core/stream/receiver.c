@@ -31,7 +31,7 @@ static bool may_fill(const struct receiver *receiver)
 {
 	const struct stream *stream = &receiver->stream;
 
-	if (!stream_has_memory(stream) || stream->closed || receiver->granted >= receiver->end)
+	if (!stream_has_memory(stream) || stream->reader_gone || receiver->granted >= receiver->end)
 		return false;
 	return receiver->filled_by_daemon || (stream->flowing && !receiver->recalling);
 }

@@ -33,7 +33,7 @@ static bool retry_growth(struct sender *sender)
 {
 	struct stream *stream = &sender->stream;
 
-	if (sender->want_room && stream->usage.denied_ns && !stream->closed) {
+	if (sender->want_room && stream->usage.denied_ns && !stream->reader_gone) {
 		stream->events->wake(stream->owner);
 		return true;
 	}

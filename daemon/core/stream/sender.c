@@ -33,7 +33,7 @@ static bool may_send(const struct sender *sender)
 {
 	const struct stream *stream = &sender->stream;
 
-	return stream->flowing && stream_has_memory(stream) && !stream->closed;
+	return stream->flowing && stream_has_memory(stream) && !stream->reader_gone;
 }
 
 uint64_t sender_sendable(const struct sender *sender)
@@ -101,7 +101,7 @@ void sender_review(struct sender *sender)
 {
 	struct stream *stream = &sender->stream;
 
-	if (sender->want_room && !stream->closed)
+	if (sender->want_room && !stream->reader_gone)
 		grow(sender);
 	if (sender->shrink_when_acked && stream->tail >= sender->want_delivered) {
 		sender->shrink_when_acked = false;
@@ -253,7 +253,7 @@ bool sender_take_ack(struct sender *sender, uint64_t delivered, uint64_t consume
 	struct window fresh = stream->window;
 
 	/* What arrives after the other app has let go is not readable by anybody. */
-	if (stream->closed)
+	if (stream->reader_gone)
 		return true;
 	if (delivered < stream->tail || delivered > sender->sent || consumed > delivered ||
 	    (delivered | consumed) % RP_STREAM_ALIGN)

@@ -51,14 +51,14 @@ struct stream {
 	uint64_t head, tail; /* its memory holds the bytes from @tail to @head */
 	enum region_use use; /* REGION_SOURCE in a sender */
 	enum stream_backing backing;
-	struct window window;	/* with STREAM_BACKING_RING */
+	struct window window;	     /* with STREAM_BACKING_RING */
 	const struct buffer *buffer; /* with STREAM_BACKING_REGION */
-	uint64_t region_offset; /* likewise: the file offset of its first byte */
+	uint64_t region_offset;	     /* likewise: the file offset of its first byte */
 	uint32_t pending_entries; /* what it has to tell the peer; whoever sends them clears it */
 
 	/* Inputs from the rows above. */
 	bool flowing;	      /* the peer knows of it, on a path that is up */
-	bool closed;	      /* nobody will read what is written from now on */
+	bool reader_gone;     /* nobody will read what is written from now on */
 	struct path *path;    /* on which new rings must be usable, or NULL */
 	struct pool *pool;    /* where its memory is, once it has any */
 	struct tenant *payer; /* of new rings */

@@ -200,3 +200,23 @@ TEST(a_kill_at_any_point_of_the_takeover_costs_nothing, ON_TCP)
 	await_empty(rig->a);
 	await_empty(rig->b);
 }
+
+/* It cannot read the converted state, but it must not throw that away. */
+TEST(the_released_daemon_put_back_by_mistake_keeps_the_state, ON_TCP)
+{
+	const char *before;
+	struct cast *cast;
+
+	nodes_start(rig, RELEASED, RELEASED, SETTINGS);
+	cast = cast_begin(rig->b, rig->a, NULL);
+	daemon_upgrade(rig->a);
+	before = incarnation(rig->a);
+	daemon_install(rig->a, RELEASED);
+	daemon_kill(rig->a);
+	daemon_await_log(rig->a, "state-kept");
+	daemon_install(rig->a, NEW);
+	expect_successor(rig->a, before);
+	/* The harness would take the refusals to start for crashes. */
+	EXPECT_SYSCALL(truncate(rig->a->log, 0));
+	cast_end(cast);
+}

@@ -187,6 +187,26 @@ START_TEST(a_turn_serves_a_bounded_number_and_every_client)
 }
 END_TEST
 
+START_TEST(a_turn_makes_one_slab_for_a_client)
+{
+	const struct rp_submission allocate = { .type = RP_REQUEST_OPEN,
+						.role = RP_ROLE_BUFFER,
+						.length = 32 * KIB };
+	uint32_t before = rig.clients[0]->pool.slab_count;
+
+	for (uint32_t i = 0; i < 2; i++) {
+		struct rp_submission submission = allocate;
+
+		submission.slot = SLOT + i;
+		rig_submit(&rig, 0, submission);
+	}
+	ck_assert(core_poll(rig.core));
+	ck_assert_uint_eq(rig.clients[0]->pool.slab_count, before + 1);
+	settle();
+	ck_assert_uint_eq(rig.clients[0]->pool.slab_count, before + 2);
+}
+END_TEST
+
 START_TEST(a_quiet_request_that_succeeds_has_no_completion)
 {
 	rig_submit(&rig, 0, quietly(open_remote));
@@ -579,6 +599,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_full_completion_queue_holds_submissions_back_and_loses_none, 0,
 			    2);
 	tcase_add_test(tests, a_turn_serves_a_bounded_number_and_every_client);
+	tcase_add_test(tests, a_turn_makes_one_slab_for_a_client);
 	tcase_add_test(tests, a_quiet_request_that_succeeds_has_no_completion);
 	tcase_add_test(tests, a_quiet_request_that_fails_or_has_a_file_has_one);
 	tcase_add_loop_test(tests, what_is_unknown_is_refused_and_its_slot_freed, 0,

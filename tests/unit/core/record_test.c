@@ -1,4 +1,6 @@
 /* Saved records that an earlier or a later release has written: see state/record.h. */
+#include <errno.h>
+
 #include "core/channel/report.h"
 #include "fuzz/rig.h"
 #include "unit/unit.h"
@@ -15,23 +17,24 @@ static struct record record_of(const uint64_t *words, size_t count)
 static const struct {
 	size_t count;
 	uint64_t words[8], read[4];
-	bool sound;
+	int result;
 } records[] = {
-	{ 6, { 16, 1, 2, 16, 3, 4 }, { 1, 2, 3, 4 }, true },
-	{ 5, { 8, 1, 16, 3, 4 }, { 1, 0, 3, 4 }, true },
-	{ 4, { 0, 16, 3, 4 }, { 0, 0, 3, 4 }, true },
-	{ 3, { 16, 1, 2 }, { 1, 2, 0, 0 }, true },
-	{ 8, { 32, 1, 2, 0, 0, 16, 3, 4 }, { 1, 2, 3, 4 }, true },
+	{ 6, { 16, 1, 2, 16, 3, 4 }, { 1, 2, 3, 4 }, 0 },
+	{ 5, { 8, 1, 16, 3, 4 }, { 1, 0, 3, 4 }, 0 },
+	{ 4, { 0, 16, 3, 4 }, { 0, 0, 3, 4 }, 0 },
+	{ 3, { 16, 1, 2 }, { 1, 2, 0, 0 }, 0 },
+	{ 8, { 32, 1, 2, 0, 0, 16, 3, 4 }, { 1, 2, 3, 4 }, 0 },
+	{ 8, { 16, 1, 2, 16, 3, 4, 8, 0 }, { 1, 2, 3, 4 }, 0 },
 
 	/* A field that is set, at either end of the unknown ones; and a whole part. */
-	{ 8, { 32, 1, 2, 1, 0, 16, 3, 4 }, { 1, 2, 0, 0 }, false },
-	{ 8, { 16, 1, 2, 32, 3, 4, 0, UINT64_C(1) << 63 }, { 1, 2, 3, 4 }, false },
-	{ 8, { 16, 1, 2, 16, 3, 4, 8, 5 }, { 1, 2, 3, 4 }, false },
+	{ 8, { 32, 1, 2, 1, 0, 16, 3, 4 }, { 1, 2, 3, 4 }, -EPROTONOSUPPORT },
+	{ 8, { 16, 1, 2, 32, 3, 4, 0, UINT64_C(1) << 63 }, { 1, 2, 3, 4 }, -EPROTONOSUPPORT },
+	{ 8, { 16, 1, 2, 16, 3, 4, 8, 5 }, { 1, 2, 3, 4 }, -EPROTONOSUPPORT },
 
 	/* Sizes that cannot be. */
-	{ 6, { 12, 1, 2, 16, 3, 4 }, { 0, 0, 0, 0 }, false },
-	{ 6, { 16, 1, 2, 24, 3, 4 }, { 1, 2, 0, 0 }, false },
-	{ 6, { UINT64_MAX - 7, 1, 2, 16, 3, 4 }, { 0, 0, 0, 0 }, false },
+	{ 6, { 12, 1, 2, 16, 3, 4 }, { 0, 0, 0, 0 }, -EBADMSG },
+	{ 6, { 16, 1, 2, 24, 3, 4 }, { 1, 2, 0, 0 }, -EBADMSG },
+	{ 6, { UINT64_MAX - 7, 1, 2, 16, 3, 4 }, { 0, 0, 0, 0 }, -EBADMSG },
 };
 
 START_TEST(what_a_record_lacks_is_zero_and_what_it_adds_must_be)
@@ -42,7 +45,7 @@ START_TEST(what_a_record_lacks_is_zero_and_what_it_adds_must_be)
 	record_get(&record, read, sizeof(read) / 2);
 	record_get(&record, read + 2, sizeof(read) / 2);
 	ck_assert_mem_eq(read, records[_i].read, sizeof(read));
-	ck_assert_int_eq(record_is_sound(&record), records[_i].sound);
+	ck_assert_int_eq(record_end(&record), records[_i].result);
 }
 END_TEST
 

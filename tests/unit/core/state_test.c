@@ -66,7 +66,7 @@ START_TEST(a_kill_during_a_save_leaves_the_old_record_or_the_new)
 	cell = 0;
 	ck_assert(state_load(&fixture.state, STATE_HANDLE, &cell, &record));
 	record_get(&record, &handle, sizeof(handle));
-	ck_assert(record_is_sound(&record));
+	ck_assert_int_eq(record_end(&record), 0);
 	ck_assert_uint_eq(handle.id, _i ? 2 : 1);
 	ck_assert_uint_eq(handle.client_id, 8 * handle.id);
 	free(fixture.memory);

@@ -119,7 +119,7 @@ START_TEST(state_of_version_1_is_replaced_by_its_converted_copy)
 	supervisor_start(&supervisor);
 	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
 	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
-	ck_assert_uint_eq(stored_incarnation(&supervisor, 1), SAMPLE_INCARNATION);
+	ck_assert_uint_eq(stored_incarnation(&supervisor, 0), SAMPLE_INCARNATION);
 	supervisor_fini(&supervisor);
 }
 END_TEST
@@ -137,7 +137,7 @@ START_TEST(of_a_state_and_its_converted_copy_the_copy_holds)
 	supervisor_start(&supervisor);
 	ck_assert_int_eq(ask(client), 0);
 	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
-	ck_assert_uint_eq(stored_incarnation(&supervisor, _i), incarnation);
+	ck_assert_uint_eq(stored_incarnation(&supervisor, 0), incarnation);
 	supervisor_fini(&supervisor);
 }
 END_TEST
@@ -187,6 +187,35 @@ START_TEST(state_that_cannot_be_restored_is_dropped_after_three_tries)
 	ck_assert_int_eq(ask(client), -EPIPE);
 	ck_assert_int_ge(supervisor_admit(&supervisor), 0);
 	supervisor_await_stored(&supervisor, STORED_IDLE + STORED_PER_CLIENT);
+	supervisor_fini(&supervisor);
+}
+END_TEST
+
+START_TEST(state_that_a_later_release_has_extended_is_kept)
+{
+	const struct {
+		struct saved_link link;
+		uint64_t later_field;
+	} extended = { { .id = 999, .node = "later" }, 1 };
+	struct supervisor supervisor;
+	int client = orphaned_client(&supervisor);
+	struct state_file file;
+	uint32_t cell;
+
+	ck_assert_int_eq(
+		state_file_open(&file, dup(supervisor_stored(&supervisor, STORED_STATE, 0)), NULL),
+		0);
+	ck_assert_int_eq(state_allocate(&file.state, STATE_LINK, &cell), 0);
+	state_save(&file.state, STATE_LINK, cell, &extended, sizeof(extended));
+	for (int i = 0; i < 3; i++) {
+		supervisor_start(&supervisor);
+		ck_assert_int_eq(supervisor_end(&supervisor, 0), W_EXITCODE(1, 0));
+	}
+	/* As if that release were back. */
+	state_save(&file.state, STATE_LINK, cell, &extended, sizeof(extended.link));
+	state_file_close(&file);
+	supervisor_start(&supervisor);
+	ck_assert_int_eq(ask(client), 0);
 	supervisor_fini(&supervisor);
 }
 END_TEST
@@ -319,6 +348,7 @@ void unit_add_tests(TCase *tests)
 		tcase_add_loop_test(tests, of_a_state_and_its_converted_copy_the_copy_holds, 0, 2);
 	}
 	tcase_add_test(tests, state_that_cannot_be_restored_is_dropped_after_three_tries);
+	tcase_add_test(tests, state_that_a_later_release_has_extended_is_kept);
 	tcase_add_loop_test(tests, a_client_that_lacks_a_descriptor_is_hung_up_on, 0, 3);
 	tcase_add_test(tests, orphans_of_any_kind_are_dropped);
 	tcase_add_test(tests, silent_connections_keep_nobody_out);

@@ -32,7 +32,7 @@ static uint32_t input_end_error(const struct tee_input *input)
 static void update_sender(struct publisher *publisher)
 {
 	publisher->sender.ended = publisher->saved.end_error;
-	publisher->sender.discarded = publisher->sender.stream.closed = publisher->saved.error;
+	publisher->sender.discarded = publisher->sender.stream.reader_gone = publisher->saved.error;
 }
 
 static void publisher_init(struct handle *handle)

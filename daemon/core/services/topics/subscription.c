@@ -156,7 +156,7 @@ static bool subscription_serve(struct channel *channel)
 	if (channel->saved.own_end.read_error)
 		slot_show_progress(&channel->handle, RP_PROGRESS_READY);
 	news |= output->input && tee_serve_output(output);
-	subscription->records.stream.closed = output_is_over(output);
+	subscription->records.stream.reader_gone = output_is_over(output);
 	receiver_review(&subscription->records);
 	return news;
 }
