@@ -236,10 +236,8 @@ int rp_connect(const char *socket_path, struct rp_client **client)
 	return err;
 }
 
-void rp_disconnect(struct rp_client *client)
+static void drop_handles(struct rp_client *client)
 {
-	if (!client)
-		return;
 	for (uint32_t index = 0; index < client->slots->used; index++) {
 		struct rp_handle *handle = atomic_load(&client->slots->uses[index].handle);
 
@@ -247,6 +245,15 @@ void rp_disconnect(struct rp_client *client)
 		if (handle && (!handle->set || handle->set == &client->poller->root))
 			handle->ops->drop(handle);
 	}
+}
+
+void rp_disconnect(struct rp_client *client)
+{
+	if (!client)
+		return;
+	/* A thread that the child lacks may have left a handle half made, or half freed. */
+	if (!rp_client_inherited(client) || !rp_fork_had_threads())
+		drop_handles(client);
 	client_free(client);
 }
 

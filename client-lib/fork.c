@@ -2,10 +2,18 @@
 
 #include <pthread.h>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define MAY_HAVE_THREADS (!__libc_single_threaded)
+#else
+#define MAY_HAVE_THREADS true
+#endif
+
 static struct {
 	pthread_once_t once;
 	int err; /* of installing the handlers */
 	pthread_mutex_t lock;
+	bool had_threads; /* at a fork */
 	LIST_HEAD(, rp_fork_hook) hooks;
 } process = { .once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER };
 
@@ -19,6 +27,22 @@ void rp_fork_unlock(void)
 	pthread_mutex_unlock(&process.lock);
 }
 
+static void before_fork(void)
+{
+	rp_fork_lock();
+	process.had_threads |= MAY_HAVE_THREADS;
+}
+
+bool rp_fork_had_threads(void)
+{
+	bool had_threads;
+
+	rp_fork_lock();
+	had_threads = process.had_threads;
+	rp_fork_unlock();
+	return had_threads;
+}
+
 static void in_child(void)
 {
 	for (struct rp_fork_hook *hook = LIST_FIRST(&process.hooks); hook;
@@ -29,7 +53,7 @@ static void in_child(void)
 
 static void install_handlers(void)
 {
-	process.err = -pthread_atfork(rp_fork_lock, rp_fork_unlock, in_child);
+	process.err = -pthread_atfork(before_fork, rp_fork_unlock, in_child);
 }
 
 int rp_fork_add(struct rp_fork_hook *hook)

@@ -5,6 +5,7 @@
 #ifndef RP_FORK_H
 #define RP_FORK_H
 
+#include <stdbool.h>
 #include <sys/queue.h>
 
 struct rp_fork_hook {
@@ -20,6 +21,9 @@ struct rp_fork_hook {
  */
 void rp_fork_lock(void);
 void rp_fork_unlock(void);
+
+/* In a child: whether other threads of its parent may have been inside the library. */
+bool rp_fork_had_threads(void);
 
 /* Has @hook run in each child. Returns 0 or -ENOMEM. */
 int rp_fork_add(struct rp_fork_hook *hook);

@@ -1,5 +1,7 @@
 /* What a child inherits: nothing. */
-#include "system/harness/stream.h"
+#include <pthread.h>
+
+#include "system/harness/calling.h"
 
 TEST(inherited_handles_fail_and_closing_them_harms_nobody, ON_ALL)
 {
@@ -73,4 +75,38 @@ TEST(a_surviving_child_does_not_hide_its_parents_death, ON_ALL)
 	app_await(parent, 1);
 	app_kill(parent);
 	EXPECT_RESULT(next_result(channel, PATIENCE_MS), -ECONNRESET);
+}
+
+struct serving {
+	struct rp_client *client;
+	_Atomic pid_t thread_id;
+};
+
+static void *serve(void *context)
+{
+	struct serving *serving = context;
+
+	serving->thread_id = gettid();
+	EXPECT_OK(rp_unserve(must_serve(serving->client, NULL), 0));
+	return NULL;
+}
+
+TEST(a_child_can_disconnect_whatever_other_threads_were_doing, ON_SHM)
+{
+	struct serving serving = { 0 };
+	struct app *child;
+	pthread_t thread;
+
+	rig_start(rig, "");
+	serving.client = rig_connect(rig->a);
+	freeze(rig->a->pid);
+	EXPECT_OK(pthread_create(&thread, NULL, serve, &serving));
+	/* The thread gets as far as its wait for the port, with half a server. */
+	WAIT_UNTIL(serving.thread_id && process_state(serving.thread_id) == 'S');
+	IN_APP(child, rig, NULL) {
+		rp_disconnect(serving.client);
+	}
+	app_join(child);
+	thaw(rig->a->pid);
+	EXPECT_OK(pthread_join(thread, NULL));
 }
