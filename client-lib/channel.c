@@ -189,9 +189,9 @@ static const struct rp_handle_ops channel_ops = {
 	.drop = channel_drop,
 };
 
-static int end_map(void *context, uint64_t place, bool writable, unsigned char **base)
+static int end_map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
 {
-	return rp_client_map_ring(((struct rp_handle *)context)->client, place, writable, base);
+	return rp_client_map_ring(((struct rp_handle *)context)->client, chunk_id, writable, base);
 }
 
 static void end_wake(void *context, _Atomic uint32_t *bell)

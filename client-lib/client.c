@@ -93,14 +93,14 @@ static unsigned char *pane_map(struct rp_client *client, uint64_t index, bool wr
 	return pane;
 }
 
-int rp_client_map_ring(struct rp_client *client, uint64_t place, bool writable,
+int rp_client_map_ring(struct rp_client *client, uint64_t chunk_id, bool writable,
 		       unsigned char **base)
 {
-	uint64_t offset = rp_place_offset(place), within = offset % RP_PANE_BYTES;
+	uint64_t offset = rp_chunk_offset(chunk_id), within = offset % RP_PANE_BYTES;
 	uint64_t area = writable ? RP_SOURCE_AREA : RP_RECEIVE_AREA;
 	unsigned char *pane;
 
-	if (offset - area >= RP_AREA_BYTES || rp_place_size(place) > RP_PANE_BYTES - within)
+	if (offset - area >= RP_AREA_BYTES || rp_chunk_bytes(chunk_id) > RP_PANE_BYTES - within)
 		return -EPROTO;
 	pane = pane_map(client, offset / RP_PANE_BYTES, writable);
 	if (!pane)

@@ -66,8 +66,8 @@ void rp_client_barrier(struct rp_client *client, bool local);
 /* Maps memory that a child does not inherit. Hold the fork lock. NULL, with errno, on failure. */
 void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable);
 
-/* Finds the ring at @place in the arena, where it stays. Returns 0, -EPROTO or -ENOMEM. */
-int rp_client_map_ring(struct rp_client *client, uint64_t place, bool writable,
+/* Finds the ring at @chunk_id in the arena, where it stays. Returns 0, -EPROTO or -ENOMEM. */
+int rp_client_map_ring(struct rp_client *client, uint64_t chunk_id, bool writable,
 		       unsigned char **base);
 
 /* Closes *@fd unless it is -1, and sets it to that. */

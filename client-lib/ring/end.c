@@ -49,7 +49,7 @@ static uint64_t newest_ring_bytes(struct rp_stream *stream)
 
 	rp_window_read(&stream->window, &window);
 	count = rp_window_count(&window);
-	return count ? rp_min(rp_place_size(window.rings[count - 1].place), RP_PANE_BYTES) : 0;
+	return count ? rp_min(rp_chunk_bytes(window.rings[count - 1].chunk_id), RP_PANE_BYTES) : 0;
 }
 
 uint64_t rp_end_window_bytes(const struct rp_end *end)
@@ -75,15 +75,18 @@ static int view_map(struct rp_view *view, const struct rp_end *end, bool outgoin
 		const struct rp_ring *ring = &view->window.rings[i];
 		int err;
 
-		if (ring->start % RP_WORD_BYTES || rp_place_size(ring->place) < 2 * RP_WORD_BYTES)
+		if (ring->start % RP_WORD_BYTES ||
+		    rp_chunk_bytes(ring->chunk_id) < 2 * RP_WORD_BYTES)
 			return -EPROTO;
 		if (end->file) {
-			if (!rp_local_place_valid(outgoing ? end->side : !end->side, ring->place))
+			if (!rp_local_chunk_valid(outgoing ? end->side : !end->side,
+						  ring->chunk_id))
 				return -EPROTO;
-			view->bases[i] = (unsigned char *)end->file + rp_place_offset(ring->place);
+			view->bases[i] =
+				(unsigned char *)end->file + rp_chunk_offset(ring->chunk_id);
 			continue;
 		}
-		err = end->ops->map(end->context, ring->place, outgoing, &view->bases[i]);
+		err = end->ops->map(end->context, ring->chunk_id, outgoing, &view->bases[i]);
 		if (err)
 			return err;
 	}
@@ -116,14 +119,14 @@ int rp_view_load(struct rp_view *view, const struct rp_end *end, bool outgoing)
 bool rp_view_locate(const struct rp_view *view, uint64_t offset, struct rp_extent *extent)
 {
 	struct rp_file_range span;
-	uint64_t place;
+	uint64_t chunk_id;
 
 	if (!rp_window_locate(&view->window, offset, &span))
 		return false;
-	place = view->window.rings[span.ring].place;
-	extent->data = view->bases[span.ring] + (span.file_offset - rp_place_offset(place));
+	chunk_id = view->window.rings[span.ring].chunk_id;
+	extent->data = view->bases[span.ring] + (span.file_offset - rp_chunk_offset(chunk_id));
 	extent->length = span.length;
-	extent->ring_bytes = rp_place_size(place);
+	extent->ring_bytes = rp_chunk_bytes(chunk_id);
 	return true;
 }
 

@@ -20,8 +20,10 @@
 
 /* Called on slow paths only. */
 struct rp_end_ops {
-	/* Finds the ring at @place in the arena, where it stays. Returns 0 or a negative errno. */
-	int (*map)(void *context, uint64_t place, bool writable, unsigned char **base);
+	/*
+	 * Finds the ring at @chunk_id in the arena, where it stays. Returns 0 or a negative errno.
+	 */
+	int (*map)(void *context, uint64_t chunk_id, bool writable, unsigned char **base);
 	/* FUTEX_WAKE, for all waiters. */
 	void (*wake)(void *context, _Atomic uint32_t *bell);
 	/* Marks this end's slot in the doorbells, and wakes the daemon if it sleeps. */

@@ -15,7 +15,7 @@ static void local_adopt(struct rp_writer *writer, const struct rp_window *window
 	writer->view.window = *window;
 	for (unsigned int i = 0; i < rp_window_count(window); i++)
 		writer->view.bases[i] = (unsigned char *)writer->end->file +
-					rp_place_offset(window->rings[i].place);
+					rp_chunk_offset(window->rings[i].chunk_id);
 }
 
 void rp_room_init(struct rp_writer *writer)
@@ -49,7 +49,7 @@ static int remote_refresh(struct rp_writer *writer)
 	writer->limit = atomic_load_explicit(&slot->limit, memory_order_acquire);
 	writer->ceiling = atomic_load_explicit(&slot->ceiling, memory_order_relaxed);
 	writer->ring_bytes = rp_window_count(&writer->view.window)
-				     ? rp_place_size(newest_ring(writer)->place)
+				     ? rp_chunk_bytes(newest_ring(writer)->chunk_id)
 				     : 0;
 	return writer->limit % RP_WORD_BYTES ? -EPROTO : 0;
 }
@@ -72,8 +72,10 @@ static void local_report_growth(struct rp_writer *writer)
 		end->ops->doorbell(end->context);
 }
 
-/* Goes on in the ring at @place, unless the unread data needs it, or every entry of the window. */
-static bool local_start_ring(struct rp_writer *writer, uint64_t place)
+/*
+ * Goes on in the ring at @chunk_id, unless the unread data needs it, or every entry of the window.
+ */
+static bool local_start_ring(struct rp_writer *writer, uint64_t chunk_id)
 {
 	const struct rp_window *old = &writer->view.window;
 	unsigned int count = rp_window_count(old), kept = 0;
@@ -84,11 +86,11 @@ static bool local_start_ring(struct rp_writer *writer, uint64_t place)
 
 		if (end <= rp_max(writer->tail, old->rings[i].start))
 			continue;
-		if (old->rings[i].place == place || kept == RP_WINDOW_RINGS - 1)
+		if (old->rings[i].chunk_id == chunk_id || kept == RP_WINDOW_RINGS - 1)
 			return false;
 		window.rings[kept++] = old->rings[i];
 	}
-	window.rings[kept] = (struct rp_ring){ .start = writer->head, .place = place };
+	window.rings[kept] = (struct rp_ring){ .start = writer->head, .chunk_id = chunk_id };
 	local_adopt(writer, &window);
 	rp_window_publish(&writer->stream->window, &window);
 	writer->reader_kept_up = false;
@@ -98,10 +100,10 @@ static bool local_start_ring(struct rp_writer *writer, uint64_t place)
 static void local_measure(struct rp_writer *writer)
 {
 	const struct rp_ring *ring = newest_ring(writer);
-	uint64_t size = rp_place_size(ring->place);
+	uint64_t size = rp_chunk_bytes(ring->chunk_id);
 	bool usable =
 		size == RP_LOCAL_SMALL_BYTES ||
-		ring->place == rp_local_large_place(writer->end->side, writer->guard_seen, size);
+		ring->chunk_id == rp_local_large_chunk(writer->end->side, writer->guard_seen, size);
 
 	writer->ring_bytes = size;
 	writer->limit = usable ? rp_max(writer->tail, ring->start) + size : writer->head;
@@ -114,10 +116,10 @@ static void local_follow_reclaim(struct rp_writer *writer, uint64_t generation)
 
 	writer->guard_seen = generation;
 	atomic_store(&end->file->sides[end->side].generation, generation);
-	if (rp_place_size(newest_ring(writer)->place) == RP_LOCAL_SMALL_BYTES)
+	if (rp_chunk_bytes(newest_ring(writer)->chunk_id) == RP_LOCAL_SMALL_BYTES)
 		return;
 	if (writer->tail == writer->head)
-		local_start_ring(writer, rp_local_small_place(end->side));
+		local_start_ring(writer, rp_local_small_chunk(end->side));
 	else
 		local_report_growth(writer);
 }
@@ -131,7 +133,7 @@ static void local_grow(struct rp_writer *writer, uint64_t wanted, uint64_t floor
 	size = rp_max(rp_min(size, writer->ceiling), writer->ring_bytes);
 	/* This refuses the present ring while it holds data, unless that lies in the other bank. */
 	if (local_start_ring(writer,
-			     rp_local_large_place(writer->end->side, writer->guard_seen, size))) {
+			     rp_local_large_chunk(writer->end->side, writer->guard_seen, size))) {
 		local_report_growth(writer);
 		local_measure(writer);
 	}

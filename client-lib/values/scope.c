@@ -24,7 +24,7 @@ static const struct rp_transfer_ops scope_end_ops = {
 static int scope_end_start(struct rp_client *client, const char *address, uint64_t scope,
 			   int32_t status, struct rp_transfer **transfer)
 {
-	struct rp_submission submission = { .role = RP_ROLE_VERDICT,
+	struct rp_submission submission = { .role = RP_ROLE_SCOPE_END,
 					    .flags = status ? 0 : RP_REQUEST_NOWAIT,
 					    .scope = scope,
 					    .status = status };

@@ -52,8 +52,10 @@ bool app_dead(const struct app *app);
 
 /* Ends the sockets, and leaves the client's memory as it is. */
 void app_hang_up(struct app *app);
-/* Hangs up and ends the client. That frees a silent connection; any other lasts until
- * app_release(). */
+/*
+ * Hangs up and ends the client. That frees a silent connection; any other lasts until
+ * app_release().
+ */
 void app_drop(struct app *app);
 void app_log_drop(const struct app *app, const char *why);
 /* Tells nobody and removes nothing from the store. */

@@ -57,7 +57,8 @@ struct core_ops {
 	int (*client_provide)(void *context, struct client *client);
 	/* Writes one byte to its wake socket. */
 	void (*client_wake)(void *context, struct client *client);
-	/* Sends the file for submission @number. After a failure, call client_ring() to try again.
+	/*
+	 * Sends the file for submission @number. After a failure, call client_ring() to try again.
 	 */
 	bool (*client_send_file)(void *context, struct client *client, uint32_t number, void *file);
 	/* Whether its process has ended, though the owner has not said so yet. */

@@ -77,7 +77,7 @@ enum handle_kind {
 	KIND_BUFFER = RP_ROLE_BUFFER,		  /* buffer */
 	KIND_OFFER = RP_ROLE_OFFER,		  /* operation, offer */
 	KIND_FETCH = RP_ROLE_FETCH,		  /* channel, operation, fetch */
-	KIND_SCOPE_END = RP_ROLE_VERDICT,	  /* channel, scope_end */
+	KIND_SCOPE_END = RP_ROLE_SCOPE_END,	  /* channel, scope_end */
 
 	/* No app holds these. */
 	KIND_MEMBER = 16,	/* channel, topic */

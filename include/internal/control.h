@@ -74,7 +74,7 @@ struct rp_request {
 	char node[RP_NODE_NAME_BYTES]; /* "." is this node */
 	struct rp_allow allow;	       /* LISTEN */
 
-	/* For the layers above channels: see layers.h. */
+	/* For the services above channels: see layers.h. */
 	uint32_t role;			 /* LISTEN, OPEN */
 	uint32_t buffer_slot, note_slot; /* the first may be RP_NO_SLOT */
 	int32_t status;

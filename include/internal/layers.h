@@ -1,7 +1,8 @@
 /*
- * What the layers above channels ask of the daemon. Each of their objects is opened like a channel,
- * with RP_REQUEST_OPEN and a role, is held in a slot, and is closed or aborted through its flags.
- * Those that involve no other node name the node ".". All but a caller come with no local file.
+ * What the services above channels ask of the daemon. Each of their objects is opened like a
+ * channel, with RP_REQUEST_OPEN and a role, is held in a slot, and is closed or aborted through its
+ * flags. Those that involve no other node name the node ".". All but a caller come with no local
+ * file.
  *
  * The daemon rings in.head_bell for each change of the slot's @progress, and stores @answer and
  * @status before the news that they belong to.
@@ -14,7 +15,7 @@
 
 /*
  * A port serves one of CHANNEL, CALLER, SUBSCRIPTION and FETCH, as its LISTEN says, and refuses
- * the others with EPROTOTYPE. A port for FETCH also takes OFFER and VERDICT. It shows its
+ * the others with EPROTOTYPE. A port for FETCH also takes OFFER and SCOPE_END. It shows its
  * producer's identity in @answer.
  */
 enum rp_role {
@@ -30,8 +31,10 @@ enum rp_role {
 	 * whole records of a subscriber that lags, but never its first one, nor the newest.
 	 */
 	RP_ROLE_PUBLISHER,
-	/* A channel that only receives. From RP_PROGRESS_READY on, it misses nothing but by
-	 * skipping. */
+	/*
+	 * A channel that only receives. From RP_PROGRESS_READY on, it misses nothing but by
+	 * skipping.
+	 */
 	RP_ROLE_SUBSCRIPTION,
 
 	/*
@@ -58,10 +61,10 @@ enum rp_role {
 	RP_ROLE_FETCH,
 	/*
 	 * Ends @scope at a producer: aborts it with @status, or with 0 cleans it up, which only the
-	 * port's owner may. The first verdict holds. @recv_error becomes ESHUTDOWN when it is done.
+	 * port's owner may. The first end holds. @recv_error becomes ESHUTDOWN when it is done.
 	 * Operations in that scope get ECONNABORTED with the @status, or ESTALE.
 	 */
-	RP_ROLE_VERDICT,
+	RP_ROLE_SCOPE_END,
 
 	RP_ROLES,
 };

@@ -123,7 +123,7 @@ struct rp_slot {
 	_Atomic uint64_t want_delivered; /* offsets that a flush waits for; they only grow */
 	_Atomic uint64_t want_consumed;
 
-	/* Written by the daemon, for the layers above channels. */
+	/* Written by the daemon, for the services above channels. */
 	_Atomic uint64_t answer;
 	_Atomic uint32_t progress; /* RP_PROGRESS_*; bits are only added */
 	_Atomic int32_t status;

@@ -51,9 +51,9 @@ struct rp_local_file {
 
 _Static_assert(sizeof(struct rp_local_file) == 896, "the layout is versioned");
 
-static inline uint64_t rp_local_small_place(unsigned int side)
+static inline uint64_t rp_local_small_chunk(unsigned int side)
 {
-	return rp_place((1 + side) * RP_LOCAL_SMALL_BYTES, RP_LOCAL_SMALL_BYTES);
+	return rp_chunk_id((1 + side) * RP_LOCAL_SMALL_BYTES, RP_LOCAL_SMALL_BYTES);
 }
 
 /* A bank's first RP_LOCAL_LARGE_MIN_BYTES hold no large ring. */
@@ -62,24 +62,24 @@ static inline uint64_t rp_local_bank_offset(unsigned int side, uint64_t generati
 	return ((generation & 1) * 2 + side) * RP_LOCAL_BANK_BYTES;
 }
 
-static inline uint64_t rp_local_large_place(unsigned int side, uint64_t generation, uint64_t size)
+static inline uint64_t rp_local_large_chunk(unsigned int side, uint64_t generation, uint64_t size)
 {
-	return rp_place(rp_local_bank_offset(side, generation) + size, size);
+	return rp_chunk_id(rp_local_bank_offset(side, generation) + size, size);
 }
 
-static inline bool rp_local_place_valid(unsigned int side, uint64_t place)
+static inline bool rp_local_chunk_valid(unsigned int side, uint64_t chunk_id)
 {
-	uint64_t size = rp_place_size(place);
+	uint64_t size = rp_chunk_bytes(chunk_id);
 
 	if (size < RP_LOCAL_LARGE_MIN_BYTES || size > RP_LOCAL_LARGE_MAX_BYTES)
-		return place == rp_local_small_place(side);
-	return place == rp_local_large_place(side, 0, size) ||
-	       place == rp_local_large_place(side, 1, size);
+		return chunk_id == rp_local_small_chunk(side);
+	return chunk_id == rp_local_large_chunk(side, 0, size) ||
+	       chunk_id == rp_local_large_chunk(side, 1, size);
 }
 
 static inline struct rp_window rp_local_first_window(unsigned int side)
 {
-	return (struct rp_window){ .rings = { { RP_STREAM_ORIGIN, rp_local_small_place(side) } } };
+	return (struct rp_window){ .rings = { { RP_STREAM_ORIGIN, rp_local_small_chunk(side) } } };
 }
 
 /* @file is all zeros. */

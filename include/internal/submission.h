@@ -107,7 +107,8 @@ static inline void rp_entry_seal(struct rp_entry *entry, uint16_t fixed_bytes)
 	memcpy(entry->bytes + sizeof(entry->size), &fixed_bytes, sizeof(fixed_bytes));
 }
 
-/* Copies the fixed part over the zeroed @fixed. Returns where it ends, or 0 if that is impossible.
+/*
+ * Copies the fixed part over the zeroed @fixed. Returns where it ends, or 0 if that is impossible.
  */
 static inline size_t rp_entry_read_fixed(const struct rp_entry *entry, void *fixed, size_t known)
 {

@@ -13,11 +13,11 @@
 #include <stdint.h>
 
 #define RP_WINDOW_RINGS 3
-#define RP_PLACE_ORDER_MASK 63U
+#define RP_CHUNK_ORDER_MASK 63U
 
 struct rp_ring {
 	uint64_t start;
-	uint64_t place; /* file offset | log2(size); 0 in an unused entry */
+	uint64_t chunk_id; /* file offset | log2(size); 0 in an unused entry */
 };
 
 struct rp_window {
@@ -35,30 +35,30 @@ struct rp_file_range {
 struct rp_shared_window {
 	_Atomic uint64_t epoch; /* its lowest bit picks the valid copy */
 	struct {
-		_Atomic uint64_t start, place;
+		_Atomic uint64_t start, chunk_id;
 	} copies[2][RP_WINDOW_RINGS];
 };
 
-static inline uint64_t rp_place(uint64_t file_offset, uint64_t size)
+static inline uint64_t rp_chunk_id(uint64_t file_offset, uint64_t size)
 {
 	return file_offset | (uint64_t)__builtin_ctzll(size);
 }
 
-static inline uint64_t rp_place_offset(uint64_t place)
+static inline uint64_t rp_chunk_offset(uint64_t chunk_id)
 {
-	return place & ~(uint64_t)RP_PLACE_ORDER_MASK;
+	return chunk_id & ~(uint64_t)RP_CHUNK_ORDER_MASK;
 }
 
-static inline uint64_t rp_place_size(uint64_t place)
+static inline uint64_t rp_chunk_bytes(uint64_t chunk_id)
 {
-	return UINT64_C(1) << (place & RP_PLACE_ORDER_MASK);
+	return UINT64_C(1) << (chunk_id & RP_CHUNK_ORDER_MASK);
 }
 
 static inline unsigned int rp_window_count(const struct rp_window *window)
 {
 	unsigned int count = 0;
 
-	while (count < RP_WINDOW_RINGS && window->rings[count].place)
+	while (count < RP_WINDOW_RINGS && window->rings[count].chunk_id)
 		count++;
 	return count;
 }
@@ -71,14 +71,14 @@ static inline bool rp_window_locate(const struct rp_window *window, uint64_t off
 
 	for (unsigned int i = rp_window_count(window); i-- > 0;) {
 		const struct rp_ring *ring = &window->rings[i];
-		uint64_t size = rp_place_size(ring->place);
+		uint64_t size = rp_chunk_bytes(ring->chunk_id);
 		uint64_t within = (offset - ring->start) & (size - 1);
 
 		if (offset < ring->start) {
 			room = ring->start - offset;
 			continue;
 		}
-		span->file_offset = rp_place_offset(ring->place) + within;
+		span->file_offset = rp_chunk_offset(ring->chunk_id) + within;
 		span->length = size - within < room ? size - within : room;
 		span->ring = i;
 		return true;
@@ -95,8 +95,8 @@ static inline void rp_window_publish(struct rp_shared_window *shared,
 	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++) {
 		atomic_store_explicit(&shared->copies[epoch & 1][i].start, window->rings[i].start,
 				      memory_order_release);
-		atomic_store_explicit(&shared->copies[epoch & 1][i].place, window->rings[i].place,
-				      memory_order_release);
+		atomic_store_explicit(&shared->copies[epoch & 1][i].chunk_id,
+				      window->rings[i].chunk_id, memory_order_release);
 	}
 	atomic_store_explicit(&shared->epoch, epoch, memory_order_release);
 }
@@ -109,8 +109,8 @@ static inline uint64_t rp_window_read(struct rp_shared_window *shared, struct rp
 	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++) {
 		window->rings[i].start = atomic_load_explicit(&shared->copies[epoch & 1][i].start,
 							      memory_order_acquire);
-		window->rings[i].place = atomic_load_explicit(&shared->copies[epoch & 1][i].place,
-							      memory_order_acquire);
+		window->rings[i].chunk_id = atomic_load_explicit(
+			&shared->copies[epoch & 1][i].chunk_id, memory_order_acquire);
 	}
 	return epoch;
 }

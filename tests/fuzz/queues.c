@@ -216,7 +216,7 @@ void fuzz_make_seeds(const char *directory)
 	static const unsigned char ports[RP_ROLES] = { [RP_ROLE_SUBSCRIPTION] = 1,
 						       [RP_ROLE_OFFER] = 10,
 						       [RP_ROLE_FETCH] = 2,
-						       [RP_ROLE_VERDICT] = 2 };
+						       [RP_ROLE_SCOPE_END] = 2 };
 
 	for (unsigned int type = RP_REQUEST_LISTEN; type <= RP_REQUEST_LAND; type++) {
 		for (unsigned int role = 0; role < RP_ROLES; role++) {

@@ -29,18 +29,18 @@ struct stream {
 	struct rp_reader reader;
 };
 
-static uint64_t place_of(unsigned int ring)
+static uint64_t chunk_of(unsigned int ring)
 {
-	return rp_place(RP_RECEIVE_AREA + ring * RP_PANE_BYTES, RING_BYTES << ring);
+	return rp_chunk_id(RP_RECEIVE_AREA + ring * RP_PANE_BYTES, RING_BYTES << ring);
 }
 
-static int map(void *context, uint64_t place, bool writable, unsigned char **base)
+static int map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
 {
 	struct stream *stream = context;
 
 	expect(!writable);
 	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++) {
-		if (place == place_of(i)) {
+		if (chunk_id == chunk_of(i)) {
 			*base = stream->rings[i];
 			return 0;
 		}
@@ -98,7 +98,7 @@ static void act(struct stream *stream, struct input *input)
 	} else if (action == ACTION_START_RING) {
 		ring = &stream->window.rings[take_integer(input, 1) % RP_WINDOW_RINGS];
 		ring->start = take_value(input);
-		ring->place = place_of(take_integer(input, 1) % RP_WINDOW_RINGS);
+		ring->chunk_id = chunk_of(take_integer(input, 1) % RP_WINDOW_RINGS);
 		rp_window_publish(&stream->slot.in.window, &stream->window);
 	} else {
 		receive(stream, action == ACTION_RECEIVE_INTO);
@@ -128,7 +128,7 @@ void fuzz_make_seeds(const char *directory)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct rp_end_ops ops = { .map = map };
-	struct stream stream = { .window = { { { RP_STREAM_ORIGIN, place_of(0) } } } };
+	struct stream stream = { .window = { { { RP_STREAM_ORIGIN, chunk_of(0) } } } };
 	struct input input = { data, size };
 	_Atomic uint32_t fenced = 0;
 	struct rp_end end = { .ops = &ops,

@@ -148,7 +148,7 @@ static void populate_consumer(struct rig *rig)
 	rig_receive_entry(rig, &end);
 	open_slot(rig, 0,
 		  (struct rp_request){ .slot = RIG_SCOPE_END,
-				       .role = RP_ROLE_VERDICT,
+				       .role = RP_ROLE_SCOPE_END,
 				       .scope = RIG_ENDED_SCOPE,
 				       .status = RIG_SCOPE_STATUS,
 				       .port = "v",

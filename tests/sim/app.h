@@ -184,8 +184,8 @@ void apps_lose_daemon(struct node *node);
 void app_wake_daemon(struct app *app);
 void app_ring(struct app *app, uint32_t slot);
 void app_put_slot(struct app *app, uint32_t slot);
-/* Where the ring at @place lies, which must be within a region. */
-unsigned char *app_ring_at(struct app *app, uint64_t place, bool writable);
+/* Where the ring at @chunk_id lies, which must be within a region. */
+unsigned char *app_ring_at(struct app *app, uint64_t chunk_id, bool writable);
 
 /* Serves core_ops.client_provide. */
 int keeper_provide(void *context, struct client *client);

@@ -5,18 +5,18 @@
 #include "core/services/topics/feed.h"
 #include "sim/world.h"
 
-static bool place_covers(uint64_t place, uint64_t file_offset, uint64_t length)
+static bool chunk_covers(uint64_t chunk_id, uint64_t file_offset, uint64_t length)
 {
-	return place && file_offset >= rp_place_offset(place) &&
-	       file_offset + length <= rp_place_offset(place) + rp_place_size(place);
+	return chunk_id && file_offset >= rp_chunk_offset(chunk_id) &&
+	       file_offset + length <= rp_chunk_offset(chunk_id) + rp_chunk_bytes(chunk_id);
 }
 
 static bool rings_cover(const struct window *window, uint64_t file_offset, uint64_t length)
 {
 	for (int i = 0; i < RP_WINDOW_RINGS; i++)
-		if (place_covers(window->live.rings[i].place, file_offset, length))
+		if (chunk_covers(window->live.rings[i].chunk_id, file_offset, length))
 			return true;
-	return place_covers(window->base_ring, file_offset, length);
+	return chunk_covers(window->base_ring, file_offset, length);
 }
 
 /* The app of @borrower, an offer or a fetch, must not have been told that the buffer is free. */
@@ -91,8 +91,8 @@ static uint64_t chunks_held(const struct slab *slab, const struct window *window
 	uint64_t held = 0;
 
 	for (int i = 0; i < RP_WINDOW_RINGS && window->base_ring; i++)
-		held |= chunk_at(slab, rp_place_offset(window->live.rings[i].place));
-	return held | chunk_at(slab, rp_place_offset(window->base_ring));
+		held |= chunk_at(slab, rp_chunk_offset(window->live.rings[i].chunk_id));
+	return held | chunk_at(slab, rp_chunk_offset(window->base_ring));
 }
 
 static uint64_t chunks_of(const struct slab *slab, struct handle *handle)

@@ -124,9 +124,9 @@ void job_end(struct job *job)
 	jobs_prompt(job->task.app->world);
 }
 
-static int end_map(void *context, uint64_t place, bool writable, unsigned char **base)
+static int end_map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
 {
-	*base = app_ring_at(((struct job *)context)->task.app, place, writable);
+	*base = app_ring_at(((struct job *)context)->task.app, chunk_id, writable);
 	return 0;
 }
 

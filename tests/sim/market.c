@@ -116,7 +116,7 @@ static void verdict_step(struct job *job)
 
 	if (!job->slot)
 		job_request(job, RP_REQUEST_OPEN,
-			    &(struct rp_request){ .role = RP_ROLE_VERDICT,
+			    &(struct rp_request){ .role = RP_ROLE_SCOPE_END,
 						  .scope = scope,
 						  .status = verdict->status });
 	else if (job->slot->recv_error || verdict->market->job.over)

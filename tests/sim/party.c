@@ -4,9 +4,9 @@
 
 #include "sim/world.h"
 
-static int end_map(void *context, uint64_t place, bool writable, unsigned char **base)
+static int end_map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
 {
-	*base = app_ring_at(((struct party *)context)->app, place, writable);
+	*base = app_ring_at(((struct party *)context)->app, chunk_id, writable);
 	return 0;
 }
 
@@ -29,9 +29,9 @@ static void check_source_is_blank(struct party *party)
 
 	rp_window_read(&party->end.slot->out.window, &window);
 	for (unsigned int i = 0; i < rp_window_count(&window); i++) {
-		end_map(party, window.rings[i].place, true, &base);
+		end_map(party, window.rings[i].chunk_id, true, &base);
 		require(party->app->world,
-			memory_is_zero(base, rp_place_size(window.rings[i].place)),
+			memory_is_zero(base, rp_chunk_bytes(window.rings[i].chunk_id)),
 			"%s is given a chunk with another channel's bytes in it", party->name);
 	}
 }

@@ -158,13 +158,13 @@ void app_put_slot(struct app *app, uint32_t slot)
 	app->slots_in_use &= ~(UINT64_C(1) << slot);
 }
 
-unsigned char *app_ring_at(struct app *app, uint64_t place, bool writable)
+unsigned char *app_ring_at(struct app *app, uint64_t chunk_id, bool writable)
 {
-	uint64_t area = writable ? 1 : 2, offset = rp_place_offset(place) - area * RP_AREA_BYTES;
+	uint64_t area = writable ? 1 : 2, offset = rp_chunk_offset(chunk_id) - area * RP_AREA_BYTES;
 
 	require(app->world,
 		offset < RP_PANE_BYTES &&
-			offset + rp_place_size(place) <= app->arena->used_bytes[area],
+			offset + rp_chunk_bytes(chunk_id) <= app->arena->used_bytes[area],
 		"%s is given a ring outside every region", app->name);
 	return app->arena->panes[area] + offset;
 }

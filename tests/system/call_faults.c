@@ -502,8 +502,8 @@ static void *flood_main(void *context)
 /* Each lap of its ring holds a large message that is voided, and an empty one with @tag. */
 static void flood_start(struct flood *flood, struct rp_channel *channel, uint32_t tag)
 {
-	uint64_t place = rp_local_large_place(channel->end.side, 0, LAP_BYTES);
-	uint64_t *words = (uint64_t *)channel->end.file + rp_place_offset(place) / RP_WORD_BYTES;
+	uint64_t chunk_id = rp_local_large_chunk(channel->end.side, 0, LAP_BYTES);
+	uint64_t *words = (uint64_t *)channel->end.file + rp_chunk_offset(chunk_id) / RP_WORD_BYTES;
 
 	EXPECT_OK(rp_flush(channel, RP_CONSUMED, PATIENCE_MS));
 	*flood = (struct flood){ .stream = channel->writer.stream, .start = channel->writer.head };
@@ -514,7 +514,7 @@ static void flood_start(struct flood *flood, struct rp_channel *channel, uint32_
 	words[LAP_BYTES / RP_WORD_BYTES - 1] =
 		rp_record_encode((struct rp_record){ .kind = RP_KIND_MESSAGE, .tag = tag });
 	rp_window_publish(&flood->stream->window,
-			  &(struct rp_window){ .rings = { { flood->start, place } } });
+			  &(struct rp_window){ .rings = { { flood->start, chunk_id } } });
 	flood_advance(flood);
 	EXPECT_OK(pthread_create(&flood->thread, NULL, flood_main, flood));
 }

@@ -139,7 +139,8 @@ static void take_finish(struct channel *channel, const struct wire_entry *entry)
 		link_channel_take_ack(&channel->on_link, entry);
 		if (entry->read_error == ECONNABORTED)
 			channel->saved.status = (int32_t)entry->status;
-		/* An app would take it for the clean end of a stream, or for a value that has come.
+		/*
+		 * An app would take it for the clean end of a stream, or for a value that has come.
 		 */
 		if (entry->read_error == ESHUTDOWN && !channel_type_of(channel)->hears_success)
 			on_violation(&channel->on_link, entry->type);

@@ -1,4 +1,5 @@
-/* Reads and writes the entries that open and end a channel, and follows its link from path to path.
+/*
+ * Reads and writes the entries that open and end a channel, and follows its link from path to path.
  */
 #ifndef CORE_CHANNEL_ENTRIES_H
 #define CORE_CHANNEL_ENTRIES_H

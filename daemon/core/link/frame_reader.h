@@ -1,4 +1,5 @@
-/* Checks what a peer sends, and hands each entry to the link, the stream or the channel it is for.
+/*
+ * Checks what a peer sends, and hands each entry to the link, the stream or the channel it is for.
  */
 #ifndef CORE_LINK_FRAME_READER_H
 #define CORE_LINK_FRAME_READER_H

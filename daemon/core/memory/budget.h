@@ -15,7 +15,8 @@ static inline uint64_t budget_elastic_part(uint64_t budget)
 	return budget - budget / 4;
 }
 
-/* Gives -EDQUOT unless @bytes fit, and else sets *@room to the most that would. @path may be NULL.
+/*
+ * Gives -EDQUOT unless @bytes fit, and else sets *@room to the most that would. @path may be NULL.
  */
 int budget_check(struct tenant *payer, struct path *path, uint64_t bytes, bool elastic,
 		 uint64_t *room, struct cause *cause);

@@ -18,7 +18,8 @@ static uint64_t chunk_count(uint64_t length)
 
 static uint64_t chunk_at(const struct buffer *buffer, uint64_t index)
 {
-	return rp_place(buffer->file_offset + index * RP_PANE_BYTES, chunk_bytes(buffer->length));
+	return rp_chunk_id(buffer->file_offset + index * RP_PANE_BYTES,
+			   chunk_bytes(buffer->length));
 }
 
 int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, struct cause *cause)
@@ -45,7 +46,7 @@ int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, s
 	if (err)
 		return err;
 	buffer->pool = pool;
-	buffer->file_offset = rp_place_offset(first);
+	buffer->file_offset = rp_chunk_offset(first);
 	buffer->length = length;
 	return 0;
 }

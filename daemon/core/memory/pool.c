@@ -30,7 +30,7 @@ static uint64_t slab_end(const struct slab *slab)
 
 static uint64_t chunk_bit(const struct slab *slab, uint64_t chunk_id)
 {
-	return UINT64_C(1) << ((rp_place_offset(chunk_id) - slab->saved.file_offset) /
+	return UINT64_C(1) << ((rp_chunk_offset(chunk_id) - slab->saved.file_offset) /
 			       slab->saved.chunk_bytes);
 }
 
@@ -282,7 +282,7 @@ static uint64_t take_chunk(struct slab *slab)
 {
 	uint64_t bytes = slab->saved.chunk_bytes;
 	uint64_t file_offset = slab->saved.file_offset + bytes * __builtin_ctzll(~slab->taken);
-	uint64_t chunk_id = rp_place(file_offset, bytes), bit = chunk_bit(slab, chunk_id);
+	uint64_t chunk_id = rp_chunk_id(file_offset, bytes), bit = chunk_bit(slab, chunk_id);
 
 	if (slab->dirty & bit)
 		memset(slab_address(slab, file_offset), 0, bytes);
@@ -332,21 +332,22 @@ int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint
 			    : -ENOSPC;
 		if (err) {
 			while (i-- > 0)
-				pool_give(pool, rp_place(first + i * RP_PANE_BYTES, RP_PANE_BYTES));
+				pool_give(pool,
+					  rp_chunk_id(first + i * RP_PANE_BYTES, RP_PANE_BYTES));
 			return refuse_slab(pool->core, err, cause);
 		}
 		take_chunk(slab);
 	}
-	*chunk_id = rp_place(first, RP_PANE_BYTES);
+	*chunk_id = rp_chunk_id(first, RP_PANE_BYTES);
 	return 0;
 }
 
 /* A slab is aligned to its size, so few offsets can be its start. */
 struct slab *pool_slab_of(struct pool *pool, uint64_t chunk_id)
 {
-	uint64_t file_offset = rp_place_offset(chunk_id);
+	uint64_t file_offset = rp_chunk_offset(chunk_id);
 
-	for (uint64_t bytes = rp_place_size(chunk_id); bytes <= RP_PANE_BYTES; bytes *= 2) {
+	for (uint64_t bytes = rp_chunk_bytes(chunk_id); bytes <= RP_PANE_BYTES; bytes *= 2) {
 		struct table_entry *entry =
 			table_find(&pool->core->slabs, pool->id, file_offset & ~(bytes - 1));
 
@@ -441,8 +442,8 @@ bool pool_restore_chunk(struct pool *pool, uint64_t chunk_id)
 {
 	struct slab *slab = pool_slab_of(pool, chunk_id);
 
-	if (!slab || slab->saved.chunk_bytes != rp_place_size(chunk_id) ||
-	    rp_place_offset(chunk_id) % slab->saved.chunk_bytes ||
+	if (!slab || slab->saved.chunk_bytes != rp_chunk_bytes(chunk_id) ||
+	    rp_chunk_offset(chunk_id) % slab->saved.chunk_bytes ||
 	    slab->taken & chunk_bit(slab, chunk_id))
 		return false;
 	slab->taken |= chunk_bit(slab, chunk_id);

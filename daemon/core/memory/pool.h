@@ -1,6 +1,6 @@
 /*
  * The slabs of one arena. A slab is a range of it that is one region, cut into chunks of one size.
- * A chunk's id is its file offset and its size in one word, as rp_place() makes it.
+ * A chunk's id is its file offset and its size in one word, as rp_chunk_id() makes it.
  */
 #ifndef CORE_MEMORY_POOL_H
 #define CORE_MEMORY_POOL_H

@@ -43,7 +43,7 @@ bool stream_grow(struct stream *stream, uint64_t wanted, uint64_t needed)
 		return false;
 
 	chunk_id = take_largest(stream, wanted, max_u64(2 * size, GROWN_RING_MIN_BYTES));
-	size = chunk_id ? rp_place_size(chunk_id) : size;
+	size = chunk_id ? rp_chunk_bytes(chunk_id) : size;
 	if (size < wanted) {
 		usage->retry_ns = core->now_ns + BUDGET_RELIEF_NS;
 		budget_press(stream->payer, stream->path, wanted,

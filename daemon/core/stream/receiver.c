@@ -249,12 +249,12 @@ static void trim(struct stream *stream)
 	struct rp_file_range range;
 
 	if (!window_has_old_ring(&stream->window) || rings[1].start > stream->head ||
-	    rings[0].place == stream->window.base_ring || rings[1].start <= stream->tail)
+	    rings[0].chunk_id == stream->window.base_ring || rings[1].start <= stream->tail)
 		return;
 	stream_locate(stream, stream->tail, &range);
 	if (range.length < rings[1].start - stream->tail)
 		return;
-	pool_trim(stream->pool, rings[0].place, range.file_offset, range.length);
+	pool_trim(stream->pool, rings[0].chunk_id, range.file_offset, range.length);
 }
 
 void receiver_shrink(struct receiver *receiver)

@@ -56,7 +56,7 @@ static bool tick_stream(struct stream *stream, uint64_t now_ns)
 	if (now_ns - usage->mark_ns >= RECLAIM_PERIOD_NS) {
 		usage->mark = stream->head;
 		usage->mark_ns = now_ns;
-		if (moved < window_held_bytes(window) - rp_place_size(window->base_ring))
+		if (moved < window_held_bytes(window) - rp_chunk_bytes(window->base_ring))
 			shrink(stream);
 	}
 	return (stream->use == REGION_SOURCE && retry_growth(sender_of(stream))) ||

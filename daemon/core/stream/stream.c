@@ -97,7 +97,7 @@ struct slab *stream_locate(const struct stream *stream, uint64_t offset,
 	if (stream->backing == STREAM_BACKING_RING) {
 		rp_window_locate(&stream->window.live, offset, range);
 		assert(range->length);
-		return pool_slab_of(stream->pool, stream->window.live.rings[range->ring].place);
+		return pool_slab_of(stream->pool, stream->window.live.rings[range->ring].chunk_id);
 	}
 	assert(stream->backing == STREAM_BACKING_REGION);
 	range->file_offset = stream->region_offset + (offset - RP_STREAM_ORIGIN);

@@ -3,7 +3,7 @@
 bool window_uses(const struct window *window, uint64_t chunk_id)
 {
 	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++)
-		if (window->live.rings[i].place == chunk_id)
+		if (window->live.rings[i].chunk_id == chunk_id)
 			return true;
 	return false;
 }
@@ -16,8 +16,8 @@ size_t window_chunks(const struct window *window, uint64_t *chunk_ids)
 		return 0;
 	chunk_ids[count++] = window->base_ring;
 	for (unsigned int i = 0; i < rp_window_count(&window->live); i++)
-		if (window->live.rings[i].place != window->base_ring)
-			chunk_ids[count++] = window->live.rings[i].place;
+		if (window->live.rings[i].chunk_id != window->base_ring)
+			chunk_ids[count++] = window->live.rings[i].chunk_id;
 	return count;
 }
 
@@ -26,7 +26,7 @@ uint64_t window_held_bytes(const struct window *window)
 	uint64_t chunk_ids[WINDOW_CHUNKS_MAX], bytes = 0;
 
 	for (size_t i = window_chunks(window, chunk_ids); i-- > 0;)
-		bytes += rp_place_size(chunk_ids[i]);
+		bytes += rp_chunk_bytes(chunk_ids[i]);
 	return bytes;
 }
 
@@ -35,7 +35,7 @@ bool window_retire(struct window *window, uint64_t tail)
 	struct rp_ring *rings = window->live.rings;
 	bool retired = false;
 
-	while (rings[1].place && rings[1].start <= tail) {
+	while (rings[1].chunk_id && rings[1].start <= tail) {
 		memmove(rings, rings + 1, (RP_WINDOW_RINGS - 1) * sizeof(*rings));
 		rings[RP_WINDOW_RINGS - 1] = (struct rp_ring){ 0 };
 		retired = true;
@@ -63,11 +63,12 @@ bool window_return_to_base(struct window *window, uint64_t head, uint64_t tail)
 	struct window fresh = *window;
 	unsigned int count = rp_window_count(&fresh.live);
 
-	if (window_last(window)->place == window->base_ring && window_last(window)->start <= head)
+	if (window_last(window)->chunk_id == window->base_ring &&
+	    window_last(window)->start <= head)
 		return false;
 	while (count > 0 && (fresh.live.rings[count - 1].start >= head || tail >= head))
 		fresh.live.rings[--count] = (struct rp_ring){ 0 };
-	if ((count == 0 || fresh.live.rings[count - 1].place != fresh.base_ring) &&
+	if ((count == 0 || fresh.live.rings[count - 1].chunk_id != fresh.base_ring) &&
 	    !append(&fresh, head, fresh.base_ring))
 		return false;
 	*window = fresh;
@@ -82,10 +83,10 @@ bool window_is_sound(const struct window *window)
 	if (!window->base_ring || count == 0)
 		return false;
 	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++) {
-		base_rings += rings[i].place == window->base_ring;
+		base_rings += rings[i].chunk_id == window->base_ring;
 		if (base_rings > 1 || rings[i].start % RP_STREAM_ALIGN ||
 		    rings[i].start > STREAM_OFFSET_MAX ||
-		    (i >= count ? rings[i].place != 0
+		    (i >= count ? rings[i].chunk_id != 0
 				: i > 0 && rings[i].start < rings[i - 1].start))
 			return false;
 	}

@@ -23,7 +23,7 @@ static inline const struct rp_ring *window_last(const struct window *window)
 /* The size of the newest ring. */
 static inline uint64_t window_size(const struct window *window)
 {
-	return rp_place_size(window_last(window)->place);
+	return rp_chunk_bytes(window_last(window)->chunk_id);
 }
 
 /* How far the writer may go. */
@@ -34,13 +34,13 @@ static inline uint64_t window_limit(const struct window *window, uint64_t tail)
 
 static inline bool window_has_old_ring(const struct window *window)
 {
-	return window->live.rings[1].place;
+	return window->live.rings[1].chunk_id;
 }
 
 /* Whether it holds more than its base ring. */
 static inline bool window_is_elastic(const struct window *window)
 {
-	return window_has_old_ring(window) || window->live.rings[0].place != window->base_ring;
+	return window_has_old_ring(window) || window->live.rings[0].chunk_id != window->base_ring;
 }
 
 bool window_uses(const struct window *window, uint64_t chunk_id);

@@ -62,7 +62,7 @@ START_TEST(of_the_verdicts_that_wait_for_a_producer_the_first_holds)
 {
 	for (uint64_t i = 0; i < CROWD; i++)
 		peer_opens(CROWD_ID + i,
-			   (struct wire_entry){ .role = RP_ROLE_VERDICT, .status = 1 + i });
+			   (struct wire_entry){ .role = RP_ROLE_SCOPE_END, .status = 1 + i });
 	listen_as(RP_ROLE_FETCH);
 	peer_opens(CROWD_ID + CROWD, (struct wire_entry){ .role = RP_ROLE_FETCH });
 	ck_assert_int_eq(opened_by_peer(CROWD_ID + CROWD)->saved.status, 1);
@@ -120,9 +120,9 @@ START_TEST(a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone)
 		peer_opens(CROWD_ID + i,
 			   (struct wire_entry){ .role = RP_ROLE_FETCH, .subject = i });
 	for (uint64_t i = 1; i < CROWD; i += 2)
-		peer_opens(
-			CROWD_ID + CROWD + i,
-			(struct wire_entry){ .role = RP_ROLE_VERDICT, .subject = i, .status = i });
+		peer_opens(CROWD_ID + CROWD + i, (struct wire_entry){ .role = RP_ROLE_SCOPE_END,
+								      .subject = i,
+								      .status = i });
 	listen_as(RP_ROLE_FETCH);
 	for (uint64_t i = 0; i < CROWD; i++)
 		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.status, i % 2 ? i : 0);

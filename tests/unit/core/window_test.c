@@ -2,22 +2,22 @@
 #include "unit/unit.h"
 
 #define ORIGIN RP_STREAM_ORIGIN
-#define BASE rp_place(RP_SOURCE_AREA, 4 * KIB)
-#define LARGE rp_place(RP_SOURCE_AREA + MIB, 64 * KIB)
-#define LARGER rp_place(RP_SOURCE_AREA + 2 * MIB, MIB)
+#define BASE rp_chunk_id(RP_SOURCE_AREA, 4 * KIB)
+#define LARGE rp_chunk_id(RP_SOURCE_AREA + MIB, 64 * KIB)
+#define LARGER rp_chunk_id(RP_SOURCE_AREA + 2 * MIB, MIB)
 
 static struct window fresh_window(void)
 {
 	return (struct window){ .live.rings[0] = { ORIGIN, BASE }, .base_ring = BASE };
 }
 
-static void assert_lies_at(const struct window *window, uint64_t offset, uint64_t place,
+static void assert_lies_at(const struct window *window, uint64_t offset, uint64_t chunk_id,
 			   uint64_t within, uint64_t length)
 {
 	struct rp_file_range span;
 
 	ck_assert(rp_window_locate(&window->live, offset, &span));
-	ck_assert_uint_eq(span.file_offset, rp_place_offset(place) + within);
+	ck_assert_uint_eq(span.file_offset, rp_chunk_offset(chunk_id) + within);
 	ck_assert_uint_eq(span.length, length);
 }
 

@@ -27,10 +27,10 @@ struct rig {
 	struct rp_message message;
 };
 
-static int rig_map(void *context, uint64_t place, bool writable, unsigned char **base)
+static int rig_map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
 {
 	(void)writable;
-	*base = ((struct rig *)context)->arena + rp_place_offset(place);
+	*base = ((struct rig *)context)->arena + rp_chunk_offset(chunk_id);
 	return 0;
 }
 
@@ -49,7 +49,7 @@ static const struct rp_end_ops rig_ops = { rig_map, rig_wake, rig_doorbell };
 
 static void offer_ring(struct rp_stream *stream, uint64_t offset, uint64_t bytes)
 {
-	struct rp_window window = { { { RP_STREAM_ORIGIN, rp_place(offset, bytes) } } };
+	struct rp_window window = { { { RP_STREAM_ORIGIN, rp_chunk_id(offset, bytes) } } };
 
 	rp_window_publish(&stream->window, &window);
 }

@@ -47,8 +47,10 @@ extern const struct port_type producer_port_type;
 /* NULL unless @port is a producer's. */
 struct producer *producer_of(struct port *port);
 
-/* Adds @entry, whose fields up to @match are set, and wakes the offer of that name. Fails it
- * instead if its scope has ended. */
+/*
+ * Adds @entry, whose fields up to @match are set, and wakes the offer of that name. Fails it
+ * instead if its scope has ended.
+ */
 void producer_add(struct producer *producer, struct value_entry *entry, bool findable);
 /* These two are harmless if repeated. The first leaves it subject to the end of its scope. */
 void producer_hide(struct value_entry *entry);

@@ -168,7 +168,8 @@ struct tee_input *relay_provide(const struct channel *subscription, uint64_t pub
 
 	if (!input)
 		return relay_new(subscription, publisher_id);
-	/* A feed that took itself to be full could skip the record that the newcomer counts from.
+	/*
+	 * A feed that took itself to be full could skip the record that the newcomer counts from.
 	 */
 	if (input->skips)
 		channel_owe(channel_of(input->handle), PENDING_ACK);
