@@ -3,9 +3,9 @@
 #define RP_CHANNEL_H
 
 #include "handle.h"
-#include "operation.h"
 #include "ring/reader.h"
 #include "ring/writer.h"
+#include "wait.h"
 
 struct rp_channel {
 	struct rp_handle handle;

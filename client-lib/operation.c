@@ -229,28 +229,6 @@ int rp_operation_result(struct rp_client *client, struct rp_operation *operation
 	return atomic_load(&operation->result);
 }
 
-int rp_operation_await(struct rp_client *client, struct rp_operation *operation,
-		       struct rp_time_limit limit)
-{
-	struct rp_waiter waiter = { .client = client };
-	int err = 0;
-
-	while (!err && rp_operation_result(client, operation) == -EINPROGRESS)
-		err = rp_waiter_wait_within(&waiter, &client->control->completions.bell, limit);
-	if (!err || rp_operation_result(client, operation) != -EINPROGRESS)
-		return 0;
-	return rp_operation_report_wait(err, limit);
-}
-
-int rp_operation_report_wait(int err, struct rp_time_limit limit)
-{
-	if (err == limit.expiry && limit.deadline_ns)
-		return rp_fail_with(
-			err,
-			"ringpostd has not answered in time; try again, and check that it is running");
-	return rp_fail(err);
-}
-
 int rp_operation_report(struct rp_operation *operation)
 {
 	int result = atomic_load(&operation->result);

@@ -7,9 +7,9 @@
 #ifndef RP_OPERATION_H
 #define RP_OPERATION_H
 
+#include "client.h"
 #include "internal/local.h"
 #include "internal/submission.h"
-#include "wait.h"
 
 #include <sys/queue.h>
 
@@ -69,13 +69,6 @@ void rp_operations_collect(struct rp_client *client);
 
 /* Collects, if need be. Returns the result, or -EINPROGRESS. */
 int rp_operation_result(struct rp_client *client, struct rp_operation *operation);
-
-/* Returns 0 once it has a result; or limit.expiry, -EINTR or -ENOTCONN, with its text. */
-int rp_operation_await(struct rp_client *client, struct rp_operation *operation,
-		       struct rp_time_limit limit);
-
-/* Gives its text to the error @err of such a wait. */
-int rp_operation_report_wait(int err, struct rp_time_limit limit);
 
 /* Returns the result of one that has been answered, with the daemon's text for a failure. */
 int rp_operation_report(struct rp_operation *operation);

@@ -1,5 +1,6 @@
 #include "wait.h"
 
+#include "error.h"
 #include "ring/end.h"
 
 #include <limits.h>
@@ -149,13 +150,21 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 
 	if (!sleep)
 		return err;
+	/* The daemon holds back requests while answers lie uncollected, and this may depend on one.
+	 */
+	if (rp_completions_waiting(waiter->client)) {
+		rp_operations_collect(waiter->client);
+		return 0;
+	}
 
 	if (waiter->armed != bell || atomic_load(bell) != waiter->armed_value) {
 		arm(waiter, bell, local);
 		return 0;
 	}
 	slice_ms = rp_slice_ms(waiter->deadline_ns);
-	if (waiter->brief && slice_ms > BRIEF_SLICE_MS)
+	/* Their answers may have to be collected, and do not ring any other bell. */
+	if (slice_ms > BRIEF_SLICE_MS && bell != &waiter->client->control->completions.bell &&
+	    rp_submissions_waiting(waiter->client))
 		slice_ms = BRIEF_SLICE_MS;
 	err = rp_futex_wait(bell, waiter->armed_value, slice_ms);
 	if (err == -EINTR)
@@ -192,4 +201,26 @@ int rp_waiter_wait_within(struct rp_waiter *waiter, _Atomic uint32_t *bell,
 	if (err == -EINTR && !limit.interruptible)
 		return 0;
 	return err == -ETIMEDOUT ? limit.expiry : err;
+}
+
+int rp_operation_await(struct rp_client *client, struct rp_operation *operation,
+		       struct rp_time_limit limit)
+{
+	struct rp_waiter waiter = { .client = client };
+	int err = 0;
+
+	while (!err && rp_operation_result(client, operation) == -EINPROGRESS)
+		err = rp_waiter_wait_within(&waiter, &client->control->completions.bell, limit);
+	if (!err || rp_operation_result(client, operation) != -EINPROGRESS)
+		return 0;
+	return rp_operation_report_wait(err, limit);
+}
+
+int rp_operation_report_wait(int err, struct rp_time_limit limit)
+{
+	if (err == limit.expiry && limit.deadline_ns)
+		return rp_fail_with(
+			err,
+			"ringpostd has not answered in time; try again, and check that it is running");
+	return rp_fail(err);
 }

@@ -7,8 +7,8 @@
 #ifndef RP_WAIT_H
 #define RP_WAIT_H
 
-#include "client.h"
 #include "clock.h"
+#include "operation.h"
 
 /* No sleep is longer, so that a daemon that has vanished is noticed. */
 #define RP_SLICE_MS 250
@@ -19,7 +19,6 @@ struct rp_waiter {
 	_Atomic uint32_t *spins; /* how long spinning pays here; kept from wait to wait; or NULL */
 	int timeout_ms;
 
-	bool brief; /* news may come that does not ring the bell, so sleeps are short */
 	uint32_t looks, spun;
 	uint64_t now_ns, deadline_ns, yield_until_ns;
 	_Atomic uint32_t *armed; /* the bell that was set before the last look */
@@ -60,6 +59,13 @@ void rp_time_limit_shorten(struct rp_time_limit limit, int *timeout_ms);
 /* As rp_waiter_wait(), for a bell that the daemon rings. The waiter's own time-out is unused. */
 int rp_waiter_wait_within(struct rp_waiter *waiter, _Atomic uint32_t *bell,
 			  struct rp_time_limit limit);
+
+/* Returns 0 once it has a result; or limit.expiry, -EINTR or -ENOTCONN, with its text. */
+int rp_operation_await(struct rp_client *client, struct rp_operation *operation,
+		       struct rp_time_limit limit);
+
+/* Gives its text to the error @err of such a wait. */
+int rp_operation_report_wait(int err, struct rp_time_limit limit);
 
 /* How long the next sleep may be; 0 if @deadline_ns has passed. */
 int rp_slice_ms(uint64_t deadline_ns);

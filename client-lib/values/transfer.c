@@ -232,8 +232,8 @@ int rp_transfer_fail(struct rp_transfer *transfer, int failure)
 static int pass_time(struct rp_transfer *transfer, struct rp_waiter *waiter,
 		     struct rp_time_limit limit)
 {
-	/* Its request may be held up behind completions that nobody else collects. */
-	waiter->brief = rp_submissions_waiting(waiter->client);
+	/* Its request may be held up behind completions that nobody else collects, even at a
+	 * time-out of 0. */
 	rp_operations_collect(waiter->client);
 	return rp_waiter_wait_within(waiter, transfer->bell, limit);
 }

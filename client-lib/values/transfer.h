@@ -3,9 +3,9 @@
 #define RP_VALUES_TRANSFER_H
 
 #include "handle.h"
-#include "operation.h"
 #include "values/buffer.h"
 #include "values/note.h"
+#include "wait.h"
 
 struct rp_transfer;
 

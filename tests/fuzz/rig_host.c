@@ -209,7 +209,8 @@ static void drop_file(void *context, uint64_t id, void *file)
 static void inspect_file(void *context, void *file, struct local_offsets *offsets)
 {
 	use_file(context, file);
-	*offsets = (struct local_offsets){ 0 };
+	*offsets = (struct local_offsets){ .head = { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN },
+					   .tail = { RP_STREAM_ORIGIN, RP_STREAM_ORIGIN } };
 }
 
 static bool reclaim_file(void *context, void *file)

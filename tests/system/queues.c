@@ -280,3 +280,33 @@ TEST(threads_that_change_their_minds_disturb_nobody, ON_SHM)
 	rig_disconnect(rig, client);
 	holdings_await(rig, &start);
 }
+
+/* Only about a dozen files of local channels fit on the socket, and the daemon waits for room. */
+TEST(opens_go_on_while_their_app_waits_for_something_else, ON_SHM)
+{
+	enum {
+		OPENS = 64
+	};
+	struct rp_listener *listener;
+	struct rp_channel *channel;
+	struct rp_message message;
+	struct rp_client *client;
+	struct app *opener;
+
+	rig_start(rig, "");
+	listener = must_listen(rig_connect(rig->a), "port", NULL);
+	IN_APP(opener, rig, NULL) {
+		client = rig_connect(rig->a);
+		channel = must_open(client, "./port", NULL);
+		freeze(rig->a->pid);
+		for (int i = 0; i < OPENS; i++)
+			must_open(client, "./port", NONBLOCKING_OPEN);
+		thaw(rig->a->pid);
+		EXPECT_OK(rp_recv(channel, &message, PATIENCE_MS));
+	}
+	channel = must_accept(listener);
+	for (int i = 0; i < OPENS; i++)
+		must_accept(listener);
+	EXPECT_OK(rp_send(channel, 0, "", 0, PATIENCE_MS));
+	app_join(opener);
+}

@@ -3,6 +3,7 @@
 #include "core/channel/port.h"
 #include "core/channel/queues.h"
 #include "core/channel/slot.h"
+#include "core/link/turns.h"
 
 #define DOORBELLS_PER_TURN 256
 /* What has been quiet for this long is armed, and polled no more. */
@@ -48,7 +49,8 @@ static bool serve_due_handles(struct core *core)
 	return true;
 }
 
-static bool answer_doorbells(struct client *client)
+/* If the app has @asked for something since, this cannot wait for each handle's turn. */
+static bool answer_doorbells(struct client *client, bool asked)
 {
 	unsigned int rung = 0;
 	uint32_t slot;
@@ -63,6 +65,8 @@ static bool answer_doorbells(struct client *client)
 		handle_wake(handle);
 		if (handle->type->ops->doorbell)
 			handle->type->ops->doorbell(handle);
+		if (asked)
+			slot_sample(handle);
 	}
 	return rung;
 }
@@ -75,10 +79,17 @@ static bool serve_clients(struct core *core)
 	list_take_all(&core->polled_clients, &turn);
 	while (!list_empty(&turn)) {
 		struct client *client = list_first(&turn, struct client, polled_node);
-		bool rung = answer_doorbells(client);
+		uint64_t head = queues_head(client);
+		bool asked = head != client->submissions.offset;
+		bool rung = answer_doorbells(client, asked);
 
 		list_append(&core->polled_clients, &client->polled_node);
-		if (queues_serve(client) || rung) {
+		/* Within the node, what an app has closed is gone before its next request runs. */
+		if (rung && asked) {
+			links_take_self_turn(core);
+			serve_due_handles(core);
+		}
+		if (queues_serve(client, head) || rung) {
 			client->active_ns = core->now_ns;
 			moved = true;
 		}

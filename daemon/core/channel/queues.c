@@ -97,14 +97,14 @@ static void serve_next(struct client *client)
 		rp_queue_pop(&client->submissions, next);
 }
 
-bool queues_serve(struct client *client)
+bool queues_serve(struct client *client, uint64_t head)
 {
 	uint32_t slabs = client->pool.slab_count;
 	unsigned int served = 0;
 
 	/* Making a slab takes longer than all the rest of a turn. */
-	while (served < SUBMISSIONS_PER_TURN && client->pool.slab_count <= slabs &&
-	       queues_have_work(client)) {
+	while (client->submissions.offset != head && served < SUBMISSIONS_PER_TURN &&
+	       client->pool.slab_count <= slabs && queues_have_work(client)) {
 		serve_next(client);
 		served++;
 	}

@@ -6,8 +6,15 @@
 
 /* Whether a submission waits, and could be answered. */
 bool queues_have_work(const struct client *client);
-/* Runs a bounded number of submissions, and returns whether there were any. May drop @client. */
-bool queues_serve(struct client *client);
+
+/* How far the app has filled its submission queue. */
+static inline uint64_t queues_head(const struct client *client)
+{
+	return atomic_load(&client->control->submissions.head);
+}
+
+/* Runs some of the submissions before @head, and returns whether it did. May drop @client. */
+bool queues_serve(struct client *client, uint64_t head);
 /* Wakes whoever waits for a completion, whether or not one has come. */
 void queues_rouse(struct client *client);
 

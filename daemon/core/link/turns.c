@@ -8,8 +8,9 @@
 #define LOOPBACK_FRAMES_PER_TURN 16
 
 /* No loop stands behind the loopback path, so its frames are delivered here. */
-static bool self_turn(struct link *link)
+bool links_take_self_turn(struct core *core)
 {
+	struct link *link = core->self;
 	unsigned int frames = 0;
 
 	do
@@ -22,7 +23,7 @@ static bool self_turn(struct link *link)
 static bool link_turn(struct link *link)
 {
 	if (link_is_self(link))
-		return self_turn(link);
+		return links_take_self_turn(link->core);
 	list_remove(&link->busy_node);
 	if (link->broken) {
 		link_close_path(link);

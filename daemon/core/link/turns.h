@@ -6,5 +6,7 @@
 
 /* Returns whether anything moved. */
 bool links_take_turns(struct core *core);
+/* The same for the link from the node to itself alone. */
+bool links_take_self_turn(struct core *core);
 
 #endif

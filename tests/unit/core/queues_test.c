@@ -207,6 +207,38 @@ START_TEST(a_turn_makes_one_slab_for_a_client)
 }
 END_TEST
 
+START_TEST(what_was_closed_before_a_request_makes_room_for_it)
+{
+	struct rp_submission allocate = {
+		.type = RP_REQUEST_OPEN, .role = RP_ROLE_BUFFER, .slot = SLOT, .length = 64
+	};
+	struct tenant *tenant = rig.clients[0]->tenant;
+
+	ck_assert_int_eq(run(0, allocate), 0);
+	tenant->limits.most[RESOURCE_CHANNELS] = tenant->quotas[RESOURCE_CHANNELS].used;
+	slot->app_flags = RP_APP_CLOSED;
+	rp_bitmap_mark(&rig.controls[0]->doorbells, SLOT);
+	allocate.slot = SLOT + 1;
+	ck_assert_int_eq(run(0, allocate), 0);
+}
+END_TEST
+
+START_TEST(an_open_that_was_closed_before_a_listen_does_not_reach_it)
+{
+	const struct rp_submission open = { .type = RP_REQUEST_OPEN,
+					    .slot = SLOT + 1,
+					    .owner_uid = RP_OWN_UID,
+					    .node = ".",
+					    .port = "n" };
+
+	ck_assert_int_eq(run(0, open), 0);
+	slot[1].app_flags = RP_APP_CLOSED;
+	rp_bitmap_mark(&rig.controls[0]->doorbells, SLOT + 1);
+	ck_assert_int_eq(run(0, listen_anew), 0);
+	ck_assert_uint_eq(slot->backlog, 0);
+}
+END_TEST
+
 START_TEST(a_quiet_request_that_succeeds_has_no_completion)
 {
 	rig_submit(&rig, 0, quietly(open_remote));
@@ -600,6 +632,8 @@ void unit_add_tests(TCase *tests)
 			    2);
 	tcase_add_test(tests, a_turn_serves_a_bounded_number_and_every_client);
 	tcase_add_test(tests, a_turn_makes_one_slab_for_a_client);
+	tcase_add_test(tests, what_was_closed_before_a_request_makes_room_for_it);
+	tcase_add_test(tests, an_open_that_was_closed_before_a_listen_does_not_reach_it);
 	tcase_add_test(tests, a_quiet_request_that_succeeds_has_no_completion);
 	tcase_add_test(tests, a_quiet_request_that_fails_or_has_a_file_has_one);
 	tcase_add_loop_test(tests, what_is_unknown_is_refused_and_its_slot_freed, 0,

@@ -1,7 +1,7 @@
 /* The library's side of the queues. The test plays the daemon, well and badly. */
 #include "base/util.h"
-#include "operation.h"
 #include "unit/unit.h"
+#include "wait.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
