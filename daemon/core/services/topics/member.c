@@ -28,12 +28,12 @@ static struct saved_topic *topic_of(const struct channel *channel)
 static int topic_port_open(struct port *port, const struct rp_submission *submission,
 			   struct cause *cause)
 {
-	const struct publisher *publisher =
-		publisher_of(handle_of_kind(port->client, submission->port_slot, KIND_PUBLISHER));
+	struct handle *publisher =
+		handle_of_kind(port->client, submission->port_slot, KIND_PUBLISHER);
 
-	if (!publisher || strcmp(publisher->saved.port, port->saved.name) != 0)
+	if (!publisher || strcmp(publisher_of(publisher)->saved.port, port->saved.name) != 0)
 		return cause_set(cause, -EINVAL, "the topic has no publisher; update libringpost");
-	topic_at(port)->publisher_id = publisher->handle.saved.id;
+	topic_at(port)->publisher_id = publisher->saved.id;
 	return 0;
 }
 

@@ -13,10 +13,9 @@ struct publisher {
 
 extern const struct handle_type publisher_type;
 
-/* NULL for NULL. */
 static inline struct publisher *publisher_of(struct handle *handle)
 {
-	return handle ? container_of(handle, struct publisher, handle) : NULL;
+	return container_of(handle, struct publisher, handle);
 }
 
 /* The one on this node with that id, or NULL. */
