@@ -221,6 +221,8 @@ void queues_run_collector(struct actor *actor);
 void queues_withdraw(struct task *task);
 /* Whether the daemon has taken every submission off the queue. */
 bool queues_are_empty(const struct app *app);
+/* What must hold at any instant, since the daemon may die at any. */
+void queues_check(const struct app *app);
 /* Serves core_ops.client_send_file. */
 bool queues_send_file(struct app *app, uint32_t number, uint64_t local_id);
 /* The formats that the library of @app offers. */

@@ -69,6 +69,8 @@ void node_call(struct node *node, void (*work)(struct node *node, void *argument
 
 void node_instant(struct node *node)
 {
+	for (uint32_t i = 0; i < node->world->plan.app_count; i++)
+		queues_check(&node->world->apps[i]);
 	if (one_in(node->world, node->world->plan.interleave_period)) {
 		heap_enter(NULL);
 		actors_interleave(node->world);

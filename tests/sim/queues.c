@@ -60,6 +60,17 @@ void queues_withdraw(struct task *task)
 	}
 }
 
+void queues_check(const struct app *app)
+{
+	const struct call *call = &app->main.call;
+
+	if (call->withdrawn && !call->answered && app->state == APP_RUNNING && !app->hostile)
+		require(app->world,
+			app->control->slots[call->slot].state != RP_SLOT_FREE ||
+				!rp_queue_is_empty(&app->completions),
+			"a slot of %s is free, and its request has no answer", app->name);
+}
+
 bool queues_send_file(struct app *app, uint32_t number, uint64_t local_id)
 {
 	if (app->file_count == FILES_IN_FLIGHT) {
