@@ -37,11 +37,11 @@ int rp_options_read(const void *options, void *known, size_t size)
 int rp_limits_read(uint64_t window_bytes, uint64_t max_message_bytes,
 		   struct rp_submission *submission)
 {
-	if (window_bytes > RP_PANE_BYTES)
+	if (window_bytes > RP_CHUNK_MAX_BYTES)
 		return rp_fail_with(
 			-EINVAL,
 			"window_bytes is more than %u MiB; ask for less, since larger messages pass through any window",
-			(unsigned int)(RP_PANE_BYTES >> 20));
+			(unsigned int)(RP_CHUNK_MAX_BYTES >> 20));
 	submission->window_bytes = window_bytes;
 	submission->max_message_bytes = max_message_bytes;
 	return 0;

@@ -8,7 +8,7 @@
 /* A buffer of more than this is never kept. */
 #define BUFFER_HUGE_BYTES (UINT64_C(64) << 20)
 /* A lesser one is kept for this many stream bytes: two laps of the largest ring. */
-#define BUFFER_KEPT_FOR_BYTES (2 * RP_PANE_BYTES)
+#define BUFFER_KEPT_FOR_BYTES (2 * RP_CHUNK_MAX_BYTES)
 
 void rp_slot_claim(struct rp_slot *slot, uint32_t request)
 {
@@ -49,7 +49,8 @@ static uint64_t newest_ring_bytes(struct rp_stream *stream)
 
 	rp_window_read(&stream->window, &window);
 	count = rp_window_count(&window);
-	return count ? rp_min(rp_chunk_bytes(window.rings[count - 1].chunk_id), RP_PANE_BYTES) : 0;
+	return count ? rp_min(rp_chunk_bytes(window.rings[count - 1].chunk_id), RP_CHUNK_MAX_BYTES)
+		     : 0;
 }
 
 uint64_t rp_end_window_bytes(const struct rp_end *end)

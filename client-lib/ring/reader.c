@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* No window holds more, so one call has a bounded amount of work. */
-#define UNREAD_MAX_BYTES (RP_WINDOW_RINGS * RP_PANE_BYTES)
+#define UNREAD_MAX_BYTES (RP_WINDOW_RINGS * RP_CHUNK_MAX_BYTES)
 
 /* A step's result, besides 0 for a message and a negative errno. */
 enum {

@@ -3,7 +3,7 @@
  *
  * It has three areas. The control area holds a header, the slots, one for each channel or port, and
  * the two queues of submission.h. The source and receive areas hold the chunks of remote channels.
- * Both parties map the arena a pane at a time, on first use, and no chunk crosses a pane.
+ * No chunk crosses a multiple of RP_CHUNK_MAX_BYTES. Both parties map only the parts in use.
  *
  * The app can write all of it, so the daemon keeps its own copy of whatever it publishes here.
  */
@@ -17,7 +17,8 @@
 
 #define RP_LAYOUT_VERSION 1U
 
-#define RP_PANE_BYTES (UINT64_C(64) << 20)
+#define RP_CHUNK_MAX_BYTES (UINT64_C(64) << 20)
+#define RP_PANE_BYTES RP_CHUNK_MAX_BYTES
 #define RP_AREA_BYTES (UINT64_C(64) << 30)
 #define RP_SOURCE_AREA RP_AREA_BYTES
 #define RP_RECEIVE_AREA (2 * RP_AREA_BYTES)

@@ -31,7 +31,7 @@ struct stream {
 
 static uint64_t chunk_of(unsigned int ring)
 {
-	return rp_chunk_id(RP_RECEIVE_AREA + ring * RP_PANE_BYTES, RING_BYTES << ring);
+	return rp_chunk_id(RP_RECEIVE_AREA + ring * RP_CHUNK_MAX_BYTES, RING_BYTES << ring);
 }
 
 static int map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
@@ -58,8 +58,9 @@ static void append(struct stream *stream, struct input *input)
 
 		if (rp_window_locate(&stream->window, head, &span) &&
 		    span.file_offset % RP_WORD_BYTES == 0)
-			memcpy(stream->rings[span.file_offset % RP_AREA_BYTES / RP_PANE_BYTES] +
-				       span.file_offset % RP_PANE_BYTES,
+			memcpy(stream->rings[span.file_offset % RP_AREA_BYTES /
+					     RP_CHUNK_MAX_BYTES] +
+				       span.file_offset % RP_CHUNK_MAX_BYTES,
 			       &word, sizeof(word));
 	}
 	stream->slot.in.head = head;

@@ -121,7 +121,7 @@ static int map(void *context, struct pool *pool, struct region *region, uint64_t
 	(void)pool;
 	(void)fresh;
 	expect(file_offset >= RP_SOURCE_AREA && file_offset < RP_ARENA_BYTES && region->length);
-	expect(region->length <= RP_PANE_BYTES - file_offset % RP_PANE_BYTES);
+	expect(region->length <= RP_CHUNK_MAX_BYTES - file_offset % RP_CHUNK_MAX_BYTES);
 	if (region->length > REGION_MOST_BYTES)
 		return -ENOMEM;
 	mapped = calloc(1, sizeof(*mapped));
@@ -191,7 +191,7 @@ static int make_file(void *context, uint64_t id, uint64_t window_bytes, const st
 {
 	(void)payer;
 	(void)cause;
-	expect(window_bytes <= RP_PANE_BYTES);
+	expect(window_bytes <= RP_CHUNK_MAX_BYTES);
 	return find_file(context, id, file);
 }
 

@@ -159,7 +159,7 @@ void app_init(struct app *app, struct node *node, uint32_t index)
 	snprintf(app->name, sizeof(app->name), "%c%c", node->name[0], '0' + (char)index);
 	app->arena = &app->world->stage->arenas[index];
 	arena_wipe(app->arena);
-	app->control = (struct rp_control_area *)(void *)app->arena->panes[0];
+	app->control = (struct rp_control_area *)(void *)app->arena->areas[0];
 	app->port_slot = NO_SLOT;
 	list_init(&app->tasks);
 	list_init(&app->socket);
@@ -272,8 +272,8 @@ static void scribble_run(struct actor *actor)
 			world,
 			(unsigned char *)(one_in(world, 2) ? &slot->out.head : &slot->in.tail), 8);
 	scribble_word(world, (unsigned char *)&slot[APP_SLOTS], 16);
-	scribble_word(world, app->arena->panes[0], offsetof(struct rp_control_area, slots));
-	scribble_word(world, app->arena->panes[area],
+	scribble_word(world, app->arena->areas[0], offsetof(struct rp_control_area, slots));
+	scribble_word(world, app->arena->areas[area],
 		      min_u64(app->arena->used_bytes[area], 8 * KIB));
 	scribble_word(world, app->control->submission_banks, app->arena->submission_bytes);
 	if (one_in(world, 16))

@@ -345,7 +345,7 @@ static void check_arena_empty(struct app *app)
 			"slot %u of %s is never freed", i, app->name);
 	for (int area = 1; area < ARENA_AREAS; area++)
 		require(app->world,
-			memory_is_zero(app->arena->panes[area], app->arena->used_bytes[area]),
+			memory_is_zero(app->arena->areas[area], app->arena->used_bytes[area]),
 			"the arena of %s keeps pages outside any slab", app->name);
 }
 

@@ -30,10 +30,11 @@ void deal_take_buffer(struct deal *deal, const struct call *call)
 	uint64_t start = app->control->slots[call->slot].answer - RP_RECEIVE_AREA;
 
 	require(app->world,
-		start < RP_PANE_BYTES && start + deal->buffer_bytes <= app->arena->used_bytes[2],
+		start < RP_CHUNK_MAX_BYTES &&
+			start + deal->buffer_bytes <= app->arena->used_bytes[2],
 		"%s is given a buffer outside every region", deal->job.name);
 	deal->buffer_slot = call->slot;
-	deal->buffer = app->arena->panes[2] + start;
+	deal->buffer = app->arena->areas[2] + start;
 	require(app->world, memory_is_zero(deal->buffer, deal->buffer_bytes),
 		"%s is given a buffer with old bytes in it", deal->job.name);
 }

@@ -35,7 +35,7 @@ int keeper_provide(void *context, struct client *client)
 		.client_id = client->saved.id,
 	};
 	arena_wipe(keeper->arena);
-	keeper->control = (struct rp_control_area *)(void *)keeper->arena->panes[0];
+	keeper->control = (struct rp_control_area *)(void *)keeper->arena->areas[0];
 	node_instant(node);
 	return keeper_restore(node, client);
 }

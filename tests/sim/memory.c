@@ -8,17 +8,17 @@
 void arena_init(struct arena *arena)
 {
 	for (int i = 0; i < ARENA_AREAS; i++) {
-		arena->panes[i] = mmap(NULL, i ? RP_PANE_BYTES : sizeof(struct rp_control_area),
-				       PROT_READ | PROT_WRITE,
-				       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-		if (arena->panes[i] == MAP_FAILED)
+		arena->areas[i] = mmap(
+			NULL, i ? RP_CHUNK_MAX_BYTES : sizeof(struct rp_control_area),
+			PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+		if (arena->areas[i] == MAP_FAILED)
 			abort();
 	}
 }
 
 static void wipe_queues(struct arena *arena)
 {
-	struct rp_control_area *control = (struct rp_control_area *)(void *)arena->panes[0];
+	struct rp_control_area *control = (struct rp_control_area *)(void *)arena->areas[0];
 
 	if (!arena->submission_bytes)
 		return;
@@ -32,7 +32,7 @@ void arena_wipe(struct arena *arena)
 {
 	wipe_queues(arena);
 	for (int i = 0; i < ARENA_AREAS; i++) {
-		memset(arena->panes[i], 0, arena->used_bytes[i]);
+		memset(arena->areas[i], 0, arena->used_bytes[i]);
 		arena->used_bytes[i] = 0;
 	}
 	arena->used_bytes[0] = offsetof(struct rp_control_area, slots[2 * APP_SLOTS]);
@@ -54,8 +54,8 @@ int memory_region_map(void *context, struct pool *pool, struct region *region, u
 	node_instant(node);
 	require(node->world,
 		area == (region->use == REGION_SOURCE ? 1U : 2U) &&
-			start + region->length <= RP_PANE_BYTES,
-		"a region at %#" PRIx64 " lies outside the first pane of its area", file_offset);
+			start + region->length <= RP_CHUNK_MAX_BYTES,
+		"a region at %#" PRIx64 " lies beyond the mapped start of its area", file_offset);
 	if (fresh && fault_strikes(node->world, FAULT_ALLOCATION, 16)) {
 		node->was_short = true;
 		return -ENOMEM;
@@ -75,7 +75,7 @@ int memory_region_map(void *context, struct pool *pool, struct region *region, u
 		.owner = node,
 		.app = app,
 		.region = region,
-		.base = app->arena->panes[area] + start,
+		.base = app->arena->areas[area] + start,
 		.file_offset = file_offset,
 		.length = region->length,
 		.key = ++node->world->key_count,

@@ -9,9 +9,9 @@
 
 struct node;
 
-/* The control area, and the first pane of the others. It is mapped once, and wiped between runs. */
+/* The control area, and the start of the others. It is mapped once, and wiped between runs. */
 struct arena {
-	unsigned char *panes[ARENA_AREAS];
+	unsigned char *areas[ARENA_AREAS];
 	uint64_t used_bytes[ARENA_AREAS];
 	uint64_t submission_bytes; /* how much of each bank has been used */
 };

@@ -163,8 +163,8 @@ unsigned char *app_ring_at(struct app *app, uint64_t chunk_id, bool writable)
 	uint64_t area = writable ? 1 : 2, offset = rp_chunk_offset(chunk_id) - area * RP_AREA_BYTES;
 
 	require(app->world,
-		offset < RP_PANE_BYTES &&
+		offset < RP_CHUNK_MAX_BYTES &&
 			offset + rp_chunk_bytes(chunk_id) <= app->arena->used_bytes[area],
 		"%s is given a ring outside every region", app->name);
-	return app->arena->panes[area] + offset;
+	return app->arena->areas[area] + offset;
 }

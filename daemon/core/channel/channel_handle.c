@@ -129,7 +129,7 @@ static bool is_sound(const struct channel *channel, struct link *link)
 		return false;
 	if (saved->port_id && channel->handle.saved.slot != NO_SLOT)
 		return false;
-	return rp_port_name_valid(saved->port) && saved->window_bytes <= RP_PANE_BYTES &&
+	return rp_port_name_valid(saved->port) && saved->window_bytes <= RP_CHUNK_MAX_BYTES &&
 	       error_is_sound(saved->error) && saved->peer_final <= STREAM_OFFSET_MAX &&
 	       ending_is_sound(&saved->own_end) && ending_is_sound(&saved->peer_end);
 }

@@ -36,7 +36,7 @@ static void take_terms(struct channel *channel, const struct wire_entry *entry, 
 		.skips = entry->type == WIRE_OPENED && entry->flags & WIRE_SKIPS,
 	};
 
-	channel->saved.peer_window_bytes = min_u64(entry->window_bytes, RP_PANE_BYTES);
+	channel->saved.peer_window_bytes = min_u64(entry->window_bytes, RP_CHUNK_MAX_BYTES);
 	channel->saved.peer_max_message_bytes = entry->max_message_bytes;
 	channel->saved.peer_formats = (uint32_t)entry->formats;
 	if (type->take_terms)

@@ -93,11 +93,11 @@ static int unknown(struct client *client, const struct rp_submission *submission
 
 static int check_window(const struct rp_submission *submission, struct cause *cause)
 {
-	if (submission->window_bytes <= RP_PANE_BYTES)
+	if (submission->window_bytes <= RP_CHUNK_MAX_BYTES)
 		return 0;
 	return cause_set(cause, -EDQUOT,
 			 "a window has %" PRIu64 " bytes at most; lower window_bytes",
-			 RP_PANE_BYTES);
+			 RP_CHUNK_MAX_BYTES);
 }
 
 static int check_name_is_free(struct client *client, const char *name, struct cause *cause)

@@ -329,7 +329,7 @@ START_TEST(a_field_that_is_missing_reads_as_zero)
 {
 	struct rp_submission submission = open_remote;
 
-	submission.window_bytes = 2 * RP_PANE_BYTES;
+	submission.window_bytes = 2 * RP_CHUNK_MAX_BYTES;
 	ck_assert_int_eq(run(0, submission), -EDQUOT);
 	ck_assert_int_eq(
 		completion_of(0, submit_resized(submission,
