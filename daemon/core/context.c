@@ -33,6 +33,7 @@ void context_init(struct core *core, const struct core_settings *settings,
 	core->state = state;
 	core->log = log;
 	core->now_ns = now_ns;
+	work_rounds_init(&core->work);
 	core->tick_ns = core->relieve_ns = core->unpark_ns = UINT64_MAX;
 	core->redial_ns = core->expire_ns = UINT64_MAX;
 	for (size_t i = 0; i < array_length(lists); i++)

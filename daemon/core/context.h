@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/table.h"
+#include "core/work.h"
 #include "internal/layout.h"
 #include "path.h"
 #include "state/state.h"
@@ -133,6 +134,7 @@ struct core {
 	uint64_t tick_ns;
 	struct core_counters counters;
 	struct list deferred;
+	struct work_rounds work;
 	bool stopping;
 
 	/* memory/ */
@@ -187,6 +189,18 @@ void context_init(struct core *core, const struct core_settings *settings,
 /* Ticks come at this interval, while anything asks for them. */
 #define CORE_TICK_NS (500 * NS_PER_MS)
 void core_need_tick(struct core *core);
+
+/* Notes the @cost of what has just been done: see work.h. */
+static inline void core_spend(struct core *core, uint64_t cost)
+{
+	core->work.spent += cost;
+}
+
+/* For the step of a struct work: whether it has to stop, and queue itself again. */
+static inline bool core_turn_is_over(const struct core *core)
+{
+	return core->work.spent >= core->work.turn_end;
+}
 
 /* Harmless if @work is waiting already. */
 void core_defer(struct core *core, struct deferred_work *work);

@@ -126,6 +126,7 @@ bool core_poll(struct core *core)
 	if (core->now_ns >= core_deadline_ns(core))
 		run_timers(core);
 	moved = polling_turn(core);
+	moved |= work_run_round(&core->work);
 	if (!list_empty(&core->busy_links))
 		moved |= links_take_turns(core);
 	list_for_each(node, &core->spent_clients)
@@ -136,7 +137,7 @@ bool core_poll(struct core *core)
 bool core_arm(struct core *core)
 {
 	return polling_arm(core) && list_empty(&core->busy_links) &&
-	       list_empty(&core->spent_clients);
+	       list_empty(&core->spent_clients) && !work_is_waiting(&core->work);
 }
 
 /* Also asks for the acknowledgement that it lacks. */

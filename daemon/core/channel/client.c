@@ -162,8 +162,10 @@ void client_poll_soon(struct client *client)
 
 void client_mark(struct client *client, uint32_t slot)
 {
-	if (rp_bitmap_mark(&client->control->events, slot) && !client->saved.gone)
-		client->core->ops->client_wake(client->core->context, client);
+	if (!rp_bitmap_mark(&client->control->events, slot) || client->saved.gone)
+		return;
+	core_spend(client->core, COST_SYSTEM_CALL);
+	client->core->ops->client_wake(client->core->context, client);
 }
 
 void client_notify(struct client *client, uint32_t slot, _Atomic uint32_t *bell)
@@ -175,8 +177,10 @@ void client_notify(struct client *client, uint32_t slot, _Atomic uint32_t *bell)
 	if (!atomic_load_explicit(bell, memory_order_relaxed))
 		return;
 	waiters = atomic_exchange(bell, 0);
-	if (waiters & RP_BELL_FUTEX)
+	if (waiters & RP_BELL_FUTEX) {
+		core_spend(client->core, COST_SYSTEM_CALL);
 		client->core->ops->futex_wake(client->core->context, bell);
+	}
 	if (waiters & RP_BELL_MARK)
 		client_mark(client, slot);
 }

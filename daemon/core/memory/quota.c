@@ -26,6 +26,7 @@ struct tenant *tenant_get(struct core *core, const struct credentials *credentia
 			return NULL;
 		tenant->core = core;
 		tenant->uid = credentials->uid;
+		work_queue_init(&tenant->work, &core->work);
 		list_init(&tenant->node);
 		list_append(&core->tenants, &tenant->node);
 		table_insert(&core->tenants_by_uid, &tenant->by_uid, tenant->uid, 0);
@@ -47,6 +48,7 @@ void tenant_put(struct tenant *tenant)
 	if (--tenant->references)
 		return;
 	table_remove(&tenant->core->tenants_by_uid, &tenant->by_uid);
+	work_queue_fini(&tenant->work);
 	list_remove(&tenant->node);
 	free(tenant);
 }

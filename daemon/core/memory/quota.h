@@ -32,6 +32,7 @@ struct tenant {
 	uint32_t uid, references;
 	struct tenant_limits limits;
 	struct quota quotas[RESOURCES];
+	struct work_queue work; /* what it has the loop do */
 	uint64_t sent_bytes, received_bytes;
 	double rate_credit_bytes;
 	uint64_t rate_refill_ns;
