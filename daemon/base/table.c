@@ -4,22 +4,29 @@
 
 #include "base/util.h"
 
+#define FIRST_BUCKETS 16
+#define BUCKETS_PER_MOVE 8 /* divides FIRST_BUCKETS */
+
 static uint64_t mix(uint64_t value)
 {
 	value = (value ^ (value >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
 	return value ^ (value >> 29);
 }
 
-static size_t bucket_index(const struct table *table, uint64_t major, uint64_t minor)
+/* The table has its @buckets. */
+static struct table_entry **bucket_for(const struct table *table, uint64_t major, uint64_t minor)
 {
-	return mix(mix(major ^ table->seed) + minor) & (table->bucket_count - 1);
+	uint64_t hash = mix(mix(major ^ table->seed) + minor);
+	size_t former_index = hash & (table->bucket_count / 2 - 1);
+
+	if (table->former && former_index >= table->moved)
+		return &table->former[former_index];
+	return &table->buckets[hash & (table->bucket_count - 1)];
 }
 
 static struct table_entry **bucket_of(struct table *table, const struct table_entry *entry)
 {
-	if (!table->buckets)
-		return &table->only_bucket;
-	return &table->buckets[bucket_index(table, entry->major, entry->minor)];
+	return table->buckets ? bucket_for(table, entry->major, entry->minor) : &table->only_bucket;
 }
 
 static void push(struct table *table, struct table_entry *entry)
@@ -50,28 +57,40 @@ static void push_chain(struct table *table, struct table_entry *entry)
 }
 
 /* Without memory the chains only get longer. */
-static void resize(struct table *table, size_t bucket_count)
+static void grow(struct table *table)
 {
+	size_t bucket_count = table->bucket_count ? 2 * table->bucket_count : FIRST_BUCKETS;
 	struct table_entry **fresh = calloc(bucket_count, sizeof(struct table_entry *));
-	struct table old = *table;
+	struct table_entry *chain = table->only_bucket;
 
 	if (!fresh)
 		return;
+	table->former = table->buckets;
+	table->moved = 0;
 	table->buckets = fresh;
 	table->bucket_count = bucket_count;
 	table->only_bucket = NULL;
-	push_chain(table, old.only_bucket);
-	for (size_t i = 0; i < old.bucket_count; i++)
-		push_chain(table, old.buckets[i]);
-	free(old.buckets);
+	push_chain(table, chain);
+}
+
+static void move_some(struct table *table)
+{
+	for (int i = 0; i < BUCKETS_PER_MOVE; i++)
+		push_chain(table, table->former[table->moved++]);
+	if (table->moved < table->bucket_count / 2)
+		return;
+	free(table->former);
+	table->former = NULL;
 }
 
 void table_insert(struct table *table, struct table_entry *entry, uint64_t major, uint64_t minor)
 {
 	entry->major = major;
 	entry->minor = minor;
-	if (++table->count > table->bucket_count)
-		resize(table, table->bucket_count ? 2 * table->bucket_count : 16);
+	if (++table->count > table->bucket_count && !table->former)
+		grow(table);
+	if (table->former)
+		move_some(table);
 	push(table, entry);
 }
 
@@ -82,7 +101,8 @@ void table_remove(struct table *table, struct table_entry *entry)
 		entry->next->from = entry->from;
 	if (--table->count == 0) {
 		free(table->buckets);
-		table->buckets = NULL;
+		free(table->former);
+		table->buckets = table->former = NULL;
 		table->bucket_count = 0;
 	}
 }
@@ -98,7 +118,7 @@ struct table_entry *table_find(const struct table *table, uint64_t major, uint64
 {
 	if (!table->buckets)
 		return search(table->only_bucket, major, minor);
-	return search(table->buckets[bucket_index(table, major, minor)], major, minor);
+	return search(*bucket_for(table, major, minor), major, minor);
 }
 
 struct table_entry *table_find_next(const struct table_entry *entry)

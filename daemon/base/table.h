@@ -1,4 +1,7 @@
-/* An intrusive hash table keyed by two integers. Insertion cannot fail. */
+/*
+ * An intrusive hash table keyed by two integers. Insertion cannot fail, and never takes long: a
+ * table that has doubled moves its entries a few buckets at a time.
+ */
 #ifndef BASE_TABLE_H
 #define BASE_TABLE_H
 
@@ -15,6 +18,8 @@ struct table {
 	struct table_entry **buckets;
 	struct table_entry *only_bucket; /* serves until there is memory for more */
 	size_t bucket_count, count;
+	struct table_entry **former; /* half as many buckets, of which @moved have been emptied */
+	size_t moved;
 	uint64_t seed;
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/table.h"
+#include "base/tree.h"
 #include "base/util.h"
 #include "internal/bitmap.h"
 #include "unit/unit.h"
@@ -41,6 +42,73 @@ START_TEST(equal_keys_keep_their_order_while_a_table_grows)
 	ck_assert_ptr_null(at);
 	for (size_t i = 0; i < array_length(entries); i++)
 		table_remove(&table, &entries[i]);
+}
+END_TEST
+
+/* An entry that has moved has another @from, unless it follows the same entry as before. */
+START_TEST(no_insertion_moves_more_than_a_few_entries)
+{
+	static struct table_entry entries[2100], before[array_length(entries)];
+	struct table table = { .seed = 3 };
+	size_t most = 0, found = 0;
+
+	for (size_t count = 0; count < array_length(entries); count++) {
+		size_t moved = 0;
+
+		memcpy(before, entries, count * sizeof(entries[0]));
+		table_insert(&table, &entries[count], count, 0);
+		for (size_t i = 0; i < count; i++)
+			moved += entries[i].from != before[i].from;
+		most = max_u64(most, moved);
+		found += table_find(&table, count / 2, 0) == &entries[count / 2];
+	}
+	ck_assert_uint_le(most, 32);
+	ck_assert_uint_eq(found, array_length(entries));
+	for (size_t i = 0; i < array_length(entries); i++)
+		table_remove(&table, &entries[i]);
+	ck_assert(!table.buckets && !table.former);
+}
+END_TEST
+
+static size_t depth_of(const struct tree_entry *entry)
+{
+	size_t depth = 0;
+
+	for (; entry; entry = entry->parent)
+		depth++;
+	return depth;
+}
+
+START_TEST(a_tree_stays_ordered_and_shallow)
+{
+	static struct tree_entry entries[30000];
+	const size_t count = array_length(entries);
+	size_t in_place = 0, deepest = 0;
+	struct tree tree = { 0 };
+	struct tree_entry *at;
+
+	/* In rising order, which is the worst for a plain search tree, and each key thrice. */
+	for (size_t i = 0; i < count; i++)
+		tree_insert(&tree, &entries[i], i / 300 * 2, i % 300 / 3 * 2);
+	for (size_t i = 0; i < 2 * count; i += 3)
+		tree_remove(&tree, &entries[i % count]);
+	ck_assert_uint_eq(tree.count, count / 3 * 2);
+	at = tree_first(&tree);
+	for (size_t i = 1; i < count; i += i % 3, at = tree_next(at)) {
+		in_place += at == &entries[i];
+		deepest = max_u64(deepest, depth_of(at));
+	}
+	ck_assert(!at && in_place == tree.count);
+	ck_assert_uint_le(deepest, 80);
+
+	ck_assert_ptr_eq(tree_find(&tree, 2, 2), &entries[304]);
+	ck_assert_ptr_null(tree_find(&tree, 2, 1));
+	ck_assert_ptr_eq(tree_seek_within(&tree, 2, 1), &entries[304]);
+	ck_assert_ptr_null(tree_seek_within(&tree, 2, 199));
+	ck_assert_ptr_eq(tree_seek(&tree, 2, 199), &entries[601]);
+	for (size_t i = 0; i < count; i++)
+		tree_remove(&tree, &entries[i * 7 % count]);
+	ck_assert(!tree.root && !tree.count);
 }
 END_TEST
 
@@ -103,6 +171,8 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_test(tests, a_table_finds_what_it_holds_and_frees_itself);
 	tcase_add_test(tests, equal_keys_keep_their_order_while_a_table_grows);
+	tcase_add_test(tests, no_insertion_moves_more_than_a_few_entries);
+	tcase_add_test(tests, a_tree_stays_ordered_and_shallow);
 	tcase_add_test(tests, a_bitmap_gives_each_mark_once_and_wakes_one_sleeper);
 	tcase_add_test(tests, a_flood_silences_its_own_topic_only);
 }
