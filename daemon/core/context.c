@@ -24,8 +24,7 @@ void context_init(struct core *core, const struct core_settings *settings,
 	};
 	/* Clients and peers choose the keys of these. */
 	struct table *seeded[] = { &core->link_channels, &core->handles_by_slot,
-				   &core->ports_by_slot, &core->ports_by_name,
-				   &core->pending_opens };
+				   &core->ports_by_slot, &core->ports_by_name };
 
 	core->settings = *settings;
 	core->ops = ops;

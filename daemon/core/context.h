@@ -8,6 +8,7 @@
 #include "base/list.h"
 #include "base/log.h"
 #include "base/table.h"
+#include "base/tree.h"
 #include "core/work.h"
 #include "internal/layout.h"
 #include "path.h"
@@ -139,7 +140,7 @@ struct core {
 
 	/* memory/ */
 	struct list tenants;
-	struct table tenants_by_uid;
+	struct tree tenants_by_uid;
 	struct table slabs; /* (pool, file offset) */
 	uint64_t memory_used_bytes, slab_count;
 	enum pressure pressure; /* on a budget that all tenants share */
@@ -155,19 +156,25 @@ struct core {
 	struct list links;
 	struct link *self;	/* joins the two ends of local channels; not among @links */
 	struct list busy_links; /* have something to send, or a path to close */
-	struct table links_by_id, links_by_name;
+	struct tree links_by_id;
+	struct table links_by_name;
+	struct tree links_by_label; /* (link_label_key(), id) */
+	uint64_t links_up;
 	struct table link_channels; /* (link, name on the wire) */
 	struct table shares;	    /* (link, uid) */
+	struct tree redials;	    /* links that back off, by their time; none before @redial_ns */
 	uint64_t redial_ns;
 	unsigned char frame[PATH_FRAME_MAX_BYTES]; /* the one being built */
 
 	/* channel/ */
 	const struct kinds *kinds;
 	struct list clients, handles;
-	struct table clients_by_id;
-	struct table handles_by_slot, ports_by_slot; /* (client, slot) */
+	struct tree clients_by_id, handles_by_id;
+	struct tree clients_by_user, handles_by_user; /* (the client's uid, id) */
+	struct table handles_by_slot, ports_by_slot;  /* (client, slot) */
 	struct table ports_by_id;
-	struct table ports_by_name, pending_opens; /* (owner, port name) */
+	struct table ports_by_name; /* (owner, port name) */
+	struct tree pending_opens;  /* likewise, oldest first */
 	struct table local_files;
 	struct list polled_clients, polled_handles; /* looked at in each turn, until @arm_ns */
 	struct list due_handles;		    /* looked at once */

@@ -5,6 +5,11 @@
 #include "core/channel/pending_open.h"
 #include "core/channel/resources.h"
 
+/* Setting a channel up may make a file or a slab. */
+#define COST_ADMISSION (COST_CHANGE + 4 * COST_SYSTEM_CALL)
+/* So many waiting opens are in a new port's backlog by the time that its app hears of it. */
+#define ADMITTED_AT_ONCE 4
+
 static struct channel *member_at(struct list *node)
 {
 	return container_of(node, struct channel, at_port.node);
@@ -77,7 +82,8 @@ static void find_port(struct channel *channel, uint32_t owner_uid, const struct 
 	struct core *core = channel->handle.core;
 	struct port *port = port_find(core, owner_uid, channel->saved.port);
 
-	if (port) {
+	/* Those that came before the port go first, unless this one cannot wait. */
+	if (port && (!work_is_queued(&port->admission) || channel->saved.nowait)) {
 		try_port(port, channel, opener->groups, opener->group_count);
 	} else if (channel->saved.nowait) {
 		channel_stop(channel, ECONNREFUSED);
@@ -110,19 +116,40 @@ void admission_begin(struct channel *channel, uint32_t owner_uid, const struct c
 		tenant_put(tenant);
 }
 
-void port_admit_waiting(struct port *port)
+/* Returns false if none waits. */
+static bool admit_oldest(struct port *port)
 {
 	struct core *core = port->client->core;
-	struct pending_open *next =
+	const struct pending_open *open =
 		pending_open_first(core, port->client->tenant->uid, port->saved.name);
 
-	while (next) {
-		const struct pending_open *open = next;
+	if (!open)
+		return false;
+	core_spend(core, COST_ADMISSION);
+	try_port(port, open->channel, open->groups, open->group_count);
+	return true;
+}
 
-		next = pending_open_next(core, open);
-		try_port(port, open->channel, open->groups, open->group_count);
+static void admit_more(struct work *work)
+{
+	struct port *port = container_of(work, struct port, admission);
+
+	if (admit_oldest(port))
+		work_queue_add(&port->client->tenant->work, work);
+	core_run_deferred(port->client->core);
+}
+
+void port_admit_waiting(struct port *port)
+{
+	int admitted = 0;
+
+	while (admitted < ADMITTED_AT_ONCE && admit_oldest(port))
+		admitted++;
+	if (admitted == ADMITTED_AT_ONCE) {
+		port->admission.step = admit_more;
+		work_queue_add(&port->client->tenant->work, &port->admission);
 	}
-	core_run_deferred(core);
+	core_run_deferred(port->client->core);
 }
 
 int port_accept(struct port *port, uint32_t index, struct cause *cause)

@@ -27,7 +27,8 @@ static struct client *client_allocate(struct core *core, uint32_t cell,
 	list_init(&client->ports);
 	pool_init(&client->pool, saved->id, tenant, on_pool_emptied);
 	list_append(&core->clients, &client->node);
-	table_insert(&core->clients_by_id, &client->by_id, saved->id, 0);
+	tree_insert(&core->clients_by_id, &client->by_id, saved->id, 0);
+	tree_insert(&core->clients_by_user, &client->by_user, saved->credentials.uid, saved->id);
 	return client;
 }
 
@@ -140,7 +141,7 @@ void client_confirm(struct client *client)
 
 struct client *client_find(struct core *core, uint64_t id)
 {
-	struct table_entry *entry = table_find(&core->clients_by_id, id, 0);
+	struct tree_entry *entry = tree_find(&core->clients_by_id, id, 0);
 
 	return entry ? container_of(entry, struct client, by_id) : NULL;
 }
@@ -206,7 +207,8 @@ void client_reap(struct client *client)
 void client_destroy(struct client *client)
 {
 	pool_destroy(&client->pool);
-	table_remove(&client->core->clients_by_id, &client->by_id);
+	tree_remove(&client->core->clients_by_id, &client->by_id);
+	tree_remove(&client->core->clients_by_user, &client->by_user);
 	list_remove(&client->node);
 	list_remove(&client->polled_node);
 	list_remove(&client->spent_node);

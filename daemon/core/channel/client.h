@@ -12,7 +12,7 @@ struct client {
 	void *host;			 /* the owner's */
 
 	struct list node, polled_node, spent_node;
-	struct table_entry by_id;
+	struct tree_entry by_id, by_user;
 	struct tenant *tenant;
 	struct charge charge;
 	struct list handles, ports;

@@ -17,6 +17,7 @@ struct handle *handle_new(struct core *core, const struct handle_type *type, uin
 	list_init(&handle->client_node);
 	list_init(&handle->turn_node);
 	list_append(&core->handles, &handle->node);
+	tree_insert(&core->handles_by_id, &handle->by_id, id, 0);
 	type->ops->init(handle);
 	return handle;
 }
@@ -34,6 +35,8 @@ static void join(struct handle *handle, struct client *client, struct tenant *pa
 	handle->client = client;
 	handle->saved.client_id = client->saved.id;
 	list_append(&client->handles, &handle->client_node);
+	tree_insert(&handle->core->handles_by_user, &handle->by_user, client->saved.credentials.uid,
+		    handle->saved.id);
 	client->handle_count++;
 	handle_charge(handle, payer);
 }
@@ -41,6 +44,7 @@ static void join(struct handle *handle, struct client *client, struct tenant *pa
 static void leave(struct handle *handle)
 {
 	list_remove(&handle->client_node);
+	tree_remove(&handle->core->handles_by_user, &handle->by_user);
 	handle->client->handle_count--;
 	handle->client = NULL;
 }
@@ -142,8 +146,16 @@ void handle_fini(struct handle *handle)
 	if (handle->client)
 		leave(handle);
 	charge_release(&handle->charge);
+	tree_remove(&handle->core->handles_by_id, &handle->by_id);
 	list_remove(&handle->node);
 	list_remove(&handle->turn_node);
+}
+
+struct handle *handle_find(struct core *core, uint64_t id)
+{
+	struct tree_entry *entry = tree_find(&core->handles_by_id, id, 0);
+
+	return entry ? container_of(entry, struct handle, by_id) : NULL;
 }
 
 struct handle *handle_in_slot(struct client *client, uint32_t slot)

@@ -84,6 +84,7 @@ struct handle {
 
 	struct list node, client_node, turn_node;
 	struct table_entry by_slot;
+	struct tree_entry by_id, by_user;
 };
 
 /* Makes one that has no client. NULL without memory. */
@@ -115,6 +116,7 @@ void handle_free(struct handle *handle);
 /* Takes it off every list, and leaves what is saved as it is. Then free() it. */
 void handle_fini(struct handle *handle);
 
+struct handle *handle_find(struct core *core, uint64_t id);
 struct handle *handle_in_slot(struct client *client, uint32_t slot);
 /* These give NULL unless there is such a handle, and it is of that @kind. */
 struct handle *handle_of_kind(struct client *client, uint32_t slot, enum handle_kind kind);

@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+static uint64_t name_key(const struct core *core, const char *port)
+{
+	return table_hash_text(&core->ports_by_name, port);
+}
+
 struct pending_open *pending_open_new(struct core *core, struct channel *channel,
 				      uint32_t owner_uid, const char *port,
 				      const struct credentials *opener)
@@ -15,8 +20,7 @@ struct pending_open *pending_open_new(struct core *core, struct channel *channel
 	open->port = port;
 	open->group_count = opener->group_count;
 	memcpy(open->groups, opener->groups, group_bytes);
-	table_insert(&core->pending_opens, &open->by_name, owner_uid,
-		     table_hash_text(&core->pending_opens, port));
+	tree_insert(&core->pending_opens, &open->by_name, owner_uid, name_key(core, port));
 	return open;
 }
 
@@ -24,34 +28,21 @@ void pending_open_free(struct core *core, struct pending_open **open)
 {
 	if (!*open)
 		return;
-	table_remove(&core->pending_opens, &(*open)->by_name);
+	tree_remove(&core->pending_opens, &(*open)->by_name);
 	free(*open);
 	*open = NULL;
 }
 
-static struct pending_open *first_from(struct table *table, struct table_entry *entry,
-				       const char *port)
+struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, const char *port)
 {
-	for (; entry; entry = table_find_newer(table, entry)) {
+	uint64_t key = name_key(core, port);
+
+	for (struct tree_entry *entry = tree_find(&core->pending_opens, owner_uid, key);
+	     entry && entry->major == owner_uid && entry->minor == key; entry = tree_next(entry)) {
 		struct pending_open *open = container_of(entry, struct pending_open, by_name);
 
 		if (strcmp(open->port, port) == 0)
 			return open;
 	}
 	return NULL;
-}
-
-struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, const char *port)
-{
-	struct table *table = &core->pending_opens;
-
-	return first_from(table, table_find_oldest(table, owner_uid, table_hash_text(table, port)),
-			  port);
-}
-
-struct pending_open *pending_open_next(struct core *core, const struct pending_open *open)
-{
-	struct table *table = &core->pending_opens;
-
-	return first_from(table, table_find_newer(table, &open->by_name), open->port);
 }

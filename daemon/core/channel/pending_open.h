@@ -9,7 +9,7 @@ struct channel;
 struct pending_open {
 	struct channel *channel;
 	const char *port; /* lies in @channel */
-	struct table_entry by_name;
+	struct tree_entry by_name;
 	uint32_t group_count;
 	uint32_t groups[]; /* the opener's */
 };
@@ -21,8 +21,7 @@ struct pending_open *pending_open_new(struct core *core, struct channel *channel
 /* Sets *@open to NULL. Harmless if it is. */
 void pending_open_free(struct core *core, struct pending_open **open);
 
-/* The oldest that waits for that port, and the one after @open. */
+/* The oldest that waits for that port, or NULL. */
 struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, const char *port);
-struct pending_open *pending_open_next(struct core *core, const struct pending_open *open);
 
 #endif

@@ -18,6 +18,20 @@ bool port_is_sound(const struct core *core, const struct saved_port *saved)
 	       saved->allow.user_count + saved->allow.group_count <= RP_ALLOW_MAX;
 }
 
+static int compare_ids(const void *left, const void *right)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void allow_sort(struct rp_allow *allow)
+{
+	qsort(allow->ids, allow->user_count, sizeof(allow->ids[0]), compare_ids);
+	qsort(allow->ids + allow->user_count, allow->group_count, sizeof(allow->ids[0]),
+	      compare_ids);
+}
+
 struct port *port_new(struct client *client, const struct saved_port *saved)
 {
 	struct core *core = client->core;
@@ -28,6 +42,8 @@ struct port *port_new(struct client *client, const struct saved_port *saved)
 		return NULL;
 	port->type = type;
 	port->saved = *saved;
+	allow_sort(&port->saved.allow);
+	work_init(&port->admission, NULL);
 	port->cell = NO_CELL;
 	port->client = client;
 	charge_set(&port->charge, client->tenant, RESOURCE_PORTS, 1);
@@ -75,6 +91,7 @@ void port_destroy(struct port *port)
 	struct core *core = port->client->core;
 
 	assert(list_empty(&port->members));
+	work_cancel(&port->admission);
 	if (port->type->fini)
 		port->type->fini(port);
 	table_remove(&core->ports_by_id, &port->by_id);
@@ -120,12 +137,9 @@ uint64_t port_identity(const struct port *port)
 	return (state_incarnation(port->client->core->state) + port->saved.id) << 1 | 1;
 }
 
-static bool contains(const uint32_t *ids, uint32_t count, uint32_t id)
+static bool contains(const uint32_t *sorted, uint32_t count, uint32_t id)
 {
-	for (uint32_t i = 0; i < count; i++)
-		if (ids[i] == id)
-			return true;
-	return false;
+	return bsearch(&id, sorted, count, sizeof(id), compare_ids);
 }
 
 bool port_allows(const struct port *port, uint32_t uid, const uint32_t *groups,
@@ -136,8 +150,8 @@ bool port_allows(const struct port *port, uint32_t uid, const uint32_t *groups,
 	if (allow->everyone || uid == port->client->tenant->uid ||
 	    contains(allow->ids, allow->user_count, uid))
 		return true;
-	for (uint32_t i = 0; i < allow->group_count; i++)
-		if (contains(groups, group_count, allow->ids[allow->user_count + i]))
+	for (uint32_t i = 0; i < group_count && allow->group_count; i++)
+		if (contains(allow->ids + allow->user_count, allow->group_count, groups[i]))
 			return true;
 	return false;
 }

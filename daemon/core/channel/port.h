@@ -28,8 +28,9 @@ struct port {
 	struct list node;
 	struct table_entry by_id, by_slot, by_name;
 	struct charge charge;
-	struct list members; /* oldest first */
-	uint32_t backlog;    /* how many of them its app is told of */
+	struct list members;   /* oldest first */
+	struct work admission; /* queued while opens that came before it still wait */
+	uint32_t backlog;      /* how many of them its app is told of */
 };
 
 /* A channel's place at a port: until it is accepted, or for as long as a service needs it. */

@@ -7,6 +7,8 @@
 #include "core/link/resume.h"
 
 #define BACKOFF_MIN_NS (10 * NS_PER_MS)
+/* Each costs the owner a socket and a connect(). */
+#define REDIALS_PER_TURN 2
 
 static bool is_needed(const struct link *link)
 {
@@ -14,9 +16,21 @@ static bool is_needed(const struct link *link)
 	       !link->core->stopping;
 }
 
+/* UINT64_MAX for never. */
+static void set_redial(struct link *link, uint64_t due_ns)
+{
+	struct core *core = link->core;
+
+	tree_remove(&core->redials, &link->by_redial);
+	link->redial_ns = due_ns;
+	if (due_ns != UINT64_MAX)
+		tree_insert(&core->redials, &link->by_redial, due_ns, 0);
+	core->redial_ns = min_u64(core->redial_ns, due_ns);
+}
+
 static void dial_now(struct link *link)
 {
-	link->redial_ns = UINT64_MAX;
+	set_redial(link, UINT64_MAX);
 	if (!is_needed(link))
 		return;
 	link->dialling = true;
@@ -37,8 +51,7 @@ void link_back_off(struct link *link)
 
 	if (!is_needed(link))
 		return;
-	link->redial_ns = core->now_ns + link->backoff_ns - jitter_ns;
-	core->redial_ns = min_u64(core->redial_ns, link->redial_ns);
+	set_redial(link, core->now_ns + link->backoff_ns - jitter_ns);
 	link->backoff_ns =
 		min_u64(max_u64(2 * link->backoff_ns, BACKOFF_MIN_NS), LINK_BACKOFF_MAX_NS);
 }
@@ -72,7 +85,8 @@ void link_attach(struct link *link, struct path *path, const struct link_terms *
 	link->last_kind = path->kind;
 	link->error = (struct cause){ 0 };
 	link->dialling = false;
-	link->redial_ns = UINT64_MAX;
+	set_redial(link, UINT64_MAX);
+	link_count_state(link);
 	link->attached_ns = link->used_ns = core->now_ns;
 	link->counters.paths++;
 	link_begin(link);
@@ -129,18 +143,16 @@ void links_start(struct core *core)
 {
 	link_begin(core->self);
 	list_for_each(node, &core->links)
-		container_of(node, struct link, node)->redial_ns = core->now_ns;
-	core->redial_ns = core->now_ns;
+		set_redial(container_of(node, struct link, node), core->now_ns);
 }
 
 void links_redial(struct core *core)
 {
-	core->redial_ns = UINT64_MAX;
-	list_for_each(node, &core->links) {
-		struct link *link = container_of(node, struct link, node);
+	struct tree_entry *first = tree_first(&core->redials);
 
-		if (link->redial_ns <= core->now_ns)
-			dial_now(link);
-		core->redial_ns = min_u64(core->redial_ns, link->redial_ns);
+	for (int i = 0; i < REDIALS_PER_TURN && first && first->major <= core->now_ns; i++) {
+		dial_now(container_of(first, struct link, by_redial));
+		first = tree_first(&core->redials);
 	}
+	core->redial_ns = first ? first->major : UINT64_MAX;
 }

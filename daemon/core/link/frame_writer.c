@@ -108,6 +108,7 @@ static uint64_t send_stream(struct link_channel *channel, struct frame_draft *dr
 	if (sent.written)
 		channel->write_fence = link->path_sent_bytes + sent.written;
 	link->counters.copied_bytes += sent.copied;
+	link_channel_count_queued(channel);
 	if (sent.written || sent.copied)
 		receiver_put_ack_if_new(&channel->receiver, channel->name, &draft->writer);
 	return sent.written + sent.copied;

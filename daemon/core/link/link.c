@@ -1,5 +1,6 @@
 #include "core/link/link.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +10,17 @@
 static uint64_t name_key(const struct core *core, const char *node)
 {
 	return table_hash_text(&core->links_by_name, node);
+}
+
+uint64_t link_label_key(const struct core *core, const char *node)
+{
+	/* An IPv4 address has no short form. */
+	size_t length = node[strspn(node, "0123456789.")] ? strcspn(node, ".") : strlen(node);
+	char label[RP_NODE_NAME_BYTES] = "";
+
+	for (size_t i = 0; i < length && i < sizeof(label) - 1; i++)
+		label[i] = (char)tolower((unsigned char)node[i]);
+	return name_key(core, label);
 }
 
 static struct link *link_allocate(struct core *core, const struct saved_link *saved, uint32_t cell)
@@ -30,7 +42,9 @@ static struct link *link_allocate(struct core *core, const struct saved_link *sa
 	list_init(&link->posted_entries);
 	if (saved->id)
 		list_append(&core->links, &link->node);
-	table_insert(&core->links_by_id, &link->by_id, saved->id, 0);
+	tree_insert(&core->links_by_id, &link->by_id, saved->id, 0);
+	tree_insert(&core->links_by_label, &link->by_label, link_label_key(core, saved->node),
+		    saved->id);
 	table_insert(&core->links_by_name, &link->by_name, name_key(core, saved->node), 0);
 	return link;
 }
@@ -67,7 +81,7 @@ struct link *link_find(struct core *core, const char *node)
 
 struct link *link_find_by_id(struct core *core, uint64_t id)
 {
-	struct table_entry *entry = table_find(&core->links_by_id, id, 0);
+	struct tree_entry *entry = tree_find(&core->links_by_id, id, 0);
 
 	return entry ? container_of(entry, struct link, by_id) : NULL;
 }
@@ -93,7 +107,9 @@ struct link *link_get(struct core *core, const char *node)
 void link_destroy(struct link *link)
 {
 	link_drop_posted(link);
-	table_remove(&link->core->links_by_id, &link->by_id);
+	tree_remove(&link->core->links_by_id, &link->by_id);
+	tree_remove(&link->core->links_by_label, &link->by_label);
+	tree_remove(&link->core->redials, &link->by_redial);
 	table_remove(&link->core->links_by_name, &link->by_name);
 	list_remove(&link->node);
 	list_remove(&link->busy_node);
@@ -107,6 +123,14 @@ enum link_state link_state(const struct link *link)
 	if (link->dialling)
 		return LINK_CONNECTING;
 	return link->error.text[0] ? LINK_DOWN : LINK_IDLE;
+}
+
+void link_count_state(struct link *link)
+{
+	bool up = link_state(link) == LINK_UP;
+
+	link->core->links_up += (uint64_t)up - link->counted_up;
+	link->counted_up = up;
 }
 
 void link_set_error(struct link *link, const char *cause)

@@ -40,7 +40,8 @@ struct link {
 	uint32_t cell;
 	void *host; /* the owner's; NULL at first */
 	struct list node, busy_node;
-	struct table_entry by_id, by_name;
+	struct tree_entry by_id, by_label, by_redial;
+	struct table_entry by_name;
 
 	struct path *path;	  /* NULL while there is none */
 	enum path_kind last_kind; /* these two are of the latest path, if counters.paths is not 0 */
@@ -49,6 +50,7 @@ struct link {
 	struct cause last_error; /* the same, but kept */
 	bool broken;		 /* @path is to be closed in the next turn */
 	bool dialling;
+	bool counted_up; /* in core->links_up */
 	uint64_t redial_ns, backoff_ns;
 	uint64_t heard_ns; /* when the peer last spoke, or the wait for it began */
 	uint64_t attached_ns;
@@ -56,6 +58,7 @@ struct link {
 
 	struct list channels; /* struct link_channel */
 	uint32_t channel_count;
+	uint64_t queued_bytes;	       /* that their apps have written, and it has not yet taken */
 	struct list pending_channels;  /* have entries to send */
 	struct list draining_channels; /* wait for a receipt that covers their writes */
 	struct list shares;	       /* tenants with data to send, in their turns */
@@ -85,12 +88,17 @@ struct link *link_find(struct core *core, const char *node);
 /* The id 0 is the node's link to itself. */
 struct link *link_find_by_id(struct core *core, uint64_t id);
 
+/* The same for all names that may mean one node: short or full, and in any letter case. */
+uint64_t link_label_key(const struct core *core, const char *node);
+
 /* Sets core->self, with no path yet. */
 int link_new_self(struct core *core);
 int link_restore(struct core *core, uint32_t cell, const struct saved_link *saved);
 void link_destroy(struct link *link);
 
 enum link_state link_state(const struct link *link);
+/* Call it after a change to @path or @broken. */
+void link_count_state(struct link *link);
 void link_set_error(struct link *link, const char *cause);
 
 /*

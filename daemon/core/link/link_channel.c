@@ -63,6 +63,7 @@ void link_channel_update(struct link_channel *channel)
 	/* Only the link's own channels hear when its path is closed. */
 	out->path = in->path = list_linked(&channel->node) && !link->broken ? link->path : NULL;
 	out->flowing = in->flowing = out->path && channel->open && link_is_ready(link);
+	link_channel_count_queued(channel);
 }
 
 void link_channel_reset(struct link_channel *channel)
@@ -110,6 +111,7 @@ void link_channel_review(struct link_channel *channel)
 		if (sender_sendable(sender) && !stream_is_parked(&sender->stream))
 			scheduler_enqueue(&channel->scheduled);
 	}
+	link_channel_count_queued(channel);
 	if (stream_has_memory(&channel->receiver.stream))
 		receiver_review(&channel->receiver);
 	link_channel_collect(channel);

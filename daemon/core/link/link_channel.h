@@ -16,7 +16,8 @@ struct link_channel {
 	struct scheduled_stream scheduled;
 	struct list node, pending_node, draining_node;
 	struct table_entry by_name;
-	bool open; /* its streams may flow */
+	bool open;	       /* its streams may flow */
+	uint64_t queued_bytes; /* its part of the link's */
 
 	/* These hold for the present path. */
 	bool announced;		  /* the other daemon knows of it */
@@ -85,6 +86,19 @@ struct wire_entry link_channel_status(const struct link_channel *channel, enum w
 
 /* Calls drained() once the path is done with its writes, which may be at once. */
 void link_channel_drain(struct link_channel *channel);
+
+/* Brings the link's count up to date, after its sender has been given bytes or has sent some. */
+static inline void link_channel_count_queued(struct link_channel *channel)
+{
+	const struct sender *sender = &channel->sender;
+	bool counts = list_linked(&channel->node) && !sender->stream.reader_gone;
+	uint64_t bytes = counts ? sender->stream.head - sender->sent : 0;
+
+	if (bytes == channel->queued_bytes)
+		return;
+	channel->link->queued_bytes += bytes - channel->queued_bytes;
+	channel->queued_bytes = bytes;
+}
 
 /* Whether the path may still read bytes of its sender. */
 static inline bool link_channel_is_being_read(const struct link_channel *channel)

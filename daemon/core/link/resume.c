@@ -35,6 +35,7 @@ void link_break(struct link *link, const char *cause)
 	if (!link->path || link->broken || link_is_self(link))
 		return;
 	link->broken = true;
+	link_count_state(link);
 	list_for_each(node, &link->channels)
 		link_channel_update(channel_at(node));
 	link_kick(link);
@@ -55,6 +56,7 @@ void link_close_path(struct link *link)
 	link->path = NULL;
 	link_drop_posted(link);
 	link->broken = link->leaving = link->listed = link->peer_listed = false;
+	link_count_state(link);
 	list_for_each(node, &link->channels) {
 		link_channel_reset(channel_at(node));
 		link_channel_update(channel_at(node));

@@ -15,7 +15,7 @@ static const struct {
 
 struct tenant *tenant_get(struct core *core, const struct credentials *credentials)
 {
-	struct table_entry *entry = table_find(&core->tenants_by_uid, credentials->uid, 0);
+	struct tree_entry *entry = tree_find(&core->tenants_by_uid, credentials->uid, 0);
 	struct tenant *tenant;
 
 	if (entry) {
@@ -29,7 +29,7 @@ struct tenant *tenant_get(struct core *core, const struct credentials *credentia
 		work_queue_init(&tenant->work, &core->work);
 		list_init(&tenant->node);
 		list_append(&core->tenants, &tenant->node);
-		table_insert(&core->tenants_by_uid, &tenant->by_uid, tenant->uid, 0);
+		tree_insert(&core->tenants_by_uid, &tenant->by_uid, tenant->uid, 0);
 	}
 	/* A bare uid says less than was known: an override may hang on a group. */
 	if (!entry || credentials->group_count)
@@ -47,7 +47,7 @@ void tenant_put(struct tenant *tenant)
 {
 	if (--tenant->references)
 		return;
-	table_remove(&tenant->core->tenants_by_uid, &tenant->by_uid);
+	tree_remove(&tenant->core->tenants_by_uid, &tenant->by_uid);
 	work_queue_fini(&tenant->work);
 	list_remove(&tenant->node);
 	free(tenant);

@@ -28,7 +28,7 @@ struct quota {
 struct tenant {
 	struct core *core;
 	struct list node;
-	struct table_entry by_uid;
+	struct tree_entry by_uid;
 	uint32_t uid, references;
 	struct tenant_limits limits;
 	struct quota quotas[RESOURCES];

@@ -125,6 +125,7 @@ struct channel *rig_add_channel(struct rig *rig, struct client *client, uint64_t
 	/* Without the rings and the record of a real open, so that a test can afford very many. */
 	handle->client = client;
 	list_append(&client->handles, &handle->client_node);
+	tree_insert(&rig->core->handles_by_user, &handle->by_user, client->tenant->uid, id);
 	client->handle_count++;
 	return channel;
 }
