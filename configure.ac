@@ -16,6 +16,10 @@ AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
+dnl Before glibc 2.34, these parts of it are libraries of their own.
+AC_SEARCH_LIBS([timer_create], [rt])
+AC_SEARCH_LIBS([dlopen], [dl])
+
 PKG_CHECK_MODULES([RDMA], [libibverbs librdmacm])
 PKG_CHECK_MODULES([EVENT], [libevent >= 2.1])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])

@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2034
 # Installing packages and building, for quickstart and .ci/run. Use it from the top of the tree.
 
-build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libibverbs-dev librdmacm-dev
-	ibverbs-providers libevent-dev libyaml-dev libsodium-dev libjansson-dev libsystemd-dev)
+library_packages=(libibverbs-dev librdmacm-dev libevent-dev libyaml-dev libsodium-dev libjansson-dev libsystemd-dev)
+build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config ibverbs-providers "${library_packages[@]}")
 demo_packages=("${build_packages[@]}" jq)
 test_packages=("${demo_packages[@]}" check git iproute2 procps)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 ibverbs-utils systemd)
@@ -93,6 +93,16 @@ provide_ruff() {
 	fi
 	ln -sf "$prefix/bin/ruff" "$tool_cache/ruff"
 	PATH=$tool_cache:$PATH
+}
+
+# Sets $sysroot to the headers and libraries of glibc 2.28, as RHEL 8 has them. Needs micromamba.
+provide_old_glibc() {
+	local prefix=$tool_cache/glibc-2.28
+	sysroot=$prefix/x86_64-conda-linux-gnu/sysroot
+	[[ ! -e $sysroot/usr/lib64/libc.so ]] || return 0
+	echo "Installing glibc 2.28 into $prefix"
+	rm -rf "$prefix"
+	quietly micromamba create -y -p "$prefix" --override-channels -c conda-forge sysroot_linux-64=2.28
 }
 
 # quietly COMMAND...: shows its output only if it fails.

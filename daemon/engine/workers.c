@@ -175,8 +175,7 @@ void workers_drain(struct workers *workers)
 		while (workers->lanes[JOB_MEMORY].jobs)
 			pthread_cond_wait(&workers->progress, &workers->lock);
 		while (workers->lanes[JOB_LOOKUP].jobs &&
-		       !pthread_cond_clockwait(&workers->progress, &workers->lock, CLOCK_MONOTONIC,
-					       &end))
+		       !pthread_cond_timedwait(&workers->progress, &workers->lock, &end))
 			continue;
 		pthread_mutex_unlock(&workers->lock);
 	} while (workers_collect(workers));
@@ -196,6 +195,16 @@ static int lane_init(struct workers *workers, enum job_lane which, unsigned int 
 	return err;
 }
 
+static void monotonic_cond_init(pthread_cond_t *cond)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(cond, &attributes);
+	pthread_condattr_destroy(&attributes);
+}
+
 int workers_new(struct host *host, struct workers **result)
 {
 	struct workers *workers = malloc(sizeof(*workers));
@@ -205,13 +214,13 @@ int workers_new(struct host *host, struct workers **result)
 		return -ENOMEM;
 	*workers = (struct workers){
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.progress = PTHREAD_COND_INITIALIZER,
 		.lanes = { { .queued = PTHREAD_COND_INITIALIZER },
 			   { .queued = PTHREAD_COND_INITIALIZER } },
 		.references = 1,
 		.signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 	};
 	err = workers->signal_fd < 0 ? -errno : 0;
+	monotonic_cond_init(&workers->progress);
 	list_init(&workers->finished);
 	sched_getaffinity(0, sizeof(workers->cpus), &workers->cpus);
 

@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/syscalls.h"
 #include "base/util.h"
 
 static const int fatal_signals[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGABRT, SIGXCPU };
@@ -31,7 +32,7 @@ static void on_fatal_signal(int number, siginfo_t *info, void *context)
 	stack_t stack;
 
 	(void)context;
-	if (gettid() == getpid() && !sigaltstack(NULL, &stack)) {
+	if (own_thread_id() == getpid() && !sigaltstack(NULL, &stack)) {
 		const struct crash_guard *guard = stack.ss_sp;
 
 		if (!sent || info->si_code == SI_TIMER || info->si_pid == getpid())

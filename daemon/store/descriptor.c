@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/syscalls.h"
 #include "base/util.h"
 
 #define RESERVE_MAX 8192
@@ -54,7 +55,7 @@ static void close_interrupted(int fd)
 	sigset_t interrupt, before;
 	timer_t timer;
 
-	event.sigev_notify_thread_id = gettid();
+	event.sigev_notify_thread_id = own_thread_id();
 	if (sigaction(SIGRTMIN, &action, NULL) || timer_create(CLOCK_MONOTONIC, &event, &timer)) {
 		close(fd);
 		return;

@@ -1,6 +1,7 @@
 /* What a child inherits: nothing. */
 #include <pthread.h>
 
+#include "base/syscalls.h"
 #include "system/harness/calling.h"
 
 TEST(inherited_handles_fail_and_closing_them_harms_nobody, ON_ALL)
@@ -86,7 +87,7 @@ static void *serve(void *context)
 {
 	struct serving *serving = context;
 
-	serving->thread_id = gettid();
+	serving->thread_id = own_thread_id();
 	EXPECT_OK(rp_unserve(must_serve(serving->client, NULL), 0));
 	return NULL;
 }

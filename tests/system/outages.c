@@ -2,8 +2,8 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
+#include "base/syscalls.h"
 #include "system/harness/broadcast.h"
 #include "system/harness/calling.h"
 #include "system/harness/holdings.h"

@@ -2,6 +2,7 @@
 #include <poll.h>
 #include <pthread.h>
 
+#include "base/syscalls.h"
 #include "poll/poller.h"
 #include "system/harness/stream.h"
 
@@ -19,7 +20,7 @@ static void *worker_main(void *context)
 {
 	struct worker *worker = context;
 
-	worker->id = gettid();
+	worker->id = own_thread_id();
 	worker->work(worker);
 	return NULL;
 }

@@ -11,6 +11,15 @@
 #define SETTINGS SCENE_SETTINGS "peer_timeout_s: 300\n"
 #define STOPS_MAX 10000
 
+/* PTRACE_GET_SYSCALL_INFO and the start of what it gives, which glibc 2.28 does not declare. */
+#define GET_SYSCALL_INFO 0x420e
+#define SYSCALL_ENTRY 1
+struct syscall_info {
+	uint8_t op;
+	uint32_t architecture;
+	uint64_t instruction, stack, number;
+};
+
 static void kill_into_new(struct daemon *daemon, const char *before)
 {
 	daemon_install(daemon, NEW);
@@ -150,14 +159,14 @@ static bool leaves_a_mark(uint64_t number)
 /* Runs @worker until it next enters or leaves such a call. */
 static void run_to_mark(pid_t worker, uint64_t *number)
 {
-	struct __ptrace_syscall_info call;
+	struct syscall_info call;
 
 	do {
 		EXPECT_SYSCALL(ptrace(PTRACE_SYSCALL, worker, NULL, NULL));
 		await_stop(worker);
-		EXPECT_SYSCALL(ptrace(PTRACE_GET_SYSCALL_INFO, worker, sizeof(call), &call));
-		if (call.op == PTRACE_SYSCALL_INFO_ENTRY)
-			*number = call.entry.nr;
+		EXPECT_SYSCALL(ptrace(GET_SYSCALL_INFO, worker, sizeof(call), &call));
+		if (call.op == SYSCALL_ENTRY)
+			*number = call.number;
 	} while (!leaves_a_mark(*number));
 }
 
