@@ -56,6 +56,7 @@ static void view_memory(const struct column *lines, const json_t *memory)
 		{ "USER", "uid", view_user },
 		{ "MEMORY", "memory_bytes", view_bytes },
 		{ "ELASTIC", "elastic_bytes", view_bytes },
+		{ "SCOPES", "scope_bytes", view_bytes },
 		{ "LIMIT", "limits.memory_bytes", view_bytes },
 		{ "CLIENTS", "clients", view_text },
 		{ "PORTS", "ports", view_text },

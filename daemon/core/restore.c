@@ -69,19 +69,6 @@ static int restore_port(struct core *core, uint32_t cell, struct record *record)
 	return 0;
 }
 
-static int restore_scopes(struct core *core, uint32_t cell, struct record *record)
-{
-	struct saved_scopes saved;
-	struct port *port;
-
-	record_get(record, &saved, sizeof(saved));
-	port = port_find_by_id(core, saved.port_id);
-	if (!port)
-		return -ENOENT;
-	return producer_of(port) ? producer_restore_scopes(producer_of(port), cell, &saved)
-				 : -EBADMSG;
-}
-
 static bool handle_is_sound(struct client *client, const struct saved_handle *saved)
 {
 	const struct list *handles = &client->core->handles;
@@ -212,7 +199,7 @@ static int restore_records(struct core *core, struct cause *cause)
 		{ STATE_CLIENT, "client", restore_client, NULL },
 		{ STATE_SLAB, "slab", restore_slab, slab_rank },
 		{ STATE_PORT, "port", restore_port, NULL },
-		{ STATE_SCOPES, "scope table", restore_scopes, NULL },
+		{ STATE_SCOPES, "scope table", producer_restore_scopes, NULL },
 		{ STATE_HANDLE, "channel", restore_handle, handle_rank },
 	};
 	int err = 0;

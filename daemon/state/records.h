@@ -53,7 +53,10 @@ struct saved_topic {
 
 #define SCOPE_RANGES_MAX 128
 
-/* The scopes that have ended at one producer's port, as sorted, disjoint ranges. */
+/*
+ * Some of the scopes that have ended at one producer's port, which may have many such records. The
+ * part may end behind the last range. A struct saved_scopes_payer follows.
+ */
 struct saved_scopes {
 	uint64_t port_id;
 	uint32_t count, reserved;
@@ -62,6 +65,10 @@ struct saved_scopes {
 		int32_t status; /* 0 if they were cleaned up */
 		uint32_t reserved;
 	} ranges[SCOPE_RANGES_MAX];
+};
+
+struct saved_scopes_payer {
+	uint32_t is_not_owner, uid;
 };
 
 /*

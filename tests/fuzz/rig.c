@@ -99,7 +99,9 @@ void rig_stop(struct rig *rig)
 
 void rig_poll(struct rig *rig)
 {
-	for (int turn = 0; turn < 8 && core_poll(rig->core); turn++)
+	for (int turn = 0; (turn < 8 || (turn < 256 && work_is_waiting(&rig->core->work))) &&
+			   core_poll(rig->core);
+	     turn++)
 		rig_finish_releases(rig);
 }
 

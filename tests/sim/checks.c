@@ -2,6 +2,7 @@
 #include "core/services/allocation.h"
 #include "core/services/rendezvous/fetch.h"
 #include "core/services/rendezvous/offer.h"
+#include "core/services/rendezvous/scopes.h"
 #include "core/services/topics/feed.h"
 #include "sim/world.h"
 
@@ -30,16 +31,23 @@ static bool loan_covers(const struct handle *borrower, const struct operation *o
 	       file_offset + length <= buffer->file_offset + buffer->length;
 }
 
+static bool is_among(const struct handle *supply, const struct list *readers)
+{
+	list_for_each(node, readers)
+		if (container_of(node, struct offer_reader, node)->entry->handle == supply)
+			return true;
+	return false;
+}
+
 static const struct offer *offer_read_by(const struct handle *supply)
 {
 	list_for_each(entry, &supply->client->handles) {
 		const struct handle *handle = container_of(entry, struct handle, client_node);
 
-		if (handle->type != &offer_type)
-			continue;
-		list_for_each(reader, &offer_of(handle)->readers)
-			if (container_of(reader, struct offer_reader, node)->handle == supply)
-				return offer_of(handle);
+		if (handle->type == &offer_type &&
+		    (is_among(supply, &offer_of(handle)->readers) ||
+		     is_among(supply, &offer_of(handle)->stopped_readers)))
+			return offer_of(handle);
 	}
 	return NULL;
 }
@@ -179,24 +187,25 @@ static void check_offsets(struct node *node, const struct channel *channel)
 		"the receiving offsets of a channel on %s are out of order", node->name);
 }
 
-static bool has_scope_table(struct port *port)
-{
-	return producer_of(port) && producer_of(port)->scopes;
-}
-
-/* A scope table is charged, but never refused. With a NULL @tenant, counts them all. */
-static uint64_t scope_table_bytes(struct node *node, const struct tenant *tenant)
+/* The first page of scopes at a port is never refused to its owner. NULL stands for all owners. */
+static uint64_t unrefusable_bytes(struct node *node, const struct tenant *tenant)
 {
 	uint64_t tables = 0;
 
 	list_for_each(entry, &node->core->clients) {
 		struct client *client = container_of(entry, struct client, node);
 
-		list_for_each(port, &client->ports)
-			tables += has_scope_table(container_of(port, struct port, node)) &&
+		list_for_each(at, &client->ports) {
+			struct producer *producer =
+				producer_of(container_of(at, struct port, node));
+
+			tables += producer && producer->scopes &&
 				  (!tenant || tenant == client->tenant);
+		}
 	}
-	return tables * 3 * sizeof(struct saved_scopes);
+	list_for_each(entry, &node->core->rendezvous->closing_scopes)
+		tables++;
+	return tables * scopes_page_bytes();
 }
 
 /* A lowered limit, or a restart, may leave more in use than is allowed. */
@@ -206,7 +215,9 @@ static void check_limits(struct node *node)
 
 	if (world->disturbed || world->plan.faults & (1U << FAULT_SQUEEZE))
 		return;
-	require(world, node->core->memory_used_bytes <= node->settings.memory_bytes,
+	require(world,
+		node->core->memory_used_bytes <=
+			node->settings.memory_bytes + unrefusable_bytes(node, NULL),
 		"%s exceeds its budget", node->name);
 	list_for_each(entry, &node->core->tenants) {
 		const struct tenant *tenant = container_of(entry, struct tenant, node);
@@ -216,7 +227,7 @@ static void check_limits(struct node *node)
 				tenant->quotas[i].used <=
 					tenant->limits.most[i] +
 						(i == RESOURCE_MEMORY
-							 ? scope_table_bytes(node, tenant)
+							 ? unrefusable_bytes(node, tenant)
 							 : 0),
 				"uid %u exceeds its quota of kind %d on %s", tenant->uid, i,
 				node->name);
@@ -225,9 +236,10 @@ static void check_limits(struct node *node)
 
 void check_invariants(struct node *node)
 {
-	uint64_t charged = 0, held = scope_table_bytes(node, NULL);
+	uint64_t charged = 0, held = node->state.tables[STATE_SCOPES].used * scopes_page_bytes();
 
 	check_limits(node);
+	markets_check_scopes(node);
 
 	list_for_each(entry, &node->core->clients) {
 		struct client *client = container_of(entry, struct client, node);

@@ -1,6 +1,7 @@
 /* The producer, which only holds the port, and the verdicts that end its scopes. */
 #include <errno.h>
 
+#include "core/services/rendezvous/producer.h"
 #include "sim/world.h"
 
 static bool is_deserted(const struct market *market)
@@ -65,8 +66,7 @@ void market_judge_scope(struct market *market, const struct job *job, uint32_t s
 			int32_t status)
 {
 	struct world *world = market->venue.owner->world;
-	/* A table that overflows forgets the statuses of its lowest scopes. */
-	bool forgotten = market->overflows && !status, caused = forgotten;
+	bool caused = false;
 
 	for (uint32_t i = 0; i < market->verdict_count; i++) {
 		const struct verdict *verdict = &market->verdicts[i];
@@ -78,12 +78,50 @@ void market_judge_scope(struct market *market, const struct job *job, uint32_t s
 		return;
 	require(world, caused, "%s is told of a verdict with status %d that nobody gave", job->name,
 		status);
-	require(world,
-		forgotten || !market->statuses[scope] || market->statuses[scope] == status + 1,
+	require(world, !market->statuses[scope] || market->statuses[scope] == status + 1,
 		"%s is told of another verdict than the first", job->name);
-	if (!forgotten)
-		market->statuses[scope] = status + 1;
+	market->statuses[scope] = status + 1;
 	market->ended[scope] = true;
+}
+
+/* The scope that it ends in the @turn, counted from 0, after its first. */
+static uint64_t extra_scope(const struct verdict *verdict, uint32_t turn)
+{
+	return SCOPES + 1 + verdict->index * (EXTRA_SCOPES + 1) + 2 * turn % EXTRA_SCOPES;
+}
+
+static void check_extras(const struct verdict *verdict, const struct producer *producer)
+{
+	struct world *world = verdict->job.task.app->world;
+
+	for (uint32_t turn = 0; turn < verdict->extras; turn++) {
+		int32_t status = 0;
+		bool ended = producer_check_scope(producer, extra_scope(verdict, turn), &status);
+
+		/* The one that it has asked for last may have ended or not. */
+		require(world, turn + 1 == verdict->given || ended == (turn + 1 < verdict->given),
+			"%s finds that a scope has %s", verdict->job.name,
+			ended ? "ended by itself" : "revived");
+		require(world, !ended || status == verdict->status,
+			"%s finds a scope with another status", verdict->job.name);
+	}
+}
+
+void markets_check_scopes(struct node *node)
+{
+	for (uint32_t i = 0; i < node->world->plan.market_count; i++) {
+		const struct market *market = &node->world->markets[i];
+		const struct app *owner = market->venue.owner;
+		struct port *port =
+			port_find(node->core, owner->credentials.uid, market->venue.port);
+
+		if (owner->node != node || owner->hostile || !producer_of(port) ||
+		    port_identity(port) != market->identity)
+			continue;
+		for (uint32_t j = 0; j < market->verdict_count; j++)
+			if (!market->verdicts[j].job.task.app->hostile)
+				check_extras(&market->verdicts[j], producer_of(port));
+	}
 }
 
 static void verdict_conclude(struct verdict *verdict, int error)
@@ -104,15 +142,17 @@ static void verdict_conclude(struct verdict *verdict, int error)
 		job_end(job);
 		return;
 	}
-	if (verdict->given == SCOPE_RANGES_MAX)
-		count(job->task.app->world, EVENT_SCOPES_OVERFLOWED);
+	if (verdict->given == SCOPE_RANGES_MAX + 2)
+		count(job->task.app->world, EVENT_SCOPE_TABLE_GREW);
+	if (verdict->given == verdict->extras)
+		count(job->task.app->world, EVENT_SCOPES_MERGED);
 	actor_wake(&job->task.actor);
 }
 
 static void verdict_step(struct job *job)
 {
 	struct verdict *verdict = container_of(job, struct verdict, job);
-	uint64_t scope = verdict->given ? SCOPES + 2 * verdict->given : verdict->scope;
+	uint64_t scope = verdict->given ? extra_scope(verdict, verdict->given - 1) : verdict->scope;
 
 	if (!job->slot)
 		job_request(job, RP_REQUEST_OPEN,

@@ -9,6 +9,7 @@
 #define FETCHES_MAX 5
 #define VERDICTS_MAX 2
 #define SCOPES 3
+#define EXTRA_SCOPES (2 * SCOPE_RANGES_MAX + 9)
 
 /* What offers and fetches have in common. */
 struct deal {
@@ -50,7 +51,10 @@ struct verdict {
 	struct market *market;
 	uint32_t scope;
 	int32_t status;
-	uint32_t extras; /* further scopes that it ends, so that the table overflows */
+	/* Further scopes that it ends: first every other one, and then those between, which merge.
+	 */
+	uint32_t extras;
+	uint32_t index;
 	uint32_t given;
 };
 
@@ -59,7 +63,6 @@ struct market {
 	struct venue venue;
 	uint32_t index;
 	uint64_t lifetime_ns; /* its port closes after so long, unless this is 0 */
-	bool overflows;
 	uint64_t identity;
 
 	/* For each scope: whether some app has been told of its end; and its status + 1, or 0. */
@@ -77,6 +80,10 @@ extern const struct job_ops producer_ops, verdict_ops, offer_ops, fetch_ops;
 /* Fails the run unless @scope may have ended with @status, as all others have been told. */
 void market_judge_scope(struct market *market, const struct job *job, uint32_t scope,
 			int32_t status);
+
+/* Fails the run unless the producers on @node hold the extra scopes that have ended, and no others.
+ */
+void markets_check_scopes(struct node *node);
 
 /* The note begins with the offer's index. */
 void offer_note(const struct offerer *offer, unsigned char *bytes);

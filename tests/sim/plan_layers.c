@@ -121,8 +121,8 @@ static void plan_verdict(struct world *world, struct market *market, uint32_t in
 	verdict->market = market;
 	verdict->scope = (uint32_t)random_below(world, SCOPES);
 	verdict->status = one_in(world, 3) ? 0 : 1 + (int32_t)index;
-	verdict->extras = one_in(world, 40) ? SCOPE_RANGES_MAX + 4 : 0;
-	market->overflows |= verdict->extras;
+	verdict->extras = one_in(world, 8) ? EXTRA_SCOPES : 0;
+	verdict->index = index;
 }
 
 static void plan_market(struct world *world, uint32_t index)

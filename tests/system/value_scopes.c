@@ -100,7 +100,7 @@ static long long charged_bytes(struct daemon *daemon)
 
 TEST(a_late_request_revives_no_scope, ON_HOST)
 {
-	/* Far more than the table holds, and none next to another. */
+	/* Far more than one page of the table holds, and none next to another. */
 	const uint64_t count = 1000;
 	struct market market = market_start(rig, LARGE_BYTES);
 	struct rp_transfer *offer = market_offer(&market, 0, LARGE_BYTES, NULL);
@@ -112,7 +112,7 @@ TEST(a_late_request_revives_no_scope, ON_HOST)
 	EXPECT_NUMBER(bytes, >, before);
 	for (uint64_t i = 1; i < count; i++)
 		EXPECT_OK(rp_scope_close(market.producer, 2 * i));
-	EXPECT_NUMBER(charged_bytes(rig->b), ==, bytes);
+	EXPECT_NUMBER(charged_bytes(rig->b), >, bytes);
 	EXPECT_RESULT(outcome_of(offer), -ESTALE);
 	WAIT_UNTIL(rp_transfer_wait(fetch, NULL, 0) == -ESTALE);
 	for (uint64_t i = 0; i < count; i += count / 10) {
@@ -122,4 +122,78 @@ TEST(a_late_request_revives_no_scope, ON_HOST)
 	offer = market_offer(&market, 2 * count - 3, 8, NULL);
 	market_take(&market, 2 * count - 3, 8);
 	EXPECT_OK(outcome_of(offer));
+}
+
+TEST(a_scope_that_nobody_ended_never_ends, ON_HOST)
+{
+	struct rp_transfer *offer;
+	struct market market;
+
+	rig_start_supervised(rig, "");
+	market = market_open(rig, LARGE_BYTES);
+	offer = market_offer(&market, 2, 8, NULL);
+	EXPECT_OK(rp_scope_abort(market.buyer, &market.address, 1, 1, STATUS, PATIENCE_MS));
+	for (uint64_t scope = 10; scope <= 3000; scope += 10)
+		EXPECT_OK(rp_scope_close(market.producer, scope));
+	daemon_kill(rig->b);
+	market_take(&market, 2, 8);
+	EXPECT_OK(outcome_of(offer));
+	expect_abort(market_ask(&market, 1));
+	for (uint64_t scope = 10; scope <= 3000; scope += 230) {
+		EXPECT_RESULT(outcome_of(market_ask(&market, scope)), -ESTALE);
+		offer = market_offer(&market, scope + 1, 8, NULL);
+		market_take(&market, scope + 1, 8);
+		EXPECT_OK(outcome_of(offer));
+	}
+}
+
+static json_t *share_of(struct daemon *daemon, uid_t uid)
+{
+	return find_row(field(ctl_json(daemon, NULL, "memory"), "tenants"), "uid",
+			text(daemon->rig, "%u", uid));
+}
+
+TEST(a_stranger_pays_for_the_scopes_that_it_aborts, ON_HOST | AS_ROOT)
+{
+	struct rp_client *stranger;
+	struct rp_transfer *offer;
+	struct market market;
+	long long owners_bytes;
+	uint64_t scope = 0;
+	int err;
+
+	rig_start(rig, text(rig, "limits: {users: {%u: {memory: 128K}}}\n", BOB->uid));
+	market = market_open(rig, LARGE_BYTES);
+	market.address = address_of(rig, &(struct user){ .uid = getuid() }, "values");
+	owners_bytes = number_field(share_of(rig->b, getuid()), "memory_bytes");
+	stranger = rig_connect_as(rig->a, BOB);
+	while (!(err = rp_scope_abort(stranger, &market.address, 1, scope, STATUS, PATIENCE_MS)))
+		EXPECT_NUMBER(scope += 2, <, 128 * KIB);
+	EXPECT_RESULT(err, -EDQUOT);
+	EXPECT_NUMBER(number_field(share_of(rig->b, getuid()), "memory_bytes"), ==, owners_bytes);
+
+	/* What it has ended stays so when it leaves, at its expense. What it could not is live. */
+	rig_disconnect(rig, stranger);
+	expect_abort(market_ask(&market, scope - 2));
+	offer = market_offer(&market, scope, 8, NULL);
+	market_take(&market, scope, 8);
+	EXPECT_OK(outcome_of(offer));
+	EXPECT_OK(rp_scope_close(market.producer, scope));
+	EXPECT_NUMBER(number_field(share_of(rig->b, BOB->uid), "memory_bytes"), <=, 128 * KIB);
+	rp_producer_close(market.producer);
+	WAIT_UNTIL(!share_of(rig->b, BOB->uid));
+}
+
+TEST(a_close_returns_once_all_offers_of_its_scope_have_failed, ON_SHM)
+{
+	const size_t count = 3000;
+	struct market market = market_start(rig, LARGE_BYTES);
+	struct rp_transfer **offers = rig_alloc(rig, count * sizeof(struct rp_transfer *));
+
+	for (size_t i = 0; i < count; i++)
+		EXPECT_OK(rp_offer(market.producer, i % 3 == 0, text(rig, "%zu", i), VALUE(),
+				   OFFER_OPTIONS(.flags = RP_TRANSFER_ASYNC), &offers[i]));
+	EXPECT_OK(rp_scope_close(market.producer, 0));
+	for (size_t i = count; i-- > 0;)
+		EXPECT_RESULT(rp_transfer_wait(offers[i], NULL, 0), i % 3 ? -ESTALE : -EAGAIN);
 }

@@ -64,6 +64,8 @@ static void try_port(struct port *port, struct channel *channel, const uint32_t 
 	struct saved_channel *saved = &channel->saved;
 
 	pending_open_free(channel->handle.core, &channel->pending_open);
+	if (refusal == EINPROGRESS)
+		return;
 	if (refusal) {
 		channel_stop(channel, refusal);
 		return;

@@ -51,7 +51,10 @@ struct channel_type {
 	void (*take_terms)(struct channel *channel, const struct channel_terms *terms);
 	/* Answers an open in place of a port: calls channel_admit(), or stops it. */
 	void (*answer)(struct channel *channel, uint32_t owner_uid);
-	/* Returns 0, or the positive errno value with which the open ends. */
+	/*
+	 * Returns 0, or the positive errno value with which the open ends. After EINPROGRESS it
+	 * goes on waiting, until its type stops it.
+	 */
 	int (*admit)(struct channel *channel, struct port *port);
 	/* It has opened or stopped, or the other end's stream has ended or has all arrived. */
 	void (*changed)(struct channel *channel);

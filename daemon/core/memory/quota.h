@@ -34,6 +34,7 @@ struct tenant {
 	struct quota quotas[RESOURCES];
 	struct work_queue work; /* what it has the loop do */
 	uint64_t sent_bytes, received_bytes;
+	uint64_t scope_ranges, scope_bytes; /* of ended scopes; part of its memory */
 	double rate_credit_bytes;
 	uint64_t rate_refill_ns;
 	uint64_t elastic_rings; /* counted while memory is being rebalanced */

@@ -53,18 +53,16 @@ int services_init(struct core *core)
 {
 	core->kinds = &kinds;
 	core->topics = calloc(1, sizeof(*core->topics));
-	core->rendezvous = calloc(1, sizeof(*core->rendezvous));
+	core->rendezvous = rendezvous_new();
 	if (!core->topics || !core->rendezvous)
 		return -ENOMEM;
 	/* Clients and peers choose the keys. */
 	core->topics->inputs.seed = core->settings.hash_seed;
-	for (enum value_side side = 0; side < VALUE_SIDES; side++)
-		core->rendezvous->waiting[side].seed = core->settings.hash_seed;
 	return 0;
 }
 
 void services_fini(struct core *core)
 {
 	free(core->topics);
-	free(core->rendezvous);
+	rendezvous_free(core->rendezvous);
 }

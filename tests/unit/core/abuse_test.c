@@ -119,13 +119,14 @@ START_TEST(a_batch_of_verdicts_fails_the_fetches_of_its_scopes_alone)
 	for (uint64_t i = 0; i < CROWD; i++)
 		peer_opens(CROWD_ID + i,
 			   (struct wire_entry){ .role = RP_ROLE_FETCH, .subject = i });
-	for (uint64_t i = 1; i < CROWD; i += 2)
+	/* Each of these users takes a record, and the rig has few. */
+	for (uint64_t i = 1; i < CROWD; i += 4)
 		peer_opens(CROWD_ID + CROWD + i, (struct wire_entry){ .role = RP_ROLE_SCOPE_END,
 								      .subject = i,
 								      .status = i });
 	listen_as(RP_ROLE_FETCH);
 	for (uint64_t i = 0; i < CROWD; i++)
-		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.status, i % 2 ? i : 0);
+		ck_assert_int_eq(opened_by_peer(CROWD_ID + i)->saved.status, i % 4 == 1 ? i : 0);
 }
 END_TEST
 

@@ -21,3 +21,7 @@ tests_unit_core_record_test_SOURCES = tests/unit/core/record_test.c $(FUZZ_RIG)
 tests_unit_core_record_test_LDADD = libring.la $(UNIT_LIBS)
 tests_unit_core_version1_test_SOURCES = tests/unit/core/version1_test.c $(SAMPLE_SOURCE) $(FUZZ_RIG)
 tests_unit_core_version1_test_LDADD = libring.la $(UNIT_LIBS)
+
+CORE_TESTS += tests/unit/core/scopes_test
+tests_unit_core_scopes_test_SOURCES = tests/unit/core/scopes_test.c $(FUZZ_RIG)
+tests_unit_core_scopes_test_LDADD = libring.la $(UNIT_LIBS)

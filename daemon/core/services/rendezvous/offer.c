@@ -4,15 +4,18 @@
 #include "core/channel/slot.h"
 #include "core/services/allocation.h"
 
+/* How many supplies an offer matches, or stops, before others have a turn. */
+#define SUPPLIES_PER_TURN 16
+
 static bool is_on_offer(struct producer *producer, const struct value_name *name)
 {
-	const struct value_entry *entry = producer_find(producer, VALUE_OFFERED, name);
+	struct value_entry *entry = producer_find(producer, VALUE_OFFERED, name);
 
-	if (!entry)
+	if (!entry || producer_enforce_scope(entry))
 		return false;
 	/* The app may have withdrawn it a moment ago. */
 	slot_refresh(entry->handle);
-	return entry->findable;
+	return entry->producer;
 }
 
 static void offer_show(struct handle *handle)
@@ -61,13 +64,14 @@ void offer_settle(struct offer_reader *reader, enum fetch_outcome outcome)
 
 	if (!reader->has_fetch)
 		return;
+	producer_enforce_scope(&offer->entry);
 	reader->has_fetch = false;
 	offer->fetches_set_aside--;
 	handle_wake(&offer->handle);
 	if (outcome == FETCH_GIVEN_BACK || !offer->saved.fetches_left)
 		return;
 	offer->saved.fetches_left--;
-	offer->saved.last_counted_id = reader->handle->saved.id;
+	offer->saved.last_counted_id = reader->entry->handle->saved.id;
 	offer->saved.in_doubt |= outcome == FETCH_IN_DOUBT;
 	/* At once, since the consumer may already have told the producer to offer it anew. */
 	if (!end_if_all_fetched(offer))
@@ -90,6 +94,7 @@ static void offer_init(struct handle *handle)
 
 	operation_init(&offer->operation, on_ended);
 	list_init(&offer->readers);
+	list_init(&offer->stopped_readers);
 	offer->entry = (struct value_entry){ .handle = handle,
 					     .name = &offer->saved.name,
 					     .side = VALUE_OFFERED,
@@ -168,33 +173,58 @@ static void offer_start(struct handle *handle)
 	if (operation_has_ended(&offer->operation))
 		return;
 	operation_start(&offer->operation, handle->core);
-	producer_add(producer, &offer->entry, true);
+	producer_add(producer, &offer->entry);
 }
 
-/* Its fetches go to the supplies that wait, oldest first. */
-static void match_supplies(struct offer *offer)
+/* Its fetches go to the supplies that wait, oldest first. Returns whether more may remain. */
+static bool match_supplies(struct offer *offer)
 {
+	unsigned int matched = 0;
+
 	while (offer->saved.fetches_left > offer->fetches_set_aside) {
 		struct value_entry *oldest =
 			producer_find(offer->entry.producer, VALUE_WANTED, &offer->saved.name);
 
 		if (!oldest)
-			return;
+			break;
+		if (matched++ == SUPPLIES_PER_TURN)
+			return true;
+		core_spend(offer->handle.core, COST_CHANGE);
 		oldest->match(oldest, &offer->entry);
 	}
+	return false;
+}
+
+/* Returns whether more remain. */
+static bool stop_readers(struct offer *offer)
+{
+	for (unsigned int i = 0; i < SUPPLIES_PER_TURN && !list_empty(&offer->readers); i++) {
+		struct offer_reader *reader =
+			list_first(&offer->readers, struct offer_reader, node);
+
+		list_append(&offer->stopped_readers, &reader->node);
+		core_spend(offer->handle.core, COST_CHANGE);
+		if (!producer_enforce_scope(reader->entry))
+			handle_stop(reader->entry->handle, ECONNRESET);
+	}
+	return !list_empty(&offer->readers);
+}
+
+static bool has_readers(const struct offer *offer)
+{
+	return !list_empty(&offer->readers) || !list_empty(&offer->stopped_readers);
 }
 
 static bool offer_serve(struct handle *handle)
 {
 	struct offer *offer = offer_of(handle);
 
-	if (!operation_has_ended(&offer->operation)) {
-		match_supplies(offer);
-		return false;
-	}
-	list_for_each(node, &offer->readers)
-		handle_stop(container_of(node, struct offer_reader, node)->handle, ECONNRESET);
-	if (list_empty(&offer->readers) && !(handle->progress & RP_PROGRESS_QUIET)) {
+	producer_enforce_scope(&offer->entry);
+	if (!operation_has_ended(&offer->operation))
+		return match_supplies(offer);
+	if (stop_readers(offer))
+		return true;
+	if (!has_readers(offer) && !(handle->progress & RP_PROGRESS_QUIET)) {
 		operation_set_buffer(&offer->operation, NULL, 0);
 		handle_save(handle);
 		slot_show_progress(handle, RP_PROGRESS_QUIET);
@@ -221,7 +251,7 @@ static void offer_close(struct handle *handle, bool died)
 
 static bool offer_is_unused(const struct handle *handle)
 {
-	return list_empty(&offer_of(handle)->readers);
+	return !has_readers(offer_of(handle));
 }
 
 static void offer_release(struct handle *handle)

@@ -13,14 +13,14 @@ struct offer {
 	struct operation operation;
 	struct saved_offer saved;
 	struct value_entry entry;
-	struct list readers;	    /* it keeps its buffer while there are any */
-	uint64_t fetches_set_aside; /* for them */
+	struct list readers, stopped_readers; /* it keeps its buffer while there are any */
+	uint64_t fetches_set_aside;	      /* for them */
 };
 
-/* A supply's hold on an offer. The offer stops @handle if it ends first. */
+/* A supply's hold on an offer. The offer stops the supply if it ends first. */
 struct offer_reader {
-	struct offer *offer; /* or NULL */
-	struct handle *handle;
+	struct offer *offer;	   /* or NULL */
+	struct value_entry *entry; /* the supply's */
 	struct list node;
 	bool has_fetch; /* one is set aside for it */
 };

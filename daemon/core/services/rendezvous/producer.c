@@ -5,14 +5,21 @@
 
 #include "core/services/rendezvous/scopes.h"
 
-/* The table, and its two saved copies. */
-#define SCOPES_BYTES (3 * sizeof(struct saved_scopes))
+struct rendezvous *rendezvous_new(void)
+{
+	struct rendezvous *rendezvous = malloc(sizeof(*rendezvous));
 
-struct ended_scopes {
-	struct saved_scopes saved;
-	uint32_t cell;
-	struct charge charge;
-};
+	if (rendezvous)
+		list_init(&rendezvous->closing_scopes);
+	return rendezvous;
+}
+
+void rendezvous_free(struct rendezvous *rendezvous)
+{
+	if (rendezvous)
+		scopes_free_closing(&rendezvous->closing_scopes);
+	free(rendezvous);
+}
 
 struct producer *producer_of(struct port *port)
 {
@@ -25,170 +32,160 @@ static struct core *core_of(const struct producer *producer)
 	return producer->port.client->core;
 }
 
-static struct table *table_of(const struct producer *producer, enum value_side side)
+static struct value_entry *entry_at(struct tree_entry *at)
 {
-	return &core_of(producer)->rendezvous->waiting[side];
+	return at ? container_of(at, struct value_entry, by_name) : NULL;
 }
 
-static uint64_t name_key(const struct table *table, const struct value_name *name)
+/* Seeded, because clients and peers choose the keys. */
+static uint64_t hash_of(const struct producer *producer, const struct value_name *name)
 {
-	return table_hash_text(table, name->key) + name->scope;
+	return table_hash_text(&(struct table){ .seed = core_of(producer)->settings.hash_seed },
+			       name->key);
 }
 
 int producer_check_scope(const struct producer *producer, uint64_t scope, int32_t *status)
 {
-	return producer->scopes ? scopes_look_up(&producer->scopes->saved, scope, status) : 0;
+	return scopes_look_up(producer->scopes, scope, status);
 }
 
-static void enforce_scope(struct value_entry *entry)
+bool producer_enforce_scope(struct value_entry *entry)
 {
 	int32_t status = 0;
-	int error = producer_check_scope(entry->producer, entry->name->scope, &status);
+	int error = entry->producer
+			    ? producer_check_scope(entry->producer, entry->name->scope, &status)
+			    : 0;
 
 	if (error)
 		entry->fail(entry, (uint32_t)error, status);
+	return error;
 }
 
-void producer_add(struct producer *producer, struct value_entry *entry, bool findable)
+void producer_add(struct producer *producer, struct value_entry *entry)
 {
-	struct table *table = table_of(producer, entry->side);
 	const struct value_entry *offered;
 
 	entry->producer = producer;
-	entry->findable = findable;
-	list_init(&entry->node);
-	list_append(&producer->entries, &entry->node);
-	if (findable)
-		table_insert(table, &entry->by_name, producer->port.saved.id,
-			     name_key(table, entry->name));
-	enforce_scope(entry);
-	offered = entry->findable ? producer_find(producer, VALUE_OFFERED, entry->name) : NULL;
+	tree_insert(&producer->entries[entry->side], &entry->by_name, entry->name->scope,
+		    hash_of(producer, entry->name));
+	if (producer_enforce_scope(entry) || entry->side == VALUE_MATCHED)
+		return;
+	offered = entry->side == VALUE_OFFERED
+			  ? entry
+			  : producer_find(producer, VALUE_OFFERED, entry->name);
 	if (offered)
 		handle_wake(offered->handle);
 }
 
 void producer_hide(struct value_entry *entry)
 {
-	if (entry->findable)
-		table_remove(table_of(entry->producer, entry->side), &entry->by_name);
-	entry->findable = false;
+	struct producer *producer = entry->producer;
+
+	if (entry->side == VALUE_MATCHED)
+		return;
+	if (producer) {
+		tree_remove(&producer->entries[entry->side], &entry->by_name);
+		tree_insert(&producer->entries[VALUE_MATCHED], &entry->by_name, entry->name->scope,
+			    0);
+	}
+	entry->side = VALUE_MATCHED;
 }
 
 void producer_remove(struct value_entry *entry)
 {
-	if (!entry->producer)
-		return;
-	producer_hide(entry);
-	list_remove(&entry->node);
+	if (entry->producer)
+		tree_remove(&entry->producer->entries[entry->side], &entry->by_name);
 	entry->producer = NULL;
 }
 
 struct value_entry *producer_find(struct producer *producer, enum value_side side,
 				  const struct value_name *name)
 {
-	struct table *table = table_of(producer, side);
-	struct table_entry *at =
-		table_find_oldest(table, producer->port.saved.id, name_key(table, name));
+	uint64_t hash = hash_of(producer, name);
 
-	for (; at; at = table_find_newer(table, at)) {
-		struct value_entry *entry = container_of(at, struct value_entry, by_name);
-
-		if (entry->name->scope == name->scope && strcmp(entry->name->key, name->key) == 0)
-			return entry;
-	}
+	for (struct tree_entry *at = tree_find(&producer->entries[side], name->scope, hash);
+	     at && at->major == name->scope && at->minor == hash; at = tree_next(at))
+		if (strcmp(entry_at(at)->name->key, name->key) == 0)
+			return entry_at(at);
 	return NULL;
 }
 
-int producer_restore_scopes(struct producer *producer, uint32_t cell,
-			    const struct saved_scopes *saved)
+struct value_entry *producer_any_in_scope(const struct producer *producer, uint64_t scope)
 {
-	if (producer->scopes || saved->count >= SCOPE_RANGES_MAX)
-		return -EBADMSG;
-	producer->scopes = calloc(1, sizeof(*producer->scopes));
-	if (!producer->scopes)
-		return -ENOMEM;
-	producer->scopes->saved = *saved;
-	producer->scopes->cell = cell;
-	charge_set(&producer->scopes->charge, producer->port.client->tenant, RESOURCE_MEMORY,
-		   SCOPES_BYTES);
-	return 0;
+	struct tree_entry *at = NULL;
+
+	for (enum value_side side = 0; side < VALUE_SIDES && !at; side++)
+		at = tree_seek_within(&producer->entries[side], scope, 0);
+	return entry_at(at);
 }
 
-/* A port has one table at most, so the limit on ports bounds them, and this needs no quota. */
 static bool provide_scopes(struct producer *producer)
 {
-	struct state *state = core_of(producer)->state;
-	uint32_t cell;
-
-	if (producer->scopes)
-		return true;
-	if (state_allocate(state, STATE_SCOPES, &cell))
-		return false;
-	if (producer_restore_scopes(producer, cell,
-				    &(struct saved_scopes){ .port_id = producer->port.saved.id }))
-		state_erase(state, STATE_SCOPES, cell);
+	if (!producer->scopes)
+		producer->scopes =
+			scopes_new(producer->port.client->tenant, producer->port.saved.id);
 	return producer->scopes;
 }
 
-bool producer_end_scope(struct producer *producer, uint64_t scope, int32_t status)
+int producer_end_scope(struct producer *producer, uint64_t scope, int32_t status,
+		       struct tenant *payer, struct cause *cause)
 {
-	struct core *core = core_of(producer);
 	int32_t earlier;
 
 	if (producer_check_scope(producer, scope, &earlier))
-		return true;
+		return 0;
 	if (!provide_scopes(producer))
-		return false;
-	scopes_add(&producer->scopes->saved, scope, status);
-	state_save(core->state, STATE_SCOPES, producer->scopes->cell, &producer->scopes->saved,
-		   sizeof(producer->scopes->saved));
-	/* One pass over the entries serves all the scopes that a frame ends. */
-	core_defer(core, &producer->enforce_scopes);
-	return true;
+		return core_out_of_memory(cause);
+	return scopes_add(producer->scopes, scope, status, payer, cause);
 }
 
-static void enforce_scopes(struct deferred_work *work)
+int producer_restore_scopes(struct core *core, uint32_t cell, struct record *record)
 {
-	list_for_each(node, &container_of(work, struct producer, enforce_scopes)->entries)
-		enforce_scope(container_of(node, struct value_entry, node));
-}
+	struct saved_scopes_payer payer;
+	struct producer *producer;
+	struct saved_scopes saved;
+	struct port *port;
+	int err;
 
-static void producer_init(struct port *port)
-{
-	struct producer *producer = producer_of(port);
-
-	list_init(&producer->entries);
-	list_init(&producer->enforce_scopes.node);
-	producer->enforce_scopes.run = enforce_scopes;
+	record_get(record, &saved, sizeof(saved));
+	record_get(record, &payer, sizeof(payer));
+	/* First, because the page may be saved again, without what a later release has added. */
+	err = record_end(record);
+	if (err)
+		return err;
+	port = port_find_by_id(core, saved.port_id);
+	producer = producer_of(port);
+	if (!producer)
+		return port ? -EBADMSG : -ENOENT;
+	if (!provide_scopes(producer))
+		return -ENOMEM;
+	return scopes_restore_page(producer->scopes, cell, &saved, &payer);
 }
 
 static void producer_close(struct port *port)
 {
 	struct producer *producer = producer_of(port);
+	struct value_entry *entry;
 
-	if (producer->scopes)
-		state_erase(core_of(producer)->state, STATE_SCOPES, producer->scopes->cell);
-	list_for_each(node, &producer->entries) {
-		struct value_entry *entry = container_of(node, struct value_entry, node);
-
-		entry->fail(entry, ECONNRESET, 0);
-	}
+	for (enum value_side side = 0; side < VALUE_SIDES; side++)
+		while ((entry = entry_at(tree_first(&producer->entries[side]))))
+			if (!producer_enforce_scope(entry))
+				entry->fail(entry, ECONNRESET, 0);
+	scopes_discard(producer->scopes, &core_of(producer)->rendezvous->closing_scopes);
+	producer->scopes = NULL;
 }
 
 static void producer_fini(struct port *port)
 {
 	struct producer *producer = producer_of(port);
 
-	assert(list_empty(&producer->entries));
-	list_remove(&producer->enforce_scopes.node);
-	if (producer->scopes)
-		charge_release(&producer->scopes->charge);
-	free(producer->scopes);
+	for (enum value_side side = 0; side < VALUE_SIDES; side++)
+		assert(!producer->entries[side].count);
+	scopes_free(producer->scopes);
 }
 
 const struct port_type producer_port_type = {
 	.bytes = sizeof(struct producer),
-	.init = producer_init,
 	.close = producer_close,
 	.fini = producer_fini,
 };

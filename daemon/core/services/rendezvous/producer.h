@@ -5,25 +5,25 @@
 #ifndef CORE_SERVICES_RENDEZVOUS_PRODUCER_H
 #define CORE_SERVICES_RENDEZVOUS_PRODUCER_H
 
+#include "base/tree.h"
 #include "core/channel/handle.h"
 #include "core/channel/port.h"
 
 enum value_side {
 	VALUE_OFFERED,
 	VALUE_WANTED,
+	VALUE_MATCHED, /* a supply that looks for no offer any more */
 	VALUE_SIDES
 };
 
-/* The sides are kept apart, so that a crowd of fetches does not slow the search for an offer. */
 struct rendezvous {
-	struct table waiting[VALUE_SIDES];
+	struct list closing_scopes; /* the tables of ports that have closed */
 };
 
 struct producer {
 	struct port port;
-	struct list entries;
-	struct ended_scopes *scopes; /* NULL until one has ended */
-	struct deferred_work enforce_scopes;
+	struct tree entries[VALUE_SIDES]; /* (scope, hash of the key), oldest first */
+	struct scope_table *scopes;	  /* NULL until one has ended */
 };
 
 /* An offer's or a supply's place at its producer. */
@@ -37,12 +37,15 @@ struct value_entry {
 	void (*match)(struct value_entry *entry, struct value_entry *offered);
 
 	struct producer *producer; /* or NULL */
-	struct list node;
-	bool findable;
-	struct table_entry by_name;
+	struct tree_entry by_name;
 };
 
 extern const struct port_type producer_port_type;
+
+/* NULL without memory. */
+struct rendezvous *rendezvous_new(void);
+/* No producer is left. Harmless for NULL. */
+void rendezvous_free(struct rendezvous *rendezvous);
 
 /* NULL unless @port is a producer's. */
 struct producer *producer_of(struct port *port);
@@ -51,19 +54,31 @@ struct producer *producer_of(struct port *port);
  * Adds @entry, whose fields up to @match are set, and wakes the offer of that name. Fails it
  * instead if its scope has ended.
  */
-void producer_add(struct producer *producer, struct value_entry *entry, bool findable);
-/* These two are harmless if repeated. The first leaves it subject to the end of its scope. */
+void producer_add(struct producer *producer, struct value_entry *entry);
+/* These two are harmless if repeated. The first makes a supply VALUE_MATCHED. */
 void producer_hide(struct value_entry *entry);
 void producer_remove(struct value_entry *entry);
-/* The oldest that can be found. */
+/* The oldest of that name. */
 struct value_entry *producer_find(struct producer *producer, enum value_side side,
 				  const struct value_name *name);
 
 /* 0 if @scope is live; else ESTALE, or ECONNABORTED and its *@status. */
 int producer_check_scope(const struct producer *producer, uint64_t scope, int32_t *status);
-/* Only the first end of a scope counts. Its entries fail in core_run_deferred(). False if full. */
-bool producer_end_scope(struct producer *producer, uint64_t scope, int32_t status);
-int producer_restore_scopes(struct producer *producer, uint32_t cell,
-			    const struct saved_scopes *saved);
+/*
+ * Only the first end of a scope counts, and @payer pays for it. Gives -EDQUOT or -ENOMEM. The
+ * entries in it stay until each is passed to producer_enforce_scope().
+ */
+int producer_end_scope(struct producer *producer, uint64_t scope, int32_t status,
+		       struct tenant *payer, struct cause *cause);
+/* One of the entries in @scope, or NULL. */
+struct value_entry *producer_any_in_scope(const struct producer *producer, uint64_t scope);
+/*
+ * Fails @entry if it stands in a scope that has ended, and says whether it did. Call it before
+ * anything else decides how an entry ends, so that all in a scope seem to fail at once.
+ */
+bool producer_enforce_scope(struct value_entry *entry);
+
+/* Restores a record of STATE_SCOPES; -ENOENT if its port is gone. */
+int producer_restore_scopes(struct core *core, uint32_t cell, struct record *record);
 
 #endif

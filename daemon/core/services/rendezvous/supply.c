@@ -71,7 +71,7 @@ static void supply_init(struct channel *channel)
 					      .side = VALUE_WANTED,
 					      .fail = on_entry_failed,
 					      .match = on_match };
-	supply->reader.handle = &channel->handle;
+	supply->reader.entry = &supply->entry;
 	list_init(&supply->reader.node);
 }
 
@@ -133,11 +133,13 @@ static void supply_start(struct channel *channel)
 	if (channel_is_stopped(channel))
 		return;
 	if (!channel->at_port.port || matched != !!supply->reader.offer ||
-	    (matched && !borrow_value(supply)))
+	    (matched && !borrow_value(supply))) {
 		channel_stop(channel, ECONNRESET);
-	else
-		producer_add(producer_of(channel->at_port.port), &supply->entry,
-			     !matched && !channel->saved.peer_end.read_error);
+		return;
+	}
+	if (matched || channel->saved.peer_end.read_error)
+		producer_hide(&supply->entry);
+	producer_add(producer_of(channel->at_port.port), &supply->entry);
 }
 
 static void supply_changed(struct channel *channel)
