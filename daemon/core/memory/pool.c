@@ -390,13 +390,18 @@ void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint6
 	slab_release(slab);
 }
 
+void pool_set_payer(struct slab *slab, struct tenant *payer)
+{
+	if (slab->charge.tenant == payer)
+		return;
+	slab->saved.payer_uid = payer->uid;
+	slab_save(slab);
+	slab_charge(slab, payer, slab->charge.amount);
+}
+
 void pool_adopt(struct slab *slab)
 {
-	if (slab->charge.tenant == slab->pool->tenant)
-		return;
-	slab->saved.payer_uid = slab->pool->tenant->uid;
-	slab_save(slab);
-	slab_charge(slab, slab->pool->tenant, slab->charge.amount);
+	pool_set_payer(slab, slab->pool->tenant);
 }
 
 static bool is_pow2_within(uint64_t value, uint64_t least, uint64_t most)

@@ -61,7 +61,9 @@ void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint6
 struct slab *pool_slab_of(struct pool *pool, uint64_t chunk_id);
 /* Where the daemon sees @file_offset, which lies in @slab. */
 void *slab_address(const struct slab *slab, uint64_t file_offset);
-/* Makes the pool's own tenant pay for @slab. Checks no limit. */
+/* Makes @payer pay for @slab. Checks no limit. */
+void pool_set_payer(struct slab *slab, struct tenant *payer);
+/* The same for the pool's own tenant. */
 void pool_adopt(struct slab *slab);
 
 int pool_restore_slab(struct pool *pool, uint32_t cell, const struct saved_slab *saved,
