@@ -103,7 +103,7 @@ void handle_own_stream(struct handle *handle, struct stream *stream, uint64_t li
 
 	stream->pool = &handle->client->pool;
 	stream->payer = handle->charge.tenant;
-	if (settings->region_per_channel)
+	if (settings->region_per_channel || handle->has_own_slabs)
 		stream->group = handle->saved.id;
 	else if (settings->domain_per_peer)
 		stream->group = link_id;

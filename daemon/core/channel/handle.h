@@ -75,6 +75,7 @@ struct handle {
 	uint32_t progress;     /* RP_PROGRESS_* */
 	struct client *client; /* NULL for an open that waits for a listener, or was refused */
 	struct charge charge;  /* one of its payer's channels */
+	bool has_own_slabs;    /* its payer may change, so its rings share no slab with others */
 
 	struct rp_slot *slot;	    /* NULL unless an app holds it */
 	struct sender *app_writes;  /* the stream whose head is in the slot, or NULL */
