@@ -1,6 +1,7 @@
 /*
- * Admin connections. Callers with a request wait in one queue, which is served a request at a time
- * with a pause after each, so that reports take a bounded share of the loop however many are asked.
+ * Admin connections. Callers with a request wait in one queue, which is served a request at a time.
+ * A long answer is made in pieces, with pauses among them, so that reports take a bounded share
+ * of the loop, in short spells, however many are asked for and however long they are.
  */
 #include "control/admin.h"
 
@@ -38,6 +39,7 @@ struct caller {
 	int fd;
 	struct event *readable;
 	struct credentials credentials;
+	bool privileged; /* when it connected */
 	uint32_t number; /* of the request being answered */
 
 	struct link *ping_link;
@@ -51,8 +53,11 @@ struct admin {
 	struct exporter *exporter;
 	struct list callers, queue, pings;
 	struct event *turn;
-	uint64_t started_ns, resume_ns;
-	char json[RP_ADMIN_JSON_MAX_BYTES];
+	uint64_t started_ns;
+	struct admin_pace pace;
+	struct caller *serving; /* has had only a part of @call made */
+	struct admin_call call;
+	char page[RP_ADMIN_JSON_MAX_BYTES], json[RP_ADMIN_JSON_MAX_BYTES];
 };
 
 static bool is_privileged(const struct admin *admin, const struct credentials *credentials)
@@ -65,6 +70,8 @@ static void caller_free(struct caller *caller)
 {
 	if (caller->task)
 		caller->task->caller = NULL;
+	if (caller->admin->serving == caller)
+		caller->admin->serving = NULL;
 	if (caller->used_fabric)
 		fabric_leave(caller->admin->setup.fabric, caller);
 	list_remove(&caller->node);
@@ -85,8 +92,12 @@ static bool send_reply(struct admin *admin, int fd, int result, struct admin_cal
 	};
 	struct iovec parts[] = { { &reply, sizeof(reply) }, { admin->json, 0 } };
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = array_length(parts) };
-	size_t length = json_dumpb(call->answer, admin->json, sizeof(admin->json), JSON_COMPACT);
+	size_t length = call->page_bytes;
 
+	if (length)
+		parts[1].iov_base = call->page;
+	else
+		length = json_dumpb(call->answer, admin->json, sizeof(admin->json), JSON_COMPACT);
 	if (result == 0 && length > 0 && length <= sizeof(admin->json))
 		parts[1].iov_len = length;
 	else if (result == 0)
@@ -251,38 +262,50 @@ static int check_request(struct admin_call *call, size_t length)
 	return 0;
 }
 
+static void caller_answer(struct caller *caller)
+{
+	struct admin *admin = caller->admin;
+	int err = commands[admin->call.request.command].answer(&admin->call);
+
+	admin->serving = err == -EINPROGRESS ? caller : NULL;
+	if (!admin->serving)
+		caller_reply(caller, err, &admin->call);
+}
+
 static void caller_serve(struct caller *caller)
 {
 	struct admin *admin = caller->admin;
-	struct admin_call call = {
+	struct admin_call *call = &admin->call;
+	ssize_t length;
+	int err;
+
+	*call = (struct admin_call){
 		.setup = &admin->setup,
 		.started_ns = admin->started_ns,
 		.uid = caller->credentials.uid,
 		.privileged = is_privileged(admin, &caller->credentials),
+		.page = admin->page,
 	};
-	ssize_t length =
-		recv(caller->fd, &call.request, sizeof(call.request), MSG_DONTWAIT | MSG_TRUNC);
-	int err;
-
+	length = recv(caller->fd, &call->request, sizeof(call->request), MSG_DONTWAIT | MSG_TRUNC);
 	if (length <= 0) {
 		caller_free(caller);
 		return;
 	}
-	caller->number = call.request.header.number;
-	err = check_request(&call, (size_t)length);
+	caller->number = call->request.header.number;
+	err = check_request(call, (size_t)length);
 	if (err)
-		caller_reply(caller, err, &call);
-	else if (commands[call.request.command].start)
-		commands[call.request.command].start(caller, &call);
+		caller_reply(caller, err, call);
+	else if (commands[call->request.command].start)
+		commands[call->request.command].start(caller, call);
 	else
-		caller_reply(caller, commands[call.request.command].answer(&call), &call);
+		caller_answer(caller);
 }
 
 static void schedule_turn(struct admin *admin)
 {
-	struct timeval delay = admin_time_until(admin->resume_ns);
+	struct timeval delay = admin_time_until(admin->pace.resume_ns);
 
-	if (!list_empty(&admin->queue) && !evtimer_pending(admin->turn, NULL))
+	if ((admin->serving || !list_empty(&admin->queue)) && !evtimer_pending(admin->turn, NULL))
 		evtimer_add(admin->turn, &delay);
 }
 
@@ -290,16 +313,18 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 {
 	struct admin *admin = context;
 	uint64_t start_ns = admin_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct caller *caller;
 
 	(void)fd;
 	(void)what;
-	if (list_empty(&admin->queue))
-		return;
-	caller = list_first(&admin->queue, struct caller, wait_node);
-	list_remove(&caller->wait_node);
-	caller_serve(caller);
-	admin->resume_ns = admin_resume_ns(start_ns);
+	if (admin->serving) {
+		caller_answer(admin->serving);
+	} else if (!list_empty(&admin->queue)) {
+		struct caller *caller = list_first(&admin->queue, struct caller, wait_node);
+
+		list_remove(&caller->wait_node);
+		caller_serve(caller);
+	}
+	admin_pace_count(&admin->pace, start_ns);
 	schedule_turn(admin);
 }
 
@@ -326,7 +351,7 @@ static bool has_room(const struct admin *admin, const struct credentials *creden
 		const struct caller *caller = container_of(node, struct caller, node);
 
 		own += caller->credentials.uid == credentials->uid;
-		users += !is_privileged(admin, &caller->credentials);
+		users += !caller->privileged;
 	}
 	if (is_privileged(admin, credentials))
 		return own < CALLERS_PER_ADMIN;
@@ -358,6 +383,7 @@ void admin_adopt(struct admin *admin, int fd, const struct credentials *credenti
 	caller->admin = admin;
 	caller->fd = fd;
 	caller->credentials = *credentials;
+	caller->privileged = is_privileged(admin, credentials);
 	list_init(&caller->node);
 	list_init(&caller->wait_node);
 	list_append(&admin->callers, &caller->node);

@@ -10,8 +10,13 @@
 #include "internal/admin.h"
 
 #define ADMIN_PAUSE_PER_WORK 3
+/* Until they have done this much, pieces follow each other at one for each turn of the loop. */
+#define ADMIN_WORK_PER_PAUSE_NS NS_PER_MS
 
-/* A command returns 0 and sets @answer, or a negative errno and sets @cause. */
+/*
+ * A command returns 0 and sets @answer, or a negative errno and sets @cause. One whose answer takes
+ * long writes it into @page instead, and returns -EINPROGRESS to be called again in a later turn.
+ */
 struct admin_call {
 	const struct admin_setup *setup;
 	uint64_t started_ns; /* of this daemon */
@@ -20,7 +25,10 @@ struct admin_call {
 	struct rp_admin_request request;
 
 	json_t *answer; /* owned; NULL after a success means that memory ran out */
-	uint64_t next;
+	char *page;	/* RP_ADMIN_JSON_MAX_BYTES of room */
+	size_t page_bytes;
+	uint64_t next;	  /* the key of the last item in it; in the end, 0 if no other follows */
+	bool has_heading; /* the family of metrics that @next lies in */
 	struct cause cause;
 };
 
@@ -33,14 +41,23 @@ static inline uint64_t admin_clock_ns(clockid_t clock)
 	return (uint64_t)now.tv_sec * NS_PER_S + (uint64_t)now.tv_nsec;
 }
 
+/* Keeps reports to their share of the loop. */
+struct admin_pace {
+	uint64_t worked_ns; /* since the last pause */
+	uint64_t resume_ns; /* when they may go on */
+};
+
 /*
- * When reports may go on, after one that began at @start_ns of CLOCK_THREAD_CPUTIME_ID. That is
- * processor time, so that being stopped or preempted earns no pause.
+ * Counts a piece that began at @start_ns of CLOCK_THREAD_CPUTIME_ID. That is processor time, so
+ * that being stopped or preempted earns no pause.
  */
-static inline uint64_t admin_resume_ns(uint64_t start_ns)
+static inline void admin_pace_count(struct admin_pace *pace, uint64_t start_ns)
 {
-	return admin_clock_ns(CLOCK_MONOTONIC) +
-	       ADMIN_PAUSE_PER_WORK * (admin_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+	pace->worked_ns += admin_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+	if (pace->worked_ns < ADMIN_WORK_PER_PAUSE_NS)
+		return;
+	pace->resume_ns = admin_clock_ns(CLOCK_MONOTONIC) + ADMIN_PAUSE_PER_WORK * pace->worked_ns;
+	pace->worked_ns = 0;
 }
 
 static inline struct timeval admin_time_until(uint64_t then_ns)

@@ -64,17 +64,25 @@ static json_t *describe_client(const struct admin_item *item)
 	return admin_object(fields, array_length(fields));
 }
 
+static struct admin_item client_after(const struct admin_call *call, uint64_t key)
+{
+	struct core *core = call->setup->core;
+	struct tree_entry *entry =
+		admin_seek(call, &core->clients_by_id, &core->clients_by_user, key);
+	struct client *client;
+
+	if (!entry)
+		return (struct admin_item){ 0 };
+	client = call->privileged ? container_of(entry, struct client, by_id)
+				  : container_of(entry, struct client, by_user);
+	return (struct admin_item){ client->saved.id, client };
+}
+
 int admin_clients(struct admin_call *call)
 {
-	struct admin_page page = { .call = call };
+	static const struct admin_listing clients = { client_after, describe_client };
 
-	list_for_each(node, &call->setup->core->clients) {
-		struct client *client = container_of(node, struct client, node);
-
-		if (admin_may_see(call, client->saved.credentials.uid))
-			admin_page_add(&page, client->saved.id, client);
-	}
-	return admin_page_answer(&page, describe_client);
+	return admin_page_write(call, &clients);
 }
 
 /* ESHUTDOWN is how the services' handles end in good order. */
@@ -157,35 +165,25 @@ static json_t *describe_channel(const struct admin_item *item)
 	return describe_reported(item->object, &report);
 }
 
-static void add_channels(struct admin_page *page, const struct client *client)
+static struct admin_item channel_after(const struct admin_call *call, uint64_t key)
 {
-	list_for_each(node, &client->handles) {
-		struct handle *handle = container_of(node, struct handle, client_node);
+	struct core *core = call->setup->core;
+	struct tree_entry *entry =
+		admin_seek(call, &core->handles_by_id, &core->handles_by_user, key);
+	struct handle *handle;
 
-		admin_page_add(page, handle->saved.id, handle);
-	}
+	if (!entry)
+		return (struct admin_item){ 0 };
+	handle = call->privileged ? container_of(entry, struct handle, by_id)
+				  : container_of(entry, struct handle, by_user);
+	return (struct admin_item){ handle->saved.id, handle };
 }
 
 int admin_channels(struct admin_call *call)
 {
-	struct core *core = call->setup->core;
-	struct admin_page page = { .call = call };
+	static const struct admin_listing channels = { channel_after, describe_channel };
 
-	if (call->privileged) {
-		list_for_each(node, &core->handles) {
-			struct handle *handle = container_of(node, struct handle, node);
-
-			admin_page_add(&page, handle->saved.id, handle);
-		}
-	} else {
-		list_for_each(node, &core->clients) {
-			const struct client *client = container_of(node, struct client, node);
-
-			if (client->saved.credentials.uid == call->uid)
-				add_channels(&page, client);
-		}
-	}
-	return admin_page_answer(&page, describe_channel);
+	return admin_page_write(call, &channels);
 }
 
 static int refuse_id(struct admin_call *call, const char *kind)
@@ -197,21 +195,18 @@ static int refuse_id(struct admin_call *call, const char *kind)
 
 int admin_close(struct admin_call *call)
 {
-	list_for_each(node, &call->setup->core->handles) {
-		struct handle *handle = container_of(node, struct handle, node);
-		struct handle_report report;
+	struct handle *handle = handle_find(call->setup->core, call->request.id);
+	struct handle_report report;
 
-		if (handle->saved.id != call->request.id)
-			continue;
-		handle_report(handle, &report);
-		log_info(call->setup->host->log, "admin-close",
-			 "uid %u closed channel %" PRIu64 " (port %s, node %s)", call->uid,
-			 handle->saved.id, report.port, report.node);
-		handle_reset(handle);
-		call->answer = json_object();
-		return 0;
-	}
-	return refuse_id(call, "channel");
+	if (!handle)
+		return refuse_id(call, "channel");
+	handle_report(handle, &report);
+	log_info(call->setup->host->log, "admin-close",
+		 "uid %u closed channel %" PRIu64 " (port %s, node %s)", call->uid,
+		 handle->saved.id, report.port, report.node);
+	handle_reset(handle);
+	call->answer = json_object();
+	return 0;
 }
 
 int admin_drop(struct admin_call *call)

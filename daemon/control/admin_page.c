@@ -2,45 +2,69 @@
 
 #include <errno.h>
 
-void admin_page_add(struct admin_page *page, uint64_t key, void *object)
-{
-	size_t index;
+#define OPENING "{\"items\":["
+#define CLOSING "]}"
+/* What admin_page_put() may add after a value. */
+#define SYNTAX_BYTES 16
 
-	if (key <= page->call->request.id)
-		return;
-	if (page->count == ADMIN_PAGE_ITEMS) {
-		page->more = true;
-		if (key > page->items[page->count - 1].key)
-			return;
-		page->count--;
-	}
-	/* Items mostly come in order. */
-	for (index = page->count++; index > 0 && page->items[index - 1].key > key; index--)
-		page->items[index] = page->items[index - 1];
-	page->items[index] = (struct admin_item){ key, object };
+void admin_page_put(struct admin_call *call, const char *text)
+{
+	memcpy(call->page + call->page_bytes, text, strlen(text));
+	call->page_bytes += strlen(text);
 }
 
-int admin_page_answer(struct admin_page *page, json_t *(*describe)(const struct admin_item *item))
+int admin_page_put_value(struct admin_call *call, json_t *value)
 {
-	struct admin_call *call = page->call;
-	size_t bytes = sizeof("{\"items\":[]}"), taken;
-	json_t *items = json_array();
+	size_t room = RP_ADMIN_JSON_MAX_BYTES - SYNTAX_BYTES - call->page_bytes;
+	size_t length = json_dumpb(value, call->page + call->page_bytes, room,
+				   JSON_COMPACT | JSON_ENCODE_ANY);
 
-	for (taken = 0; taken < page->count; taken++) {
-		json_t *item = describe(&page->items[taken]);
-
-		bytes += json_dumpb(item, NULL, 0, JSON_COMPACT) + 1;
-		if (bytes > RP_ADMIN_JSON_MAX_BYTES) {
-			json_decref(item);
-			break;
-		}
-		if (json_array_append_new(items, item) != 0) {
-			json_decref(items);
-			return cause_set(&call->cause, -ENOMEM, "the daemon is out of memory");
-		}
-	}
-	if (taken && (page->more || taken < page->count))
-		call->next = page->items[taken - 1].key;
-	call->answer = json_pack("{so}", "items", items);
+	json_decref(value);
+	if (!length || length > room)
+		return cause_set(&call->cause, -ENOMEM, "the daemon is out of memory");
+	call->page_bytes += length;
 	return 0;
+}
+
+int admin_page_write(struct admin_call *call, const struct admin_listing *listing)
+{
+	struct admin_piece piece = admin_piece_begin();
+
+	if (!call->page_bytes) {
+		admin_page_put(call, OPENING);
+		call->next = call->request.id;
+	}
+	do {
+		struct admin_item item = call->next < UINT64_MAX ? listing->after(call, call->next)
+								 : (struct admin_item){ 0 };
+		int err;
+
+		if (!item.key || call->page_bytes >= ADMIN_PAGE_BYTES) {
+			call->next = item.key ? call->next : 0;
+			admin_page_put(call, CLOSING);
+			return 0;
+		}
+		call->next = item.key;
+		if (!item.object)
+			continue;
+		if (call->page_bytes > strlen(OPENING))
+			admin_page_put(call, ",");
+		err = admin_page_put_value(call, listing->describe(&item));
+		if (err)
+			return err;
+		piece.items++;
+	} while (!admin_piece_is_full(&piece));
+	return -EINPROGRESS;
+}
+
+bool admin_page_is_empty(const struct admin_call *call)
+{
+	return call->page_bytes == strlen(OPENING CLOSING);
+}
+
+struct tree_entry *admin_seek(const struct admin_call *call, const struct tree *all,
+			      const struct tree *by_user, uint64_t key)
+{
+	return call->privileged ? tree_seek(all, key + 1, 0)
+				: tree_seek_within(by_user, call->uid, key + 1);
 }

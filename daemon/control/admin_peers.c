@@ -3,8 +3,7 @@
 #include <errno.h>
 
 #include "control/admin_json.h"
-#include "control/admin_page.h"
-#include "core/link/link_channel.h"
+#include "core/link/link.h"
 
 /* Configured peers are keyed by their places, and come before the links of unlisted nodes. */
 #define UNLISTED_KEYS (UINT64_C(1) << 32)
@@ -53,25 +52,8 @@ static json_t *describe_path_counters(const struct path_counters *counters)
 	return admin_object(fields, array_length(fields));
 }
 
-/* What apps have written, and the link has not yet taken. */
-static uint64_t queued_bytes(const struct link *link)
-{
-	uint64_t bytes = 0;
-
-	if (!link->channel_count)
-		return 0;
-	list_for_each(node, &link->channels) {
-		const struct sender *sender =
-			&container_of(node, struct link_channel, node)->sender;
-
-		if (!sender->stream.reader_gone)
-			bytes += sender->stream.head - sender->sent;
-	}
-	return bytes;
-}
-
 static json_t *describe_link(const char *name, const struct endpoint *endpoint,
-			     const struct link *link, enum link_state state, bool with_queue)
+			     const struct link *link)
 {
 	static const char *const states[] = { [LINK_IDLE] = "idle",
 					      [LINK_CONNECTING] = "connecting",
@@ -81,7 +63,7 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 	struct admin_field fields[] = {
 		{ "node", admin_text(name) },
 		{ "address", admin_endpoint(endpoint) },
-		{ "state", admin_text(states[state]) },
+		{ "state", admin_text(states[link_state(link)]) },
 		{ "transport", describe_transport(link) },
 		{ "device", admin_text(path ? path->device : NULL) },
 		{ "reason", admin_text(path ? path->description : NULL) },
@@ -92,7 +74,7 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 		{ "features", describe_features(link) },
 		{ "round_trip_ns", admin_number_if(link->ping_answered, link->round_trip_ns) },
 		{ "channels", admin_number(link->channel_count) },
-		{ "queued_bytes", with_queue ? admin_number(queued_bytes(link)) : json_null() },
+		{ "queued_bytes", admin_number(link->queued_bytes) },
 		{ "inflight_bytes",
 		  admin_number(path ? link->path_sent_bytes - link->path_acked_bytes : 0) },
 		{ "reconnects", admin_number(max_u64(link->counters.paths, 1) - 1) },
@@ -103,24 +85,36 @@ static json_t *describe_link(const char *name, const struct endpoint *endpoint,
 	return admin_object(fields, array_length(fields));
 }
 
-json_t *admin_describe_link(const struct link *link, bool with_queue)
+static json_t *describe_any_link(const struct admin_item *item)
 {
-	return describe_link(link->saved.node, NULL, link, link_state(link), with_queue);
+	const struct link *link = item->object;
+
+	return describe_link(link->saved.node, NULL, link);
 }
+
+static struct admin_item link_after(const struct admin_call *call, uint64_t key)
+{
+	struct tree_entry *entry = tree_seek(&call->setup->core->links_by_id, key + 1, 0);
+
+	if (!entry)
+		return (struct admin_item){ 0 };
+	return (struct admin_item){ entry->major, container_of(entry, struct link, by_id) };
+}
+
+const struct admin_listing admin_link_listing = { link_after, describe_any_link };
 
 static json_t *describe_peer(const struct admin_item *item)
 {
 	static const struct link never_used;
 	const struct admin_setup *setup = item->object;
-	const struct link *link = item->object;
 	const struct peer_setting *peer;
+	const struct link *link;
 
 	if (item->key > UNLISTED_KEYS)
-		return admin_describe_link(link, true);
+		return describe_any_link(item);
 	peer = &setup->settings->peers[item->key - 1];
 	link = link_find(setup->core, peer->node);
-	return describe_link(peer->node, &peer->endpoint, link ? link : &never_used,
-			     link ? link_state(link) : LINK_IDLE, true);
+	return describe_link(peer->node, &peer->endpoint, link ? link : &never_used);
 }
 
 static bool is_this_node(const struct admin_setup *setup, const char *name)
@@ -136,29 +130,64 @@ static void refuse_node(struct admin_call *call)
 		call->request.node);
 }
 
-int admin_peers(struct admin_call *call)
+/* Of the links that may be to the request's node, if it names one. */
+static struct admin_item named_link_after(const struct admin_call *call, uint64_t id)
+{
+	const struct core *core = call->setup->core;
+	const char *wanted = call->request.node;
+	struct tree_entry *entry;
+	struct link *link;
+
+	if (!*wanted)
+		return link_after(call, id);
+	entry = tree_seek_within(&core->links_by_label, link_label_key(core, wanted), id + 1);
+	if (!entry)
+		return (struct admin_item){ 0 };
+	link = container_of(entry, struct link, by_label);
+	return (struct admin_item){ link->saved.id,
+				    settings_same_node(wanted, link->saved.node) ? link : NULL };
+}
+
+static struct admin_item unlisted_after(const struct admin_call *call, uint64_t id)
+{
+	struct admin_item item = named_link_after(call, id);
+	const struct link *link = item.object;
+	const struct peer_setting *peer =
+		link ? settings_find_peer(call->setup->settings, link->saved.node) : NULL;
+
+	if (peer && strcmp(peer->node, link->saved.node) == 0)
+		item.object = NULL;
+	if (item.key)
+		item.key += UNLISTED_KEYS;
+	return item;
+}
+
+static struct admin_item peer_after(const struct admin_call *call, uint64_t key)
 {
 	const struct admin_setup *setup = call->setup;
 	const struct settings *settings = setup->settings;
-	const struct peer_setting *self = settings_find_peer(settings, setup->core->settings.node);
 	const char *wanted = call->request.node;
-	struct admin_page page = { .call = call };
+	const struct peer_setting *peer = NULL;
 
-	for (size_t i = 0; i < settings->peer_count; i++)
-		if (&settings->peers[i] != self &&
-		    (!*wanted || settings_same_node(wanted, settings->peers[i].node)))
-			admin_page_add(&page, i + 1, (void *)setup);
-	list_for_each(node, &setup->core->links) {
-		struct link *link = container_of(node, struct link, node);
-		const struct peer_setting *peer = settings_find_peer(settings, link->saved.node);
+	if (key < settings->peer_count)
+		peer = *wanted ? settings_next_peer(settings, wanted, key) : &settings->peers[key];
+	if (!peer)
+		return unlisted_after(call, key - min_u64(key, UNLISTED_KEYS));
+	return (struct admin_item){ (uint64_t)(peer - settings->peers) + 1,
+				    peer == settings_find_peer(settings, setup->core->settings.node)
+					    ? NULL
+					    : (void *)setup };
+}
 
-		if ((!peer || strcmp(peer->node, link->saved.node) != 0) &&
-		    (!*wanted || settings_same_node(wanted, link->saved.node)))
-			admin_page_add(&page, UNLISTED_KEYS + link->saved.id, link);
-	}
+int admin_peers(struct admin_call *call)
+{
+	static const struct admin_listing peers = { peer_after, describe_peer };
+	const struct admin_setup *setup = call->setup;
+	const char *wanted = call->request.node;
+	int err = admin_page_write(call, &peers);
 
-	if (page.count || !*wanted)
-		return admin_page_answer(&page, describe_peer);
+	if (err || !*wanted || call->request.id || !admin_page_is_empty(call))
+		return err;
 	if (is_this_node(setup, wanted))
 		return cause_set(&call->cause, -ENXIO,
 				 "\"%.100s\" is this node, not a peer; see \"ringpostctl status\"",

@@ -5,24 +5,6 @@
 #include "control/admin_json.h"
 #include "core/link/link.h"
 
-static uint64_t count_nodes(const struct list *list)
-{
-	uint64_t count = 0;
-
-	for (const struct list *node = list->next; node != list; node = node->next)
-		count++;
-	return count;
-}
-
-static uint64_t count_links_up(const struct core *core)
-{
-	uint64_t count = 0;
-
-	list_for_each(node, &core->links)
-		count += link_state(container_of(node, struct link, node)) == LINK_UP;
-	return count;
-}
-
 static struct rdma_report report_rdma(const struct admin_setup *setup)
 {
 	struct rdma_report report = { .pin_limit_bytes = UINT64_MAX };
@@ -74,12 +56,12 @@ int admin_status(struct admin_call *call)
 		{ "metrics_error", admin_text(setup->metrics_error) },
 		{ "admin", json_boolean(call->privileged) },
 		{ "peers", admin_number(settings_count_other_nodes(settings)) },
-		{ "links", admin_number(count_nodes(&core->links)) },
-		{ "links_up", admin_number(count_links_up(core)) },
-		{ "clients", admin_number(count_nodes(&core->clients)) },
+		{ "links", admin_number(core->links_by_id.count - 1 /* to itself */) },
+		{ "links_up", admin_number(core->links_up) },
+		{ "clients", admin_number(core->clients_by_id.count) },
 		{ "ports", admin_number(core->ports_by_name.count) },
-		{ "channels", admin_number(count_nodes(&core->handles)) },
-		{ "tenants", admin_number(count_nodes(&core->tenants)) },
+		{ "channels", admin_number(core->handles_by_id.count) },
+		{ "tenants", admin_number(core->tenants_by_uid.count) },
 		{ "memory_used_bytes", admin_number(core->memory_used_bytes) },
 		{ "memory_budget_bytes", admin_number(core->settings.memory_bytes) },
 		{ "counters", describe_counters(&core->counters) },
@@ -146,7 +128,7 @@ static json_t *describe_limits(const struct tenant_limits *limits)
 	return admin_object(fields, array_length(fields));
 }
 
-json_t *admin_describe_tenant(const struct admin_item *item)
+static json_t *describe_tenant(const struct admin_item *item)
 {
 	const struct tenant *tenant = item->object;
 	struct admin_field fields[] = {
@@ -164,20 +146,20 @@ json_t *admin_describe_tenant(const struct admin_item *item)
 	return admin_object(fields, array_length(fields));
 }
 
-void admin_add_tenants(struct admin_page *page)
+/* A tenant's key is one more than its uid. */
+static struct admin_item tenant_after(const struct admin_call *call, uint64_t key)
 {
-	list_for_each(node, &page->call->setup->core->tenants) {
-		struct tenant *tenant = container_of(node, struct tenant, node);
+	uint64_t least = call->privileged ? key : max_u64(key, call->uid);
+	struct tree_entry *entry = tree_seek(&call->setup->core->tenants_by_uid, least, 0);
 
-		if (admin_may_see(page->call, tenant->uid))
-			admin_page_add(page, (uint64_t)tenant->uid + 1, tenant);
-	}
+	if (!entry || !admin_may_see(call, (uint32_t)entry->major))
+		return (struct admin_item){ 0 };
+	return (struct admin_item){ entry->major + 1, container_of(entry, struct tenant, by_uid) };
 }
+
+const struct admin_listing admin_tenant_listing = { tenant_after, describe_tenant };
 
 int admin_tenants(struct admin_call *call)
 {
-	struct admin_page page = { .call = call };
-
-	admin_add_tenants(&page);
-	return admin_page_answer(&page, admin_describe_tenant);
+	return admin_page_write(call, &admin_tenant_listing);
 }

@@ -8,8 +8,7 @@ int admin_status(struct admin_call *call);
 int admin_memory(struct admin_call *call);
 int admin_tenants(struct admin_call *call);
 
-/* Parts of the listing, which the metrics repeat. */
-void admin_add_tenants(struct admin_page *page);
-json_t *admin_describe_tenant(const struct admin_item *item);
+/* The metrics repeat it. */
+extern const struct admin_listing admin_tenant_listing;
 
 #endif

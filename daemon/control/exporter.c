@@ -36,11 +36,13 @@ struct scrape {
 
 	struct evhttp_request *request; /* while its text is being written */
 	uint64_t cursor;
+	bool has_heading;
 };
 
 struct exporter {
 	const struct admin_setup *setup;
-	uint64_t started_ns, resume_ns;
+	uint64_t started_ns;
+	struct admin_pace pace;
 	struct endpoint endpoint; /* of @fd */
 	int fd;
 	struct cause error;
@@ -94,13 +96,13 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 
 static void schedule_turn(struct exporter *exporter)
 {
-	struct timeval delay = admin_time_until(exporter->resume_ns);
+	struct timeval delay = admin_time_until(exporter->pace.resume_ns);
 
 	if (!evtimer_pending(exporter->turn, NULL))
 		evtimer_add(exporter->turn, &delay);
 }
 
-static void write_page(struct scrape *scrape)
+static void write_piece(struct scrape *scrape)
 {
 	struct exporter *exporter = scrape->exporter;
 	struct evhttp_request *request = scrape->request;
@@ -108,11 +110,13 @@ static void write_page(struct scrape *scrape)
 				   .started_ns = exporter->started_ns,
 				   .uid = RP_OWN_UID, /* which no user has */
 				   .privileged = exporter->setup->settings->metrics_per_user,
-				   .request.id = scrape->cursor };
-	int err = metrics_page(&call, evhttp_request_get_output_buffer(request));
+				   .next = scrape->cursor,
+				   .has_heading = scrape->has_heading };
+	int err = metrics_write(&call, evhttp_request_get_output_buffer(request));
 
 	scrape->cursor = call.next;
-	if (!err && call.next)
+	scrape->has_heading = call.has_heading;
+	if (err == -EINPROGRESS)
 		return;
 	scrape->request = NULL;
 	if (err) {
@@ -135,8 +139,8 @@ static void on_turn(evutil_socket_t fd, short what, void *context)
 
 		if (!scrape->request)
 			continue;
-		write_page(scrape);
-		exporter->resume_ns = admin_resume_ns(start_ns);
+		write_piece(scrape);
+		admin_pace_count(&exporter->pace, start_ns);
 		schedule_turn(exporter);
 		return;
 	}

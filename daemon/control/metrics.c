@@ -10,13 +10,10 @@
 #include "control/admin_page.h"
 #include "control/admin_peers.h"
 #include "control/admin_status.h"
-#include "core/link/link.h"
 
-/* Even if JSON doubles it, a page and one more line fit in a reply. */
-#define PAGE_BYTES (32 * KIB)
-#define PAGE_REPORTS ADMIN_PAGE_ITEMS
 /* A cursor holds a family's place in the table, above the key of the last series written. */
 #define KEY_BITS 56
+#define KEY_MASK ((UINT64_C(1) << KEY_BITS) - 1)
 
 enum subject {
 	OF_NODE,
@@ -95,7 +92,6 @@ static const struct family families[] = {
 struct writer {
 	struct admin_call *call;
 	struct evbuffer *text;
-	size_t bytes, described;
 	bool failed;
 	json_t *reports[OF_PEER]; /* made when first needed */
 };
@@ -109,10 +105,7 @@ __attribute__((format(printf, 2, 3))) static void put(struct writer *writer, con
 	va_start(arguments, format);
 	length = evbuffer_add_vprintf(writer->text, format, arguments);
 	va_end(arguments);
-	if (length < 0)
-		writer->failed = true;
-	else
-		writer->bytes += (size_t)length;
+	writer->failed |= length < 0;
 }
 
 /* admin_text() has left printable ASCII only. */
@@ -147,8 +140,7 @@ static const json_t *field_of(const json_t *report, const char *field)
 	return json_object_get(json_object_get(report, outer), dot + 1);
 }
 
-static void put_series(struct writer *writer, const struct family *family, const json_t *report,
-		       bool *has_header)
+static void put_series(struct writer *writer, const struct family *family, const json_t *report)
 {
 	const json_t *value = field_of(report, family->field);
 	uint64_t number = (uint64_t)json_integer_value(value);
@@ -156,11 +148,11 @@ static void put_series(struct writer *writer, const struct family *family, const
 	writer->failed |= !value;
 	if (!value || json_is_null(value))
 		return;
-	if (!*has_header)
+	if (!writer->call->has_heading)
 		put(writer, "# HELP ringpost_%s %s\n# TYPE ringpost_%s %s\n", family->name,
 		    family->help, family->name,
 		    ends_with(family->name, "_total") ? "counter" : "gauge");
-	*has_header = true;
+	writer->call->has_heading = true;
 
 	put(writer, "ringpost_%s", family->name);
 	if (family->label)
@@ -183,78 +175,83 @@ static void put_single(struct writer *writer, const struct family *family)
 {
 	json_t **report = &writer->reports[family->subject];
 	struct admin_call call = *writer->call;
-	bool has_header = false;
 
 	if (!*report) {
 		(family->subject == OF_NODE ? admin_status : admin_memory)(&call);
 		*report = call.answer;
 	}
-	put_series(writer, family, *report, &has_header);
+	put_series(writer, family, *report);
 }
 
-static void add_subjects(struct admin_page *page, enum subject subject)
+/* Writes the family's series after @key. Returns the key of that, or 0 if there was none left. */
+static uint64_t put_next(struct writer *writer, const struct family *family, uint64_t key)
 {
-	const struct core *core = page->call->setup->core;
+	const struct admin_listing *listing =
+		family->subject == OF_USER ? &admin_tenant_listing : &admin_link_listing;
+	struct admin_item item = listing->after(writer->call, key);
+	json_t *report;
 
-	if (subject == OF_USER) {
-		admin_add_tenants(page);
-		return;
-	}
-	list_for_each(node, &core->links) {
-		struct link *link = container_of(node, struct link, node);
-
-		admin_page_add(page, link->saved.id, link);
-	}
+	if (!item.key)
+		return 0;
+	report = listing->describe(&item);
+	put_series(writer, family, report);
+	json_decref(report);
+	return item.key;
 }
 
-/*
- * Writes some of the series after @key, and returns the key to go on from, or 0 after the last.
- * It stops only behind a series, so a key other than 0 means that the family has its heading.
- */
-static uint64_t put_several(struct writer *writer, const struct family *family, uint64_t key)
-{
-	struct admin_call call = *writer->call;
-	struct admin_page page = { .call = &call };
-	bool has_header = key != 0, with_queue = strcmp(family->field, "queued_bytes") == 0;
-
-	do {
-		call.request.id = key;
-		page.count = 0;
-		page.more = false;
-		add_subjects(&page, family->subject);
-		for (size_t i = 0; i < page.count; i++) {
-			const struct admin_item *item = &page.items[i];
-			json_t *report = family->subject == OF_USER
-						 ? admin_describe_tenant(item)
-						 : admin_describe_link(item->object, with_queue);
-
-			put_series(writer, family, report, &has_header);
-			json_decref(report);
-			key = item->key;
-			if (has_header &&
-			    (writer->bytes >= PAGE_BYTES || ++writer->described >= PAGE_REPORTS))
-				return key;
-		}
-	} while (page.more);
-	return 0;
-}
-
-int metrics_page(struct admin_call *call, struct evbuffer *text)
+int metrics_write(struct admin_call *call, struct evbuffer *text)
 {
 	struct writer writer = { .call = call, .text = text };
-	uint64_t place = call->request.id >> KEY_BITS;
-	uint64_t key = call->request.id - (place << KEY_BITS);
+	struct admin_piece piece = admin_piece_begin();
+	uint64_t place = call->next >> KEY_BITS, key = call->next & KEY_MASK;
 
-	call->next = 0;
-	for (; place < array_length(families) && !call->next; place++, key = 0) {
-		if (families[place].subject < OF_PEER)
+	while (place < array_length(families)) {
+		if (families[place].subject < OF_PEER) {
 			put_single(&writer, &families[place]);
-		else if ((key = put_several(&writer, &families[place], key)))
-			call->next = place << KEY_BITS | key;
+			key = 0;
+		} else {
+			key = put_next(&writer, &families[place], key);
+		}
+		if (!key) {
+			place++;
+			call->has_heading = false;
+		}
+		piece.items++;
+		if (admin_piece_is_full(&piece))
+			break;
 	}
 	for (size_t i = 0; i < array_length(writer.reports); i++)
 		json_decref(writer.reports[i]);
-	return writer.failed ? cause_set(&call->cause, -ENOMEM, "the daemon is out of memory") : 0;
+	if (writer.failed)
+		return cause_set(&call->cause, -ENOMEM, "the daemon is out of memory");
+	call->next = place < array_length(families) ? place << KEY_BITS | key : 0;
+	return call->next ? -EINPROGRESS : 0;
+}
+
+/* Adds @text to the JSON string that the page ends in. */
+static int extend_string(struct admin_call *call, struct evbuffer *text)
+{
+	size_t length = evbuffer_get_length(text);
+	char *joint = call->page + call->page_bytes - 1;
+	int err;
+
+	if (!length)
+		return 0;
+	err = admin_page_put_value(call,
+				   json_stringn_nocheck((char *)evbuffer_pullup(text, -1), length));
+	if (err)
+		return err;
+	/* Takes out the quote that ended the string, and the one that starts the addition. */
+	call->page_bytes -= 2;
+	memmove(joint, joint + 2, (size_t)(call->page + call->page_bytes - joint));
+	return 0;
+}
+
+/* A page ends only where a key other than 0 tells the next that the family has its heading. */
+static bool page_may_end(const struct admin_call *call)
+{
+	return call->page_bytes >= ADMIN_PAGE_BYTES &&
+	       (call->has_heading || !(call->next & KEY_MASK));
 }
 
 int admin_metrics(struct admin_call *call)
@@ -264,9 +261,19 @@ int admin_metrics(struct admin_call *call)
 
 	if (!text)
 		return cause_set(&call->cause, -ENOMEM, "the daemon is out of memory");
-	err = metrics_page(call, text);
-	if (!err && evbuffer_add(text, "", 1) == 0)
-		call->answer = json_pack("{ss}", "text", evbuffer_pullup(text, -1));
+	if (!call->page_bytes) {
+		admin_page_put(call, "{\"text\":\"\"");
+		call->next = call->request.id;
+		call->has_heading = call->next & KEY_MASK;
+	}
+	err = metrics_write(call, text);
+	if (!err || err == -EINPROGRESS)
+		err = extend_string(call, text);
 	evbuffer_free(text);
-	return err;
+	if (err)
+		return err;
+	if (call->next && !page_may_end(call))
+		return -EINPROGRESS;
+	admin_page_put(call, "}");
+	return 0;
 }

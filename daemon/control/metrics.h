@@ -1,4 +1,4 @@
-/* The daemon's figures in Prometheus's text format, a page at a time. */
+/* The daemon's figures in Prometheus's text format, a piece at a time. */
 #ifndef CONTROL_METRICS_H
 #define CONTROL_METRICS_H
 
@@ -7,10 +7,11 @@
 struct evbuffer;
 
 /*
- * Appends the page that starts at call->request.id, 0 for the first, and sets call->next, 0 after
- * the last. It has the series of those users whom the caller may see. Returns 0 or -ENOMEM.
+ * Appends the piece that starts at call->next, 0 for the first, and moves that on. It has the
+ * series of those users whom the caller may see. Returns -EINPROGRESS, 0 after the last, or
+ * -ENOMEM.
  */
-int metrics_page(struct admin_call *call, struct evbuffer *text);
+int metrics_write(struct admin_call *call, struct evbuffer *text);
 
 /* RP_ADMIN_METRICS */
 int admin_metrics(struct admin_call *call);

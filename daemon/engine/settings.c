@@ -22,11 +22,12 @@ bool settings_same_node(const char *a, const char *b)
 	return !a[length] || !b[length] || strcasecmp(a, b) == 0;
 }
 
-/* The first peer that does not sort before @name, if it is the same node as @wanted. */
-static const struct peer_setting *match_from(const struct settings *settings, const char *name,
-					     const char *wanted)
+/* From @low on, the first peer that does not sort before @name, if it is the same node as @wanted.
+ */
+static const struct peer_setting *match_from(const struct settings *settings, size_t low,
+					     const char *name, const char *wanted)
 {
-	size_t low = 0, high = settings->peer_count;
+	size_t high = settings->peer_count;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
@@ -43,7 +44,7 @@ static const struct peer_setting *match_from(const struct settings *settings, co
 
 const struct peer_setting *settings_find_peer(const struct settings *settings, const char *name)
 {
-	const struct peer_setting *peer = match_from(settings, name, name);
+	const struct peer_setting *peer = match_from(settings, 0, name, name);
 	size_t length = short_length(name);
 	char other_form[RP_NODE_NAME_BYTES + 1];
 
@@ -52,13 +53,27 @@ const struct peer_setting *settings_find_peer(const struct settings *settings, c
 
 	snprintf(other_form, sizeof(other_form), "%.*s%s", (int)length, name,
 		 name[length] ? "" : ".");
-	peer = match_from(settings, other_form, name);
+	peer = match_from(settings, 0, other_form, name);
 
 	/* A short name that fits nodes in two domains names neither. */
 	if (peer && peer + 1 < settings->peers + settings->peer_count &&
 	    settings_same_node(peer[1].node, name))
 		return NULL;
 	return peer;
+}
+
+const struct peer_setting *settings_next_peer(const struct settings *settings, const char *name,
+					      size_t from)
+{
+	size_t length = short_length(name);
+	char form[RP_NODE_NAME_BYTES + 1];
+	const struct peer_setting *peer;
+
+	/* The short name sorts before the full ones, with other names in between. */
+	snprintf(form, sizeof(form), "%.*s", (int)length, name);
+	peer = match_from(settings, from, form, name);
+	snprintf(form, sizeof(form), "%s%s", name, name[length] ? "" : ".");
+	return peer ? peer : match_from(settings, from, form, name);
 }
 
 uint64_t settings_count_other_nodes(const struct settings *settings)
@@ -88,21 +103,37 @@ bool settings_in_admin_group(const struct settings *settings, const struct crede
 	return settings->has_admin_group && in_group(credentials, settings->admin_gid);
 }
 
+const struct limit_override *settings_find_override(const struct settings *settings, bool is_group,
+						    uint32_t id)
+{
+	struct tree_entry *entry = tree_find(&settings->overrides_by_id, is_group, id);
+
+	return entry ? container_of(entry, struct limit_override, by_id) : NULL;
+}
+
+static const struct limit_override *first_for_a_group(const struct settings *settings,
+						      const struct credentials *credentials)
+{
+	const struct limit_override *first = NULL;
+
+	for (uint32_t i = 0; i < credentials->group_count && i < GROUPS_MAX; i++) {
+		const struct limit_override *entry =
+			settings_find_override(settings, true, credentials->groups[i]);
+
+		if (entry && (!first || entry < first))
+			first = entry;
+	}
+	return first;
+}
+
 void settings_limits_for(const struct settings *settings, const struct credentials *credentials,
 			 struct tenant_limits *limits)
 {
-	const struct limit_override *best = NULL;
+	const struct limit_override *best =
+		settings_find_override(settings, false, credentials->uid);
 
-	for (size_t i = 0; i < settings->override_count; i++) {
-		const struct limit_override *entry = &settings->overrides[i];
-
-		if (!entry->is_group && entry->id == credentials->uid) {
-			best = entry;
-			break;
-		}
-		if (entry->is_group && !best && in_group(credentials, entry->id))
-			best = entry;
-	}
+	if (!best)
+		best = first_for_a_group(settings, credentials);
 	*limits = best ? best->limits : settings->default_limits;
 }
 

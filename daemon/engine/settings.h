@@ -32,8 +32,8 @@ struct cluster_key {
 };
 
 struct limit_override {
-	bool is_group;
-	uint32_t id;
+	struct tree_entry by_id; /* (whether it is a group, the uid or gid) */
+	size_t line;
 	struct tenant_limits limits; /* complete: what the entry leaves out is the default */
 };
 
@@ -66,12 +66,17 @@ struct settings {
 	bool has_admin_group;
 	uint32_t admin_gid;
 	struct tenant_limits default_limits;
-	struct limit_override *overrides;
+	struct limit_override *overrides; /* in the order of the file */
 	size_t override_count;
+	struct tree overrides_by_id;
 };
 
 /* Finds a peer by its short or full name, in any letter case; NULL if there is none. */
 const struct peer_setting *settings_find_peer(const struct settings *settings, const char *name);
+
+/* From the place @from on, the first peer that @name may mean; NULL if there is none. */
+const struct peer_setting *settings_next_peer(const struct settings *settings, const char *name,
+					      size_t from);
 
 uint64_t settings_count_other_nodes(const struct settings *settings);
 const char *settings_transport_name(const struct settings *settings);
@@ -81,6 +86,9 @@ bool settings_same_node(const char *a, const char *b);
 
 bool settings_in_admin_group(const struct settings *settings,
 			     const struct credentials *credentials);
+
+const struct limit_override *settings_find_override(const struct settings *settings, bool is_group,
+						    uint32_t id);
 
 /* The user's own entry, or else the first for one of its groups, or else the default. */
 void settings_limits_for(const struct settings *settings, const struct credentials *credentials,

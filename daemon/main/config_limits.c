@@ -57,14 +57,13 @@ static void read_tenant(struct config_reader *reader, const struct config_node *
 static void read_overrides(struct config_reader *reader, const struct config_node *node,
 			   bool is_group, struct settings *settings)
 {
-	const struct limit_override *first = &settings->overrides[settings->override_count];
-
 	if (!config_mapping(reader, node, "name: {memory: 1G}"))
 		return;
 	for (const struct config_node *entry = node->children; entry && !reader->err;
 	     entry = entry->next) {
 		struct limit_override *added = &settings->overrides[settings->override_count];
-		const struct config_node *earlier = node->children;
+		const struct limit_override *earlier;
+		uint32_t id;
 
 		if (settings->override_count == CONFIG_MAX_OVERRIDES) {
 			config_fail(
@@ -73,16 +72,17 @@ static void read_overrides(struct config_reader *reader, const struct config_nod
 				CONFIG_MAX_OVERRIDES);
 			return;
 		}
+		id = config_account(reader, entry->line, entry->key, is_group);
+		earlier = settings_find_override(settings, is_group, id);
+		if (earlier)
+			config_fail(
+				reader, entry->line,
+				"duplicate entry for \"%.60s\", first set on line %zu; keep one of them",
+				entry->key, earlier->line);
 		settings->override_count++;
-		added->is_group = is_group;
-		added->id = config_account(reader, entry->line, entry->key, is_group);
+		added->line = entry->line;
 		added->limits = settings->default_limits;
-		for (size_t i = 0; earlier != entry; i++, earlier = earlier->next)
-			if (first[i].id == added->id)
-				config_fail(
-					reader, entry->line,
-					"duplicate entry for \"%.60s\", first set on line %zu; keep one of them",
-					entry->key, earlier->line);
+		tree_insert(&settings->overrides_by_id, &added->by_id, is_group, id);
 		read_tenant(reader, entry, &added->limits);
 	}
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "control/admin_page.h"
 #include "core/link/dial.h"
 #include "unit/ctl/rig.h"
 
@@ -110,6 +111,76 @@ START_TEST(pages_give_each_of_65536_channels_once)
 		in_place += (size_t)number(json_array_get(items, i), "id") == 100 + i;
 	ck_assert_uint_eq(in_place, count);
 	json_decref(items);
+	rig_free(rig);
+}
+END_TEST
+
+/* How many turns of the loop it takes until the reply is there. */
+static size_t turns_to_answer(struct rig *rig, uint32_t uid, struct rp_admin_request request)
+{
+	struct pollfd reply = { .fd = rig_call(rig, uid), .events = POLLIN };
+	size_t turns = 0;
+
+	rig_send(reply.fd, request);
+	for (; poll(&reply, 1, 0) == 0; turns++)
+		rig_turn(rig);
+	ck_assert_int_eq(rig_await(rig, reply.fd), 0);
+	close(reply.fd);
+	rig_turn(rig);
+	return turns;
+}
+
+START_TEST(a_page_is_made_a_few_items_in_each_turn)
+{
+	struct rig *rig = rig_new();
+	size_t turns;
+
+	for (uint32_t i = 0; i < 300; i++)
+		rig_add_channel(rig, rig_add_client(rig, BOB + i), 1000 + i);
+	turns = turns_to_answer(rig, ROOT, rig_request(private_listings[_i], 0, ""));
+	ck_assert_uint_gt(json_array_size(json_object_get(rig->answer, "items")), 50);
+	ck_assert_uint_le(json_array_size(json_object_get(rig->answer, "items")),
+			  turns * ADMIN_PIECE_ITEMS);
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(a_listing_goes_on_after_an_item_that_has_gone)
+{
+	struct rig *rig = rig_new();
+	struct client *alice = rig_add_client(rig, ALICE), *bob = rig_add_client(rig, BOB);
+
+	for (uint64_t id = 100; id < 200; id += 10)
+		rig_add_channel(rig, id % 20 ? alice : bob, id);
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_CHANNELS, 135, "")), 0);
+	ck_assert_int_eq(number(first_item(rig), "id"), 150);
+	ck_assert_uint_eq(json_array_size(json_object_get(rig->answer, "items")), 3);
+	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(RP_ADMIN_CHANNELS, 135, "")), 0);
+	ck_assert_int_eq(number(first_item(rig), "id"), 140);
+	ck_assert_int_eq(rig_ask(rig, ROOT, rig_request(RP_ADMIN_CHANNELS, UINT64_MAX, "")), 0);
+	ck_assert_ptr_null(first_item(rig));
+	rig_free(rig);
+}
+END_TEST
+
+START_TEST(one_peer_is_found_under_each_of_its_names)
+{
+	static const char *const linked[] = { "b.example", "B",	       "b.other", "b-2",
+					      "bb",	   "10.0.0.1", "10.0.0.2" };
+	static const struct {
+		const char *name;
+		size_t count;
+	} asked[] = { { "b", 3 },
+		      { "B.Example", 2 },
+		      { "b.other", 2 },
+		      { "10.0.0.2", 1 },
+		      { "gpu600.example", 1 } };
+	struct rig *rig = rig_new();
+
+	for (size_t i = 0; i < array_length(linked); i++)
+		ck_assert_ptr_nonnull(link_get(rig->core, linked[i]));
+	ck_assert_int_eq(rig_ask(rig, ALICE, rig_request(RP_ADMIN_PEERS, 0, asked[_i].name)), 0);
+	ck_assert_uint_eq(json_array_size(json_object_get(rig->answer, "items")), asked[_i].count);
 	rig_free(rig);
 }
 END_TEST
@@ -309,6 +380,10 @@ void unit_add_tests(TCase *tests)
 			    array_length(private_listings));
 	tcase_add_test(tests, only_admins_change_anything);
 	tcase_add_test(tests, pages_give_each_of_65536_channels_once);
+	tcase_add_loop_test(tests, a_page_is_made_a_few_items_in_each_turn, 0,
+			    array_length(private_listings));
+	tcase_add_test(tests, a_listing_goes_on_after_an_item_that_has_gone);
+	tcase_add_loop_test(tests, one_peer_is_found_under_each_of_its_names, 0, 5);
 	tcase_add_test(tests, peers_are_the_configured_and_the_linked);
 	tcase_add_test(tests, a_ping_dials_the_full_name_and_gives_the_cause);
 	tcase_add_test(tests, a_reload_reports_later_and_may_outlive_the_server);
