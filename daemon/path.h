@@ -34,8 +34,17 @@ struct region {
 	void *base;
 	uint64_t length;
 	enum region_use use;
-	void *pins; /* the RDMA layer's registrations, one for each domain; NULL at first */
+	uint32_t uid;  /* whose turn the work on it takes */
+	bool optional; /* it is not pinned within the reserve for new channels */
+	void *pins;    /* the RDMA layer's registrations, one for each domain; NULL at first */
+	void *filling; /* the job that gives it pages; NULL at first */
 };
+
+/* Of a limit on pinned memory, the part that optional regions may fill. */
+static inline uint64_t pin_limit_for_optional(uint64_t limit_bytes)
+{
+	return limit_bytes - limit_bytes / 4;
+}
 
 /* How the peer names a region in a write. */
 struct region_key {

@@ -98,11 +98,12 @@ void closer_add(struct closer *closer, uint32_t uid, int socket, int wake)
 		descriptor_close(socket);
 		return;
 	}
-	*sockets = (struct ended_sockets){ .job = { .run = close_run, .done = close_done },
-					   .closer = closer,
-					   .uid = uid,
-					   .socket = socket,
-					   .wake = wake };
+	*sockets =
+		(struct ended_sockets){ .job = { .run = close_run, .done = close_done, .uid = uid },
+					.closer = closer,
+					.uid = uid,
+					.socket = socket,
+					.wake = wake };
 	list_init(&sockets->node);
 	list_append(&closer->unread, &sockets->node);
 	close_if_read(sockets);

@@ -41,7 +41,11 @@ static void reclaim_run(struct job *job)
 
 static void reclaim_done(struct job *job)
 {
-	container_of(job, struct local, reclaim)->reclaiming = false;
+	struct local *local = container_of(job, struct local, reclaim);
+
+	local->reclaiming = false;
+	if (local->released)
+		local->host->submit(local->host, JOB_CLOSE, &local->close);
 }
 
 void locals_fini(struct locals *locals)
@@ -56,7 +60,7 @@ void locals_fini(struct locals *locals)
 }
 
 /* Takes over the stored descriptor @fd, even on failure. */
-static int local_new(struct locals *locals, uint64_t id, int fd, void **file)
+static int local_new(struct locals *locals, uint64_t id, uint32_t uid, int fd, void **file)
 {
 	struct local *local = malloc(sizeof(*local));
 
@@ -65,17 +69,19 @@ static int local_new(struct locals *locals, uint64_t id, int fd, void **file)
 		close(fd);
 		return -ENOMEM;
 	}
-	*local = (struct local){ .close = { .run = close_run, .done = close_done },
-				 .reclaim = { .run = reclaim_run, .done = reclaim_done },
-				 .fd = fd };
+	*local =
+		(struct local){ .host = locals->host,
+				.close = { .run = close_run, .done = close_done, .uid = uid },
+				.reclaim = { .run = reclaim_run, .done = reclaim_done, .uid = uid },
+				.fd = fd };
 	list_init(&local->node);
 	list_append(&locals->files, &local->node);
 	*file = local;
 	return 0;
 }
 
-int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint64_t tenant_fds,
-		 void **file, struct cause *cause)
+int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint32_t uid,
+		 uint64_t tenant_fds, void **file, struct cause *cause)
 {
 	int fd = local_file_create(window_bytes);
 	int err;
@@ -96,27 +102,29 @@ int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint
 		close(fd);
 		return err;
 	}
-	if (local_new(locals, id, fd, file))
+	if (local_new(locals, id, uid, fd, file))
 		return cause_set(cause, -ENOMEM, "the daemon is out of memory; try again later");
 	return 0;
 }
 
-int local_restore(struct locals *locals, uint64_t id, void **file)
+int local_restore(struct locals *locals, uint64_t id, uint32_t uid, void **file)
 {
 	int fd = store_claim(locals->store, STORED_LOCAL, id);
 
 	if (fd < 0)
 		return fd;
 	local_file_recover(fd);
-	return local_new(locals, id, fd, file);
+	return local_new(locals, id, uid, fd, file);
 }
 
-/* The last close frees the rings, which can be large. It follows any reclaim in the same lane. */
+/* The last close frees the rings, which can be large. It follows a reclaim that has started. */
 void local_release(struct locals *locals, uint64_t id, struct local *local)
 {
 	store_remove(locals->store, STORED_LOCAL, id);
 	list_remove(&local->node);
-	locals->host->submit(locals->host, JOB_MEMORY, &local->close);
+	local->released = true;
+	if (!local->reclaiming || locals->host->withdraw(locals->host, JOB_LOCAL, &local->reclaim))
+		locals->host->submit(locals->host, JOB_CLOSE, &local->close);
 }
 
 /* Punching holes is slow, and takes a lock on the file that either app can hold. */
@@ -135,6 +143,6 @@ bool local_reclaim(struct locals *locals, struct local *local, bool barrier_reac
 	local->heads_sum = written;
 	local->barrier_reaches_apps = barrier_reaches_apps;
 	local->reclaiming = true;
-	locals->host->submit(locals->host, JOB_MEMORY, &local->reclaim);
+	locals->host->submit(locals->host, JOB_LOCAL, &local->reclaim);
 	return stayed_empty;
 }

@@ -42,6 +42,11 @@ static void submit(struct host *host, enum job_lane lane, struct job *job)
 	workers_submit(container_of(host, struct loop, host)->workers, lane, job);
 }
 
+static bool withdraw(struct host *host, enum job_lane lane, struct job *job)
+{
+	return workers_withdraw(container_of(host, struct loop, host)->workers, lane, job);
+}
+
 static void before_callback(struct host *host, bool descriptor_ready)
 {
 	struct loop *loop = container_of(host, struct loop, host);
@@ -81,6 +86,7 @@ int loop_init(struct loop *loop, struct log *log, const struct loop_ops *ops, vo
 	*loop = (struct loop){ .host = { .events = events_new(),
 					 .log = log,
 					 .submit = submit,
+					 .withdraw = withdraw,
 					 .before_callback = before_callback },
 			       .ops = ops,
 			       .context = context,

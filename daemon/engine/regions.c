@@ -3,21 +3,39 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/pages.h"
 #include "shm/memfd.h"
 
 /* The loop itself fills no more than this, unless the rest could fail. */
-#define POPULATE_ON_LOOP_MAX_BYTES (256 * KIB)
+#define FILL_ON_LOOP_MAX_BYTES (64 * KIB)
+/* What a job fills or punches in one turn. It is a huge page, so that none is split. */
+#define PIECE_BYTES (2 * MIB)
 
 struct region_job {
 	struct job job;
 	struct regions *regions;
 	struct arena *arena;
 	struct region *region;
-	void *base;
+	char *base;
 	uint64_t offset, bytes, kept_offset, kept_bytes;
+	uint64_t done_bytes;
+	struct region_job *release; /* of a fill: what waits for its last piece */
 };
+
+static struct region_job *work_of(struct job *job)
+{
+	return container_of(job, struct region_job, job);
+}
+
+static void submit(struct region_job *work, enum job_lane lane)
+{
+	struct host *host = work->regions->host;
+
+	host->submit(host, lane, &work->job);
+}
 
 static bool overcommit_is_off(void)
 {
@@ -52,92 +70,138 @@ void regions_gain_rdma(struct regions *regions, struct rdma *rdma)
 	regions->placement.numa_node = rdma_numa_node(rdma);
 }
 
-static void populate_run(struct job *job)
+static void fill_run(struct job *job)
 {
-	struct region_job *work = container_of(job, struct region_job, job);
+	struct region_job *work = work_of(job);
+	uint64_t bytes = min_u64(work->bytes - work->done_bytes, PIECE_BYTES);
+	int err = memfd_populate(work->arena->fd, work->offset + work->done_bytes,
+				 work->base + work->done_bytes, bytes);
 
-	memfd_populate(work->arena->fd, work->offset, work->base, work->bytes);
+	work->done_bytes += bytes;
+	job->again = !err && work->done_bytes < work->bytes;
 }
 
-static void populate_done(struct job *job)
+static void fill_done(struct job *job)
 {
-	free(container_of(job, struct region_job, job));
+	struct region_job *work = work_of(job);
+
+	if (work->release)
+		submit(work->release, JOB_MEMORY);
+	else
+		work->region->filling = NULL;
+	free(work);
 }
 
-/* The lane keeps order, so the job ends before the region can be released. */
-static int region_populate(struct regions *regions, struct arena *arena, void *base,
-			   uint64_t offset, uint64_t bytes)
+static int region_fill(struct regions *regions, struct arena *arena, struct region *region,
+		       uint64_t offset)
 {
 	struct region_job *work;
 
-	if (regions->strict || bytes <= POPULATE_ON_LOOP_MAX_BYTES)
-		return memfd_populate(arena->fd, offset, base, bytes);
+	if (regions->strict)
+		return memfd_populate(arena->fd, offset, region->base, region->length);
+	if (region->length <= FILL_ON_LOOP_MAX_BYTES) {
+		int err = pages_fault_in(region->base, region->length);
+
+		if (err != -EINVAL)
+			return err ? -ENOMEM : 0;
+	}
 	work = malloc(sizeof(*work));
 	if (!work)
 		return -ENOMEM;
-	*work = (struct region_job){ .job = { .run = populate_run, .done = populate_done },
-				     .arena = arena,
-				     .base = base,
-				     .offset = offset,
-				     .bytes = bytes };
-	regions->host->submit(regions->host, JOB_MEMORY, &work->job);
+	*work = (struct region_job){
+		.job = { .run = fill_run, .done = fill_done, .uid = region->uid },
+		.regions = regions,
+		.arena = arena,
+		.region = region,
+		.base = region->base,
+		.offset = offset,
+		.bytes = region->length,
+	};
+	region->filling = work;
+	submit(work, JOB_FILL);
 	return 0;
 }
 
 int region_map(struct regions *regions, struct arena *arena, struct region *region, uint64_t offset,
 	       bool fresh)
 {
-	void *base;
-	int err = arena_map(arena, offset, region->length, &regions->placement, &base);
+	int err = arena_map(arena, offset, region->length, &regions->placement, &region->base);
 
-	if (err)
-		return err;
-	err = fresh ? region_populate(regions, arena, base, offset, region->length) : 0;
-	if (err) {
-		memfd_punch(arena->fd, offset, region->length);
-		arena_unmap(arena, offset);
-		return err;
-	}
-	region->base = base;
-	return 0;
+	return err || !fresh ? err : region_fill(regions, arena, region, offset);
+}
+
+static void unmap_run(struct job *job)
+{
+	munmap(work_of(job)->base, RP_PANE_BYTES);
+}
+
+static void unmap_done(struct job *job)
+{
+	free(work_of(job));
 }
 
 static void release_run(struct job *job)
 {
-	struct region_job *work = container_of(job, struct region_job, job);
-	uint64_t kept_end = work->kept_offset + work->kept_bytes;
+	struct region_job *work = work_of(job);
+	uint64_t from = work->done_bytes, to;
 
-	memfd_punch(work->arena->fd, work->offset, work->kept_offset);
-	memfd_punch(work->arena->fd, work->offset + kept_end, work->bytes - kept_end);
+	if (from == work->kept_offset)
+		from += work->kept_bytes;
+	to = min_u64(from - from % PIECE_BYTES + PIECE_BYTES,
+		     from < work->kept_offset ? work->kept_offset : work->bytes);
+	memfd_punch(work->arena->fd, work->offset + from, to - from);
+	work->done_bytes = to;
+	job->again = to < work->bytes;
 }
 
 static void release_done(struct job *job)
 {
-	struct region_job *work = container_of(job, struct region_job, job);
+	struct region_job *work = work_of(job);
 
-	if (!work->kept_bytes)
-		arena_unmap(work->arena, work->offset);
+	work->base = work->kept_bytes ? NULL : arena_leave(work->arena, work->offset);
 	work->regions->released(work->region);
-	free(work);
+	if (!work->base) {
+		free(work);
+		return;
+	}
+	work->job = (struct job){ .run = unmap_run, .done = unmap_done, .uid = job->uid };
+	submit(work, JOB_CLOSE);
+}
+
+/* Returns the fill of @region if a piece of it is under way, which is then its last. */
+static struct region_job *stop_filling(struct regions *regions, struct region *region)
+{
+	struct region_job *fill = region->filling;
+
+	region->filling = NULL;
+	if (!fill || !regions->host->withdraw(regions->host, JOB_FILL, &fill->job))
+		return fill;
+	free(fill);
+	return NULL;
 }
 
 void region_release(struct regions *regions, struct arena *arena, struct region *region,
 		    uint64_t offset, uint64_t kept_offset, uint64_t kept_bytes)
 {
-	struct region_job *work;
+	struct region_job *fill = stop_filling(regions, region), *work;
 
 	/* There is no way to fail, and the jobs that are running give memory back. */
 	while (!(work = malloc(sizeof(*work))))
 		usleep(1000);
-	*work = (struct region_job){ .job = { .run = release_run, .done = release_done },
-				     .regions = regions,
-				     .arena = arena,
-				     .region = region,
-				     .offset = offset,
-				     .bytes = region->length,
-				     .kept_offset = kept_offset,
-				     .kept_bytes = kept_bytes };
+	*work = (struct region_job){
+		.job = { .run = release_run, .done = release_done, .uid = region->uid },
+		.regions = regions,
+		.arena = arena,
+		.region = region,
+		.offset = offset,
+		.bytes = region->length,
+		.kept_offset = kept_offset,
+		.kept_bytes = kept_bytes,
+	};
 	if (regions->rdma)
 		rdma_unpin(regions->rdma, region);
-	regions->host->submit(regions->host, JOB_MEMORY, &work->job);
+	if (fill)
+		fill->release = work;
+	else
+		submit(work, JOB_MEMORY);
 }

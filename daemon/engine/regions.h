@@ -18,7 +18,10 @@ void regions_init(struct regions *regions, struct host *host, struct rdma *rdma,
 /* For a node that had no RDMA at first. Memory that is in use already stays where it is. */
 void regions_gain_rdma(struct regions *regions, struct rdma *rdma);
 
-/* These serve the core_ops of the same names. Free @arena by a JOB_MEMORY job. */
+/*
+ * These serve the core_ops of the same names. No job may be outstanding when a region is freed
+ * without having been released.
+ */
 int region_map(struct regions *regions, struct arena *arena, struct region *region, uint64_t offset,
 	       bool fresh);
 void region_release(struct regions *regions, struct arena *arena, struct region *region,

@@ -11,8 +11,9 @@ struct workers;
 
 int workers_new(struct host *host, struct workers **result);
 void workers_submit(struct workers *workers, enum job_lane which, struct job *job);
+bool workers_withdraw(struct workers *workers, enum job_lane which, struct job *job);
 
-/* Waits for every JOB_MEMORY job, and briefly for look-ups, and calls their done(). */
+/* Waits briefly for look-ups, and for every other job until it ends, and calls their done(). */
 void workers_drain(struct workers *workers);
 
 /* Look-ups that still hang are abandoned: their done() is never called. */

@@ -106,12 +106,13 @@ static int op_local_create(void *context, uint64_t id, uint64_t window_bytes,
 	uint64_t payer_fds = payer->quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
 			     payer->quotas[RESOURCE_CHANNELS].used / 2;
 
-	return local_create(&daemon_of(context)->locals, id, window_bytes, payer_fds, file, cause);
+	return local_create(&daemon_of(context)->locals, id, window_bytes, payer->uid, payer_fds,
+			    file, cause);
 }
 
 static int op_local_restore(void *context, uint64_t id, void **file)
 {
-	return local_restore(&daemon_of(context)->locals, id, file);
+	return local_restore(&daemon_of(context)->locals, id, 0, file);
 }
 
 static void op_local_release(void *context, uint64_t id, void *file)

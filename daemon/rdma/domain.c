@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/pages.h"
+
 #define AT_ONCE_MAX_BYTES (256 * KIB)
 #define RETRY_AFTER_NS (5 * NS_PER_S)
 
@@ -116,6 +118,9 @@ static void add_run(struct job *job)
 	unsigned int access =
 		pin->use == REGION_RECEIVE ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
 
+	/* A registration cannot be split, but then it finds its pages without any lock. */
+	if (pin->length > AT_ONCE_MAX_BYTES)
+		pages_fault_in(pin->base, pin->length);
 	pin->mr = ibv_reg_mr(pin->domain->pd, pin->base, pin->length, access);
 	/* No failure may pass for success, or for "ask again". */
 	if (!pin->mr)
@@ -173,7 +178,7 @@ static void remove_done(struct job *job)
 	end_job(pin);
 }
 
-/* The lane keeps order, so the removal may be queued behind a registration that has not run. */
+/* A user's jobs keep order, so the removal may be queued behind a registration that has not run. */
 static void pin_detach(struct pin *pin)
 {
 	enum pin_state state = pin->state;
@@ -222,8 +227,8 @@ static struct pin *pin_new(struct domain *domain, struct region *region)
 		.base = region->base,
 		.length = region->length,
 		.use = region->use,
-		.add = { .run = add_run, .done = add_done },
-		.remove = { .run = remove_run, .done = remove_done },
+		.add = { .run = add_run, .done = add_done, .uid = region->uid },
+		.remove = { .run = remove_run, .done = remove_done, .uid = region->uid },
 	};
 	list_init(&pin->node);
 	list_append(&domain->pins, &pin->node);
@@ -232,12 +237,12 @@ static struct pin *pin_new(struct domain *domain, struct region *region)
 	return pin;
 }
 
-static void start(struct pin *pin)
+static void start(struct pin *pin, bool optional)
 {
 	struct rdma *rdma = pin->rdma;
 	uint64_t bytes = memlock_cost(pin->base, pin->length);
 
-	if (!memlock_charge_region(&rdma->memlock, bytes)) {
+	if (!memlock_charge_region(&rdma->memlock, bytes, optional)) {
 		if (pin->state != PIN_OVER_LIMIT)
 			log_warning(rdma->host->log, "rdma-memlock",
 				    "%" PRIu64 " KiB more do not fit the memlock limit of %" PRIu64
@@ -268,7 +273,7 @@ int domain_pin(struct domain *domain, struct region *region, struct region_key *
 		return -ENOMEM;
 	if (pin->state == PIN_NEW || pin->state == PIN_OVER_LIMIT ||
 	    (pin->state == PIN_FAILED && pin->rdma->host->now_ns >= pin->retry_ns))
-		start(pin);
+		start(pin, region->optional);
 	if (pin->state != PIN_READY)
 		return pin->state == PIN_REGISTERING ? -EINPROGRESS : pin->err;
 	*key = (struct region_key){ .address = (uintptr_t)pin->base, .key = pin->mr->rkey };

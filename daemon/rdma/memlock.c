@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "path.h"
 #include "rdma/sizes.h"
 
 /* One link, its completion queue, and the rings of some channels. */
@@ -76,9 +77,11 @@ uint64_t memlock_region_limit(const struct memlock *memlock)
 	return memlock->limit_bytes - min_u64(memlock->link_bytes + held_back, link_limit(memlock));
 }
 
-bool memlock_charge_region(struct memlock *memlock, uint64_t bytes)
+bool memlock_charge_region(struct memlock *memlock, uint64_t bytes, bool optional)
 {
-	if (bytes > memlock_region_limit(memlock) - memlock->region_bytes)
+	uint64_t limit = memlock_region_limit(memlock);
+
+	if (memlock->region_bytes + bytes > (optional ? pin_limit_for_optional(limit) : limit))
 		return false;
 	memlock->region_bytes += bytes;
 	return true;

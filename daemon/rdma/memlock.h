@@ -24,7 +24,7 @@ bool memlock_is_exempt(struct ibv_context *context);
 /* What regions may hold in all; never less than they do. */
 uint64_t memlock_region_limit(const struct memlock *memlock);
 /* The caller refunds by subtracting from the field. */
-bool memlock_charge_region(struct memlock *memlock, uint64_t bytes);
+bool memlock_charge_region(struct memlock *memlock, uint64_t bytes, bool optional);
 int memlock_charge_link(struct memlock *memlock, uint64_t bytes, struct cause *cause);
 
 /* The size of the whole pages that a range touches. */

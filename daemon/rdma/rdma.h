@@ -63,8 +63,8 @@ int rdma_expect(struct rdma *rdma, const char *peer, const struct rdma_tickets *
 void rdma_attempt_cancel(struct rdma_attempt *attempt);
 
 /*
- * Takes every registration from @region. They are gone before any JOB_MEMORY job runs that is
- * submitted after this call. The struct itself is not touched again.
+ * Takes every registration from @region. They are gone before any JOB_MEMORY job of its user runs
+ * that is submitted after this call. The struct itself is not touched again.
  */
 void rdma_unpin(struct rdma *rdma, struct region *region);
 

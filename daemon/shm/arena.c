@@ -17,7 +17,8 @@
 
 struct pane {
 	struct list node;
-	uint64_t index, ranges;
+	struct table_entry by_index;
+	uint64_t ranges;
 	char *base;
 };
 
@@ -53,11 +54,15 @@ int arena_open(struct arena *arena, int fd)
 	return 0;
 }
 
-static void pane_free(struct pane *pane)
+/* Returns its address, which is still mapped. */
+static void *pane_forget(struct arena *arena, struct pane *pane)
 {
-	munmap(pane->base, RP_PANE_BYTES);
+	void *base = pane->base;
+
+	table_remove(&arena->panes_by_index, &pane->by_index);
 	list_remove(&pane->node);
 	free(pane);
+	return base;
 }
 
 void arena_fini(struct arena *arena)
@@ -65,7 +70,7 @@ void arena_fini(struct arena *arena)
 	if (!arena->control)
 		return;
 	list_for_each(node, &arena->panes)
-		pane_free(container_of(node, struct pane, node));
+		munmap(pane_forget(arena, container_of(node, struct pane, node)), RP_PANE_BYTES);
 	munmap(arena->control, sizeof(*arena->control));
 	close(arena->fd);
 	arena->control = NULL;
@@ -73,13 +78,9 @@ void arena_fini(struct arena *arena)
 
 static struct pane *pane_find(struct arena *arena, uint64_t index)
 {
-	list_for_each(node, &arena->panes) {
-		struct pane *pane = container_of(node, struct pane, node);
+	struct table_entry *entry = table_find(&arena->panes_by_index, index, 0);
 
-		if (pane->index == index)
-			return pane;
-	}
-	return NULL;
+	return entry ? container_of(entry, struct pane, by_index) : NULL;
 }
 
 /* The policy belongs to the file, so it also holds for pages that the app touches first. */
@@ -104,7 +105,7 @@ static struct pane *pane_new(struct arena *arena, uint64_t index, int numa_node)
 		free(pane);
 		return NULL;
 	}
-	pane->index = index;
+	table_insert(&arena->panes_by_index, &pane->by_index, index, 0);
 	pane_prefer_node(pane, numa_node);
 	list_init(&pane->node);
 	list_append(&arena->panes, &pane->node);
@@ -133,10 +134,9 @@ int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 	return 0;
 }
 
-void arena_unmap(struct arena *arena, uint64_t offset)
+void *arena_leave(struct arena *arena, uint64_t offset)
 {
 	struct pane *pane = pane_find(arena, offset / RP_PANE_BYTES);
 
-	if (pane && !--pane->ranges)
-		pane_free(pane);
+	return pane && !--pane->ranges ? pane_forget(arena, pane) : NULL;
 }

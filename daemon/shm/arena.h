@@ -3,12 +3,14 @@
 #define SHM_ARENA_H
 
 #include "base/list.h"
+#include "base/table.h"
 #include "internal/layout.h"
 
 struct arena {
 	int fd;
 	struct rp_control_area *control;
 	struct list panes;
+	struct table panes_by_index;
 };
 
 /* Where the pages of a range should come from. Both are wishes. */
@@ -23,9 +25,10 @@ int arena_open(struct arena *arena, int fd);
 /* May free many pages, and so take long. Any thread. */
 void arena_fini(struct arena *arena);
 
-/* Gives the address of a range within one pane, which stays mapped until its last arena_unmap(). */
+/* Gives the address of a range within one pane, which stays mapped until its last arena_leave(). */
 int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 	      const struct placement *placement, void **base);
-void arena_unmap(struct arena *arena, uint64_t offset);
+/* If that was the last range of its pane, returns the pane's address, for the caller to unmap. */
+void *arena_leave(struct arena *arena, uint64_t offset);
 
 #endif

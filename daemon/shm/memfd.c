@@ -5,14 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/pages.h"
 #include "base/util.h"
-
-/* Each step holds the address space's lock, for which the loop's next mmap() would wait. */
-#define POPULATE_STEP_BYTES (2 * MIB)
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 int memfd_new(const char *name, uint64_t bytes)
 {
@@ -43,18 +37,12 @@ void *memfd_map(int fd, uint64_t offset, uint64_t bytes)
 
 int memfd_populate(int fd, uint64_t offset, void *base, uint64_t bytes)
 {
-	for (uint64_t done = 0; done < bytes; done += POPULATE_STEP_BYTES) {
-		uint64_t step = min_u64(bytes - done, POPULATE_STEP_BYTES);
+	int err = pages_fault_in(base, bytes);
 
-		/* Unlike fallocate(), this takes no lock that a client can hold for long. */
-		if (!madvise((char *)base + done, step, MADV_POPULATE_WRITE))
-			continue;
-		/* EINVAL: Linux before 5.14, or a range within a large page. */
-		if (errno != EINVAL ||
-		    TEMP_FAILURE_RETRY(fallocate(fd, 0, (off_t)(offset + done), (off_t)step)))
-			return -ENOMEM;
-	}
-	return 0;
+	/* Unlike a fault, this takes the file's lock. */
+	if (err == -EINVAL)
+		err = TEMP_FAILURE_RETRY(fallocate(fd, 0, (off_t)offset, (off_t)bytes));
+	return err ? -ENOMEM : 0;
 }
 
 void memfd_punch(int fd, uint64_t offset, uint64_t bytes)

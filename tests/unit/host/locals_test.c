@@ -13,17 +13,26 @@ static struct list jobs;
 static void submit(struct host *host, enum job_lane lane, struct job *job)
 {
 	(void)host;
-	ck_assert_int_eq(lane, JOB_MEMORY);
+	ck_assert_int_eq(lane, job == &local->close ? JOB_CLOSE : JOB_LOCAL);
 	list_init(&job->node);
 	list_append(&jobs, &job->node);
 }
 
+/* Every job counts as started. */
+static bool withdraw(struct host *host, enum job_lane lane, struct job *job)
+{
+	(void)host;
+	(void)lane;
+	(void)job;
+	return false;
+}
+
 static void work(void)
 {
-	list_for_each(node, &jobs) {
-		struct job *job = container_of(node, struct job, node);
+	while (!list_empty(&jobs)) {
+		struct job *job = list_first(&jobs, struct job, node);
 
-		list_remove(node);
+		list_remove(&job->node);
 		job->run(job);
 		job->done(job);
 	}
@@ -31,13 +40,13 @@ static void work(void)
 
 static void start(void)
 {
-	static struct host host = { .submit = submit };
+	static struct host host = { .submit = submit, .withdraw = withdraw };
 	struct cause cause;
 	void *file;
 
 	list_init(&jobs);
 	locals_init(&locals, &host, &store);
-	ck_assert_int_eq(local_create(&locals, 1, 0, 0, &file, &cause), 0);
+	ck_assert_int_eq(local_create(&locals, 1, 0, 0, 0, &file, &cause), 0);
 	local = file;
 }
 

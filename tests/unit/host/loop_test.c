@@ -1,6 +1,7 @@
 /* The loop, its workers, and the memory that they handle. */
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/timerfd.h>
@@ -243,6 +244,108 @@ START_TEST(hung_lookups_hold_up_neither_others_nor_the_end)
 }
 END_TEST
 
+/* Stays in its first piece until its gate opens, and then asks for @pieces - 1 more. */
+struct gated_job {
+	struct job job;
+	struct rig *rig;
+	_Atomic bool open, done;
+	_Atomic unsigned int runs;
+	unsigned int pieces;
+};
+
+static void gated_job_run(struct job *job)
+{
+	struct gated_job *gated = container_of(job, struct gated_job, job);
+
+	job->again = ++gated->runs < gated->pieces;
+	while (!gated->open)
+		usleep(100);
+}
+
+static void gated_job_done(struct job *job)
+{
+	struct gated_job *gated = container_of(job, struct gated_job, job);
+
+	gated->done = true;
+	loop_leave(&gated->rig->loop);
+}
+
+static void gated_submit(struct rig *rig, struct gated_job *gated, uint32_t uid, bool open,
+			 unsigned int pieces)
+{
+	*gated = (struct gated_job){
+		.job = { .run = gated_job_run, .done = gated_job_done, .uid = uid },
+		.rig = rig,
+		.open = open,
+		.pieces = pieces,
+	};
+	rig->loop.host.submit(&rig->loop.host, JOB_MEMORY, &gated->job);
+}
+
+static bool gated_withdraw(struct gated_job *gated)
+{
+	struct host *host = &gated->rig->loop.host;
+
+	return host->withdraw(host, JOB_MEMORY, &gated->job);
+}
+
+START_TEST(a_job_that_blocks_holds_up_its_own_user_alone)
+{
+	struct gated_job blocked, behind, other;
+	struct rig rig;
+
+	rig_init(&rig);
+	gated_submit(&rig, &blocked, 1, false, 1);
+	gated_submit(&rig, &behind, 1, true, 1);
+	gated_submit(&rig, &other, 2, true, 3);
+	loop_run(&rig.loop);
+	ck_assert(other.done && other.runs == 3 && !behind.runs);
+	blocked.open = true;
+	loop_fini(&rig.loop);
+	ck_assert(blocked.done && behind.done);
+}
+END_TEST
+
+/* No thread is left for the last user, unless the others give way between their pieces. */
+START_TEST(endless_jobs_of_more_users_than_threads_leave_a_turn_for_another)
+{
+	struct gated_job endless[80], other;
+	struct rig rig;
+
+	rig_init(&rig);
+	for (uint32_t i = 0; i < array_length(endless); i++)
+		gated_submit(&rig, &endless[i], i + 1, false, UINT_MAX);
+	gated_submit(&rig, &other, 0, true, 1);
+	ck_assert_uint_eq(other.runs + endless[array_length(endless) - 1].runs, 0);
+	for (size_t i = 0; i < array_length(endless); i++)
+		endless[i].open = true;
+	loop_run(&rig.loop);
+	ck_assert(other.done);
+	for (size_t i = 0; i < array_length(endless); i++)
+		gated_withdraw(&endless[i]);
+	loop_fini(&rig.loop);
+}
+END_TEST
+
+START_TEST(a_job_that_is_withdrawn_runs_no_further_piece)
+{
+	struct gated_job started, waiting, last;
+	struct rig rig;
+
+	rig_init(&rig);
+	gated_submit(&rig, &started, 1, false, 5);
+	gated_submit(&rig, &waiting, 1, true, 1);
+	gated_submit(&rig, &last, 1, true, 1);
+	while (!started.runs)
+		usleep(100);
+	ck_assert(!gated_withdraw(&started) && gated_withdraw(&waiting));
+	started.open = true;
+	loop_fini(&rig.loop);
+	ck_assert(started.done && started.runs == 1 && last.done);
+	ck_assert(!waiting.done && !waiting.runs);
+}
+END_TEST
+
 static uint64_t resident_bytes(const struct arena *arena)
 {
 	struct stat status;
@@ -291,6 +394,29 @@ START_TEST(a_region_gets_memory_and_gives_back_all_but_what_is_kept)
 }
 END_TEST
 
+START_TEST(a_region_that_goes_while_it_is_being_filled_leaves_no_page)
+{
+	struct region region = { .length = RP_PANE_BYTES };
+	struct regions regions;
+	struct arena arena;
+	uint64_t before;
+	struct rig rig;
+
+	rig_init(&rig);
+	regions_init(&regions, &rig.loop.host, NULL, false, mark_released);
+	ck_assert_int_eq(arena_create(&arena), 0);
+	before = resident_bytes(&arena);
+	ck_assert_int_eq(region_map(&regions, &arena, &region, RP_RECEIVE_AREA, true), 0);
+	while (resident_bytes(&arena) < before + (uint64_t)_i * MIB)
+		sched_yield();
+	region_release(&regions, &arena, &region, RP_RECEIVE_AREA, 0, 0);
+	loop_fini(&rig.loop);
+	ck_assert_ptr_nonnull(region.pins);
+	ck_assert_uint_eq(resident_bytes(&arena), before);
+	arena_fini(&arena);
+}
+END_TEST
+
 START_TEST(an_arena_is_sealed_and_maps_only_within_a_pane)
 {
 	const struct placement anywhere = { .numa_node = -1 };
@@ -316,6 +442,11 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_deadline_that_has_passed_prevents_the_sleep);
 	tcase_add_loop_test(tests, a_poller_stays_until_it_agrees_to_be_armed, 0, 2);
 	tcase_add_test(tests, memory_jobs_run_in_order);
+	tcase_add_test(tests, a_job_that_blocks_holds_up_its_own_user_alone);
+	tcase_add_test(tests, endless_jobs_of_more_users_than_threads_leave_a_turn_for_another);
+	tcase_add_test(tests, a_job_that_is_withdrawn_runs_no_further_piece);
+	tcase_add_loop_test(tests, a_region_that_goes_while_it_is_being_filled_leaves_no_page, 0,
+			    4);
 	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);
 	tcase_add_loop_test(tests, a_region_gets_memory_and_gives_back_all_but_what_is_kept, 0, 2);
 	tcase_add_test(tests, an_arena_is_sealed_and_maps_only_within_a_pane);

@@ -1,0 +1,21 @@
+#include "base/pages.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/util.h"
+
+#define STEP_BYTES (128 * KIB)
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+int pages_fault_in(void *base, uint64_t bytes)
+{
+	for (uint64_t done = 0; done < bytes; done += STEP_BYTES)
+		if (madvise((char *)base + done, min_u64(bytes - done, STEP_BYTES),
+			    MADV_POPULATE_WRITE))
+			return -errno;
+	return 0;
+}

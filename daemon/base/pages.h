@@ -1,0 +1,14 @@
+/* Page faults in bulk, taken ahead of time. */
+#ifndef BASE_PAGES_H
+#define BASE_PAGES_H
+
+#include <stdint.h>
+
+/*
+ * Makes a range present and writable, in short steps: each holds the lock of the address space, for
+ * which the loop's next mmap() would wait. It takes no lock that a client can hold for long.
+ * -EINVAL: Linux before 5.14, or a range within a large page.
+ */
+int pages_fault_in(void *base, uint64_t bytes);
+
+#endif
