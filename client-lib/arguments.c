@@ -85,7 +85,10 @@ static int id_find(const char *name, bool group, uint32_t *id)
 	for (size_t size = ENTRY_MIN_BYTES; size <= ENTRY_MAX_BYTES && error == ERANGE; size *= 4) {
 		char *buffer = malloc(size);
 
-		error = buffer ? entry_find(name, group, buffer, size, id) : ENOMEM;
+		/* A user database on the network may pass a signal on. */
+		do
+			error = buffer ? entry_find(name, group, buffer, size, id) : ENOMEM;
+		while (error == EINTR);
 		free(buffer);
 	}
 	return error;

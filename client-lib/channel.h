@@ -33,6 +33,7 @@ struct rp_channel {
 	struct rp_buffer oversize; /* a reservation that no ring holds */
 	size_t oversize_bytes;
 	_Atomic uint32_t send_spins;
+	_Atomic uint32_t send_setbacks; /* see struct rp_progress */
 	/* The stage of the last flush, if it was refused; and its offset, if the channel was open.
 	 */
 	_Atomic int flush_stage;
@@ -95,6 +96,10 @@ bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE
  * off *@timeout_ms. Returns 0, or an error with its text.
  */
 int rp_channel_enter(struct rp_channel *channel, int *timeout_ms);
+
+/* rp_reserve() for a later record of a layer's message, which has made @progress. */
+int rp_channel_reserve_more(struct rp_channel *channel, size_t length, void **data, int timeout_ms,
+			    struct rp_progress *progress);
 
 /* Whether the streams may be touched: 0, -EINVAL, -ECHILD, -EINPROGRESS or this end's failure. */
 static inline int rp_channel_usable(struct rp_channel *channel)

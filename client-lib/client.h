@@ -30,6 +30,7 @@ struct rp_client {
 	struct rp_fork_hook fork_hook;
 	char node[RP_NODE_NAME_BYTES];
 	unsigned char *_Atomic panes[RP_PANE_COUNT];
+	int daemon_timeout_ms; /* for calls that have no time-out of their own */
 };
 
 /* In a child, the client's memory is not mapped and its locks may be held for ever. */

@@ -5,6 +5,7 @@
 #include "poll/poller.h"
 #include "slots.h"
 
+#include <limits.h>
 #include <linux/membarrier.h>
 #include <poll.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#define CONNECT_TIMEOUT_S 30
+#define DEFAULT_DAEMON_TIMEOUT_MS 30000
 /* A daemon that is killed during the greeting forgets the client, which then starts again. */
 #define CONNECT_ATTEMPTS 16
 
@@ -90,9 +91,28 @@ static int connect_failure(const char *path, int error)
 			    strerror_r(error, text, sizeof(text)), remedy);
 }
 
-static int client_dial(struct rp_client *client, const struct sockaddr_un *address)
+/* Waits for room in the daemon's backlog. Returns 0 or a positive errno. */
+static int connect_until(int fd, const struct sockaddr_un *address, uint64_t deadline_ns)
 {
-	struct timeval timeout = { .tv_sec = CONNECT_TIMEOUT_S };
+	int left_ms;
+
+	while ((left_ms = rp_remaining_ms(deadline_ns))) {
+		struct timeval timeout = { .tv_sec = left_ms / 1000,
+					   .tv_usec = left_ms % 1000 * 1000L };
+
+		/* No send ever waits, so this bounds nothing else. */
+		setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+		if (!connect(fd, (const struct sockaddr *)address, sizeof(*address)))
+			return 0;
+		if (errno != EINTR)
+			return errno;
+	}
+	return EAGAIN;
+}
+
+static int client_dial(struct rp_client *client, const struct sockaddr_un *address,
+		       uint64_t deadline_ns)
+{
 	int err;
 
 	rp_fork_lock();
@@ -102,12 +122,8 @@ static int client_dial(struct rp_client *client, const struct sockaddr_un *addre
 	if (err)
 		return err;
 
-	/* This bounds the wait for room in the daemon's backlog. No send ever waits. */
-	setsockopt(client->control_fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-	while (connect(client->control_fd, (const struct sockaddr *)address, sizeof(*address)))
-		if (errno != EINTR)
-			return connect_failure(address->sun_path, errno);
-	return 0;
+	err = connect_until(client->control_fd, address, deadline_ns);
+	return err ? connect_failure(address->sun_path, err) : 0;
 }
 
 static int take_greeting(struct rp_client *client, struct rp_packet *packet)
@@ -140,12 +156,12 @@ static int take_reply(struct rp_client *client, enum rp_request_type type)
 }
 
 /* HELLO and CONFIRM, the two requests that go on the socket. */
-static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags)
+static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags,
+		      uint64_t deadline_ns)
 {
 	struct rp_request request = { .header = { .version = RP_CONTROL_VERSION, .type = type },
 				      .flags = flags };
 	struct pollfd reply = { .fd = client->control_fd, .events = POLLIN };
-	uint64_t deadline_ns = rp_deadline_ns(CONNECT_TIMEOUT_S * 1000);
 	int err;
 
 	/* A hang-up is found by reading, after any reply that explains it. */
@@ -190,21 +206,23 @@ static int client_map(struct rp_client *client)
 	return 0;
 }
 
-static int client_connect(const struct sockaddr_un *address, struct rp_client **out)
+static int client_connect(const struct sockaddr_un *address, int timeout_ms, uint64_t deadline_ns,
+			  struct rp_client **out)
 {
 	struct rp_client *client;
 	int err = client_new(&client);
 
 	if (err)
 		return rp_fail(err);
-	err = client_dial(client, address);
+	client->daemon_timeout_ms = timeout_ms;
+	err = client_dial(client, address, deadline_ns);
 	if (!err)
 		err = client_ask(client, RP_REQUEST_HELLO,
-				 client->unregistered ? RP_REQUEST_FENCED : 0);
+				 client->unregistered ? RP_REQUEST_FENCED : 0, deadline_ns);
 	if (!err)
 		err = client_map(client);
 	if (!err)
-		err = client_ask(client, RP_REQUEST_CONFIRM, 0);
+		err = client_ask(client, RP_REQUEST_CONFIRM, 0, deadline_ns);
 	if (err)
 		client_free(client);
 	else
@@ -212,11 +230,30 @@ static int client_connect(const struct sockaddr_un *address, struct rp_client **
 	return err;
 }
 
+static int daemon_timeout_read(int *timeout_ms)
+{
+	const char *text = secure_getenv("RINGPOST_DAEMON_TIMEOUT_MS");
+	char *end;
+	long value;
+
+	if (!text || !*text)
+		return 0;
+	value = strtol(text, &end, 10);
+	if (*end || value < 1 || value > INT_MAX)
+		return rp_fail_with(
+			-EINVAL,
+			"RINGPOST_DAEMON_TIMEOUT_MS is \"%.40s\"; give a number of milliseconds from 1 to %d, or unset it",
+			text, INT_MAX);
+	*timeout_ms = (int)value;
+	return 0;
+}
+
 int rp_connect(const char *socket_path, struct rp_client **client)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	const char *path = socket_path;
-	int err = -ENOTCONN;
+	int timeout_ms = DEFAULT_DAEMON_TIMEOUT_MS, attempts = 0, err;
+	uint64_t deadline_ns;
 
 	if (!client)
 		return rp_fail(-EINVAL);
@@ -231,8 +268,13 @@ int rp_connect(const char *socket_path, struct rp_client **client)
 				    sizeof(address.sun_path) - 1);
 	memcpy(address.sun_path, path, strlen(path));
 
-	for (int attempt = 0; attempt < CONNECT_ATTEMPTS && err == -ENOTCONN; attempt++)
-		err = client_connect(&address, client);
+	err = daemon_timeout_read(&timeout_ms);
+	if (err)
+		return err;
+	deadline_ns = rp_deadline_ns(timeout_ms);
+	do
+		err = client_connect(&address, timeout_ms, deadline_ns, client);
+	while (err == -ENOTCONN && ++attempts < CONNECT_ATTEMPTS);
 	return err;
 }
 

@@ -7,9 +7,6 @@
 
 #include <stdlib.h>
 
-/* How long rp_unlisten() waits to hear that the port is free. */
-#define UNLISTEN_TIMEOUT_MS 2000
-
 /* Whether an accept has something to do: to ask for a channel, or to take the answer. */
 static bool can_accept(struct rp_listener *listener)
 {
@@ -41,20 +38,20 @@ static void on_answer(struct rp_operation *operation, int result)
 	rp_poller_notify(operation->context, RP_IN | RP_OPENED);
 }
 
-void rp_port_give_up(struct rp_client *client, uint32_t index, bool wait)
+void rp_port_give_up(struct rp_client *client, uint32_t index, int wait_ms)
 {
 	struct rp_submission submission = { .type = RP_REQUEST_UNLISTEN,
 					    .slot = index,
-					    .flags = wait ? 0 : RP_REQUEST_QUIET };
+					    .flags = wait_ms ? 0 : RP_REQUEST_QUIET };
 	struct rp_operation operation = { 0 };
 
-	if (!rp_operation_submit(client, &operation, &submission) && wait)
-		rp_operation_await(client, &operation, rp_time_limit(0, UNLISTEN_TIMEOUT_MS));
+	if (!rp_operation_submit(client, &operation, &submission) && wait_ms)
+		rp_operation_await(client, &operation, rp_time_limit(0, wait_ms));
 	rp_operation_fini(client, &operation);
 }
 
 /* @tell is false if the daemon has no such port, or is about to see the client go. */
-static void listener_free(struct rp_listener *listener, bool tell)
+static void listener_free(struct rp_listener *listener, bool tell, int wait_ms)
 {
 	struct rp_client *client = listener->handle.client;
 	bool inherited = rp_client_inherited(client);
@@ -65,14 +62,14 @@ static void listener_free(struct rp_listener *listener, bool tell)
 	if (!inherited && atomic_load(&listener->accepting))
 		rp_slots_abandon(client, listener->acceptance_slot);
 	if (!inherited && tell)
-		rp_port_give_up(client, listener->handle.index, !listener->nonblocking);
+		rp_port_give_up(client, listener->handle.index, wait_ms);
 	rp_handle_fini(&listener->handle);
 	free(listener);
 }
 
 static void listener_drop(struct rp_handle *handle)
 {
-	listener_free((struct rp_listener *)handle, false);
+	listener_free((struct rp_listener *)handle, false, 0);
 }
 
 static const struct rp_handle_ops listener_ops = {
@@ -138,9 +135,9 @@ int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 	submission.slot = fresh->handle.index;
 	err = rp_operation_submit(client, &fresh->listening, &submission);
 	if (!err && !fresh->nonblocking)
-		err = rp_listener_await(fresh, RP_NO_LIMIT);
+		err = rp_listener_await(fresh, rp_daemon_limit(client));
 	if (err)
-		listener_free(fresh, false);
+		listener_free(fresh, err == -ETIMEDOUT, 0);
 	else
 		*listener = fresh;
 	return err;
@@ -152,10 +149,15 @@ int rp_listen(struct rp_client *client, const char *port, const struct rp_listen
 	return rp_listen_as(client, RP_ROLE_CHANNEL, port, options, listener);
 }
 
+void rp_listener_close(struct rp_listener *listener, int wait_ms)
+{
+	listener_free(listener, true, listener->nonblocking ? 0 : wait_ms);
+}
+
 void rp_unlisten(struct rp_listener *listener)
 {
 	if (listener)
-		listener_free(listener, true);
+		rp_listener_close(listener, RP_UNLISTEN_WAIT_MS);
 }
 
 static void acceptance_fill(const struct rp_listener *listener, struct rp_submission *submission)

@@ -6,6 +6,9 @@
 
 #include <pthread.h>
 
+/* How long giving up a port waits to hear that its name is free. */
+#define RP_UNLISTEN_WAIT_MS 2000
+
 struct rp_listener {
 	struct rp_handle handle;
 	struct rp_operation listening;
@@ -40,7 +43,10 @@ static inline bool rp_listener_refused(struct rp_listener *listener)
 int rp_listener_accept(struct rp_listener *listener, int timeout_ms, int grace_ms,
 		       struct rp_channel **channel);
 
-/* Closes the port in the slot @index. It may @wait a while to hear that the name is free. */
-void rp_port_give_up(struct rp_client *client, uint32_t index, bool wait);
+/* rp_unlisten(), which waits no longer than @wait_ms. */
+void rp_listener_close(struct rp_listener *listener, int wait_ms);
+
+/* Closes the port in the slot @index, and waits up to @wait_ms to hear that the name is free. */
+void rp_port_give_up(struct rp_client *client, uint32_t index, int wait_ms);
 
 #endif

@@ -3,9 +3,8 @@
 #include "arguments.h"
 #include "error.h"
 
-/* With a time-out of 0, how long the daemon has to answer. RP_OPEN_ASYNC outlasts its restart. */
+/* With a time-out of 0, how long the daemon has to answer. */
 #define GRACE_MS RP_SLICE_MS
-#define ASYNC_GRACE_MS 5000
 
 static int submission_fill(struct rp_submission *submission, const char *address,
 			   const struct rp_channel_options *given, uint32_t *flags)
@@ -62,20 +61,21 @@ static bool is_refusal(int err)
 	       err == -EPROTOTYPE || err == -EOPNOTSUPP;
 }
 
-static int await_daemon(struct rp_channel *channel, int timeout_ms)
+int rp_open_await_daemon(struct rp_channel *channel, struct rp_time_limit limit)
 {
-	int err = rp_channel_await_answer(channel, rp_time_limit(timeout_ms, ASYNC_GRACE_MS));
+	int err = rp_channel_await_answer(channel, limit);
 
 	return is_refusal(err) ? 0 : err;
 }
 
-static int await_open(struct rp_channel *channel, const char *address, int timeout_ms, bool asking)
+static int await_open(struct rp_channel *channel, const char *address, struct rp_time_limit limit,
+		      bool asking)
 {
-	struct rp_time_limit limit = rp_time_limit(timeout_ms, GRACE_MS);
 	int err = rp_channel_await_answer(channel, limit);
 
 	if (err)
 		return err;
+	rp_progress_note(limit.progress, RP_OPEN_ANSWERED);
 	err = await_listener(channel, limit);
 	if (asking && err == -ECONNREFUSED)
 		err = -EAGAIN;
@@ -86,7 +86,7 @@ static int await_open(struct rp_channel *channel, const char *address, int timeo
 
 int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	       const struct rp_channel_options *options, int timeout_ms,
-	       struct rp_channel **channel)
+	       struct rp_progress *progress, struct rp_channel **channel)
 {
 	struct rp_submission submission = { .type = RP_REQUEST_OPEN, .role = role };
 	struct rp_channel *fresh = NULL;
@@ -105,9 +105,12 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	err = rp_channel_open(client, &submission, &fresh);
 	if (!err && flags & RP_OPEN_NONBLOCK)
 		fresh->nonblocking = true;
+	else if (!err && flags & RP_OPEN_ASYNC)
+		err = rp_open_await_daemon(
+			fresh, rp_time_limit_with(progress, timeout_ms, RP_OPEN_ASYNC_GRACE_MS));
 	else if (!err)
-		err = flags & RP_OPEN_ASYNC ? await_daemon(fresh, timeout_ms)
-					    : await_open(fresh, address, timeout_ms, asking);
+		err = await_open(fresh, address, rp_time_limit_with(progress, timeout_ms, GRACE_MS),
+				 asking);
 	if (err) {
 		rp_abort(fresh);
 		rp_close(fresh);
@@ -120,5 +123,8 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 int rp_open(struct rp_client *client, const char *address, const struct rp_channel_options *options,
 	    int timeout_ms, struct rp_channel **channel)
 {
-	return rp_open_as(client, RP_ROLE_CHANNEL, address, options, timeout_ms, channel);
+	struct rp_progress progress = { 0 };
+
+	return rp_open_as(client, RP_ROLE_CHANNEL, address, options, timeout_ms, &progress,
+			  channel);
 }

@@ -11,6 +11,7 @@
 enum send_mode {
 	WHOLE,
 	IN_PARTS,
+	RESUMABLE, /* in parts, and the app keeps count of them */
 	RESERVING,
 };
 
@@ -21,6 +22,7 @@ struct sending {
 	const struct iovec *parts; /* in place of @data, if set */
 	size_t length, done;
 	void *reserved;
+	struct rp_progress *progress; /* of a layer's message that this continues, or NULL */
 };
 
 /* Learns the receiver's limit. A message that was sent before and exceeds it is lost: say so. */
@@ -94,16 +96,28 @@ static struct rp_waiter sender_waiter(struct rp_channel *channel, int timeout_ms
 				   .timeout_ms = timeout_ms };
 }
 
+/* What the other end takes counts too: it may have to empty an older ring before there is room. */
+static uint64_t progress_mark(const struct rp_writer *writer)
+{
+	return writer->head + atomic_load_explicit(&writer->stream->tail, memory_order_relaxed);
+}
+
 static int send_or_wait(struct rp_channel *channel, struct sending *sending, int timeout_ms)
 {
+	struct rp_progress progress = { .setbacks = &channel->send_setbacks };
 	struct rp_waiter waiter = sender_waiter(channel, timeout_ms);
 	size_t done = sending->done;
 	int err;
 
+	waiter.progress = sending->progress;
 	while ((err = attempt(channel, sending)) == -EAGAIN) {
 		if (done != sending->done)
 			rp_waiter_progress(&waiter);
 		done = sending->done;
+		if (done && sending->mode == IN_PARTS)
+			waiter.progress = &progress;
+		if (waiter.progress)
+			rp_progress_note(waiter.progress, progress_mark(&channel->writer));
 		for (int i = 0; i < FULL_RING_PAUSES && timeout_ms; i++)
 			rp_cpu_relax();
 		err = rp_waiter_wait(&waiter, &channel->writer.stream->tail_bell,
@@ -111,6 +125,8 @@ static int send_or_wait(struct rp_channel *channel, struct sending *sending, int
 		if (err)
 			break;
 	}
+	if (waiter.progress == &progress)
+		rp_progress_end(&progress, err);
 	return err;
 }
 
@@ -197,7 +213,7 @@ int rp_sendv(struct rp_channel *channel, uint32_t tag, const struct iovec *parts
 int rp_send_part(struct rp_channel *channel, uint32_t tag, const void *data, size_t length,
 		 size_t *done, int timeout_ms)
 {
-	struct sending sending = { .mode = IN_PARTS, .tag = tag, .data = data, .length = length };
+	struct sending sending = { .mode = RESUMABLE, .tag = tag, .data = data, .length = length };
 	int err;
 
 	if (!done)
@@ -230,6 +246,13 @@ static int oversize_commit(struct rp_channel *channel, uint32_t tag, size_t leng
 	return report(channel, &sending, err, -1);
 }
 
+static inline bool reserve_at_once(struct rp_channel *channel, size_t length, void **data)
+{
+	return rp_channel_can_send_at_once(channel, length) &&
+	       rp_writer_fits(&channel->writer, length) &&
+	       !rp_writer_reserve(&channel->writer, length, data);
+}
+
 int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeout_ms)
 {
 	struct sending sending = { .mode = RESERVING, .length = length };
@@ -237,13 +260,25 @@ int rp_reserve(struct rp_channel *channel, size_t length, void **data, int timeo
 
 	if (!data)
 		return rp_fail(-EINVAL);
-	if (rp_likely(rp_channel_can_send_at_once(channel, length) &&
-		      rp_writer_fits(&channel->writer, length) &&
-		      !rp_writer_reserve(&channel->writer, length, data)))
+	if (rp_likely(reserve_at_once(channel, length, data)))
 		return 0;
 	err = start(channel, &sending, timeout_ms);
 	if (err == -EMSGSIZE && timeout_ms < 0 && !check(channel, length))
 		return oversize_reserve(channel, length, data);
+	if (!err)
+		*data = sending.reserved;
+	return err;
+}
+
+int rp_channel_reserve_more(struct rp_channel *channel, size_t length, void **data, int timeout_ms,
+			    struct rp_progress *progress)
+{
+	struct sending sending = { .mode = RESERVING, .length = length, .progress = progress };
+	int err;
+
+	if (reserve_at_once(channel, length, data))
+		return 0;
+	err = start(channel, &sending, timeout_ms);
 	if (!err)
 		*data = sending.reserved;
 	return err;

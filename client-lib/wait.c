@@ -17,6 +17,8 @@
 #define YIELD_ALONE_NS 1500
 /* In a bell, the bits from here on mean nothing to whoever rings it. */
 #define STAMP_SHIFT 8
+/* With so many, the time to a stall is more than a day. */
+#define SETBACKS_MAX 17U
 
 int rp_slice_ms(uint64_t deadline_ns)
 {
@@ -89,13 +91,78 @@ static bool expired(struct rp_waiter *waiter)
 	return waiter->now_ns >= waiter->deadline_ns;
 }
 
+void rp_progress_end(const struct rp_progress *progress, int err)
+{
+	uint32_t setbacks = atomic_load_explicit(progress->setbacks, memory_order_relaxed);
+
+	if (err == -EINTR)
+		setbacks = rp_min(setbacks + 1, SETBACKS_MAX);
+	else if (!err && !progress->paused)
+		setbacks = 0;
+	atomic_store_explicit(progress->setbacks, setbacks, memory_order_relaxed);
+}
+
+/* When a signal that was noted ends the call, unless that gets on. */
+static uint64_t stall_ns(const struct rp_progress *progress)
+{
+	uint32_t setbacks;
+
+	if (!progress || !progress->signalled)
+		return RP_NEVER;
+	setbacks = progress->setbacks ? atomic_load(progress->setbacks) : 0;
+	return progress->still_since_ns + (RP_STALL_MS * RP_NS_PER_MS << setbacks);
+}
+
+static bool has_stalled(struct rp_progress *progress, uint64_t now_ns)
+{
+	if (!progress->still_since_ns)
+		progress->still_since_ns = now_ns;
+	progress->paused |= now_ns - progress->still_since_ns >= RP_STALL_MS * RP_NS_PER_MS;
+	return now_ns >= stall_ns(progress);
+}
+
+/* One more look comes first, since this thread may have had no processor since the last. */
+static int give_up_if_still_stalled(struct rp_progress *progress)
+{
+	if (progress->stalled)
+		return -EINTR;
+	progress->stalled = true;
+	return 0;
+}
+
+int rp_waiter_signalled(struct rp_waiter *waiter)
+{
+	if (waiter->uninterruptible)
+		return 0;
+	if (!waiter->progress)
+		return -EINTR;
+	waiter->progress->signalled = true;
+	return 0;
+}
+
+uint64_t rp_waiter_wake_ns(const struct rp_waiter *waiter)
+{
+	return rp_min(waiter->deadline_ns, stall_ns(waiter->progress));
+}
+
+/* The daemon holds back requests while answers lie uncollected, and any wait may depend on one. */
+static bool collect_answers(struct rp_client *client)
+{
+	if (!rp_completions_waiting(client))
+		return false;
+	rp_operations_collect(client);
+	return true;
+}
+
 int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep)
 {
 	bool spin;
 
 	*sleep = false;
-	if (!waiter->timeout_ms)
+	if (!waiter->timeout_ms) {
+		collect_answers(waiter->client);
 		return check_daemon(waiter, -EAGAIN);
+	}
 
 	spin = waiter->client->busy_poll ||
 	       (!waiter->yield_until_ns && waiter->spun++ < spin_budget(waiter));
@@ -105,7 +172,9 @@ int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep)
 	}
 	if (expired(waiter))
 		return check_daemon(waiter, -ETIMEDOUT);
-	if (spin || rp_client_status(waiter->client))
+	if (waiter->progress && has_stalled(waiter->progress, waiter->now_ns))
+		return check_daemon(waiter, give_up_if_still_stalled(waiter->progress));
+	if (rp_client_status(waiter->client) || collect_answers(waiter->client) || spin)
 		return check_daemon(waiter, 0);
 
 	if (!waiter->yield_until_ns)
@@ -150,25 +219,19 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 
 	if (!sleep)
 		return err;
-	/* The daemon holds back requests while answers lie uncollected, and this may depend on one.
-	 */
-	if (rp_completions_waiting(waiter->client)) {
-		rp_operations_collect(waiter->client);
-		return 0;
-	}
-
 	if (waiter->armed != bell || atomic_load(bell) != waiter->armed_value) {
 		arm(waiter, bell, local);
 		return 0;
 	}
-	slice_ms = rp_slice_ms(waiter->deadline_ns);
+	slice_ms = rp_slice_ms(rp_waiter_wake_ns(waiter));
 	/* Their answers may have to be collected, and do not ring any other bell. */
 	if (slice_ms > BRIEF_SLICE_MS && bell != &waiter->client->control->completions.bell &&
 	    rp_submissions_waiting(waiter->client))
 		slice_ms = BRIEF_SLICE_MS;
 	err = rp_futex_wait(bell, waiter->armed_value, slice_ms);
+	/* Under a timer no slice ever runs out, so this has to look for the daemon too. */
 	if (err == -EINTR)
-		return err;
+		return check_daemon(waiter, rp_waiter_signalled(waiter));
 	waiter->idle = err == -ETIMEDOUT;
 	if (!waiter->idle)
 		waiter->armed = NULL;
@@ -184,6 +247,20 @@ struct rp_time_limit rp_time_limit(int timeout_ms, int grace_ms)
 				       .expiry = timeout_ms ? -ETIMEDOUT : -EAGAIN };
 }
 
+struct rp_time_limit rp_time_limit_with(struct rp_progress *progress, int timeout_ms, int grace_ms)
+{
+	struct rp_time_limit limit = rp_time_limit(timeout_ms, grace_ms);
+
+	limit.progress = progress;
+	return limit;
+}
+
+struct rp_time_limit rp_daemon_limit(const struct rp_client *client)
+{
+	return (struct rp_time_limit){ .deadline_ns = rp_deadline_ns(client->daemon_timeout_ms),
+				       .expiry = -ETIMEDOUT };
+}
+
 void rp_time_limit_shorten(struct rp_time_limit limit, int *timeout_ms)
 {
 	if (*timeout_ms > 0 && !(*timeout_ms = rp_remaining_ms(limit.deadline_ns)))
@@ -197,9 +274,9 @@ int rp_waiter_wait_within(struct rp_waiter *waiter, _Atomic uint32_t *bell,
 
 	waiter->timeout_ms = limit.deadline_ns ? -1 : 0;
 	waiter->deadline_ns = limit.deadline_ns;
+	waiter->uninterruptible = !limit.interruptible;
+	waiter->progress = limit.progress;
 	err = rp_waiter_wait(waiter, bell, false);
-	if (err == -EINTR && !limit.interruptible)
-		return 0;
 	return err == -ETIMEDOUT ? limit.expiry : err;
 }
 

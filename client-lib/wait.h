@@ -3,6 +3,13 @@
  *
  *	while ((err = look()) == -EAGAIN && !(err = rp_waiter_wait(&waiter, bell, local)))
  *		;
+ *
+ * What a signal does to a wait is decided here, by what the call would lose if it returned:
+ *
+ *	nothing		it gives -EINTR at once. This is the default.
+ *	its progress	the waiter has a struct rp_progress. It notes the signal, and gives -EINTR
+ *			once the call has stalled.
+ *	no say in it	the waiter is uninterruptible, as in a call that has no time-out.
  */
 #ifndef RP_WAIT_H
 #define RP_WAIT_H
@@ -13,11 +20,45 @@
 /* No sleep is longer, so that a daemon that has vanished is noticed. */
 #define RP_SLICE_MS 250
 
-/* Set the first three, and zero the rest; or set @deadline_ns too, if time is running already. */
+/* A call has stalled when it has made no progress for this long. */
+#define RP_STALL_MS 1000
+
+/* How one call is getting on, through all its waits. Starts zeroed, but for the first field. */
+struct rp_progress {
+	/*
+	 * Optional, and kept from call to call: how many calls have lost their progress to a
+	 * signal. Each doubles the time to a stall, so a retry gets past steps that are further
+	 * apart.
+	 */
+	_Atomic uint32_t *setbacks;
+
+	uint64_t mark;
+	uint64_t still_since_ns; /* the first wait since @mark changed, or 0 */
+	bool signalled;
+	bool stalled; /* unless one more look finds progress */
+	bool paused;  /* it has stood still for RP_STALL_MS at some point */
+};
+
+/* Call after each look, with any number that changes whenever the call gets on. */
+static inline void rp_progress_note(struct rp_progress *progress, uint64_t mark)
+{
+	if (mark == progress->mark)
+		return;
+	progress->mark = mark;
+	progress->still_since_ns = 0;
+	progress->stalled = false;
+}
+
+/* Updates @progress->setbacks for a call that had got somewhere, and ends with @err. */
+void rp_progress_end(const struct rp_progress *progress, int err);
+
+/* Set the first five, and zero the rest; or set @deadline_ns too, if time is running already. */
 struct rp_waiter {
 	struct rp_client *client;
 	_Atomic uint32_t *spins; /* how long spinning pays here; kept from wait to wait; or NULL */
 	int timeout_ms;
+	bool uninterruptible;
+	struct rp_progress *progress; /* NULL while the call has nothing to lose */
 
 	uint32_t looks, spun;
 	uint64_t now_ns, deadline_ns, yield_until_ns;
@@ -36,6 +77,12 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 /* For a waiter that sleeps in its own way: as above, but sets *@sleep once it is time to. */
 int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep);
 
+/* When such a waiter has to wake, at the latest. */
+uint64_t rp_waiter_wake_ns(const struct rp_waiter *waiter);
+
+/* A signal has interrupted its sleep. Returns -EINTR, or 0 to look again. */
+int rp_waiter_signalled(struct rp_waiter *waiter);
+
 /* The last look found something, if not enough: start again with spinning. */
 void rp_waiter_progress(struct rp_waiter *waiter);
 
@@ -44,13 +91,20 @@ struct rp_time_limit {
 	uint64_t deadline_ns; /* 0 if it may not wait at all */
 	bool interruptible;
 	int expiry; /* the result when the deadline passes: -ETIMEDOUT or -EAGAIN */
+	struct rp_progress *progress; /* as in struct rp_waiter */
 };
 
 #define RP_NO_WAIT ((struct rp_time_limit){ .expiry = -EAGAIN })
 #define RP_NO_LIMIT ((struct rp_time_limit){ .deadline_ns = RP_NEVER, .expiry = -EAGAIN })
 
+/* For a call that has no time-out, and needs an answer from the daemon. */
+struct rp_time_limit rp_daemon_limit(const struct rp_client *client);
+
 /* For the public @timeout_ms. With 0, a daemon that works gets @grace_ms to answer. */
 struct rp_time_limit rp_time_limit(int timeout_ms, int grace_ms);
+
+/* The same, for a call that a retry would start from nothing. */
+struct rp_time_limit rp_time_limit_with(struct rp_progress *progress, int timeout_ms, int grace_ms);
 
 /* Sets a positive *@timeout_ms to what is left of @limit; but not to 0, which means another thing.
  */

@@ -7,7 +7,15 @@
  * its state.
  *
  * Waiting. A @timeout_ms of -1 waits, 0 gives -EAGAIN, and expiry gives -ETIMEDOUT. A signal
- * handler that runs during a sleep gives -EINTR. It is safe to try again after each of these.
+ * handler that runs during a sleep gives -EINTR. It is safe to try again after each of these. A
+ * call that has no time-out and needs the daemon's answer ignores signals, and gives -ETIMEDOUT
+ * after 30 seconds, or $RINGPOST_DAEMON_TIMEOUT_MS.
+ *
+ * Signals. A call that would lose its progress carries on through a signal, and gives -EINTR only
+ * once it has made none for a second. These are rp_open(), rp_caller_open(), rp_subscribe(),
+ * rp_fetch(), rp_scope_abort() and rp_unserve(); and rp_send(), rp_sendv(), rp_commit() and
+ * rp_publish() once a part of the message has gone. Each message or value that is given up so
+ * doubles that time for its channel or buffer, until one gets through without a second's pause.
  *
  * Event loops. By default, a call that makes or gives up a handle may wait for the local daemon,
  * even at a time-out of 0. With RP_OPEN_NONBLOCK, RP_LISTEN_NONBLOCK, RP_TOPIC_NONBLOCK or
@@ -441,7 +449,9 @@ enum {
 
 enum {
 	RP_CALL_ONE_WAY = 1, /* there is no reply; the call has finished once it is sent */
-	RP_CALL_BORROW = 2 /* the data stays unchanged until the call finishes, and needs no copy */
+	RP_CALL_BORROW =
+		2, /* the data stays unchanged until the call finishes, and needs no copy */
+	RP_CALL_UNINTERRUPTIBLE = 8 /* rp_call() waits through signals */
 };
 
 enum {
@@ -487,7 +497,7 @@ struct rp_server_options {
 /**
  * struct rp_call_options - for rp_call() and rp_call_start(); NULL or a zero field is the default
  * @size:        sizeof(struct rp_call_options)
- * @flags:       RP_CALL_ONE_WAY, RP_CALL_BORROW
+ * @flags:       RP_CALL_ONE_WAY, RP_CALL_BORROW, RP_CALL_UNINTERRUPTIBLE
  * @target:      which of the caller's addresses, from 0; or RP_EVERY_TARGET, for a call to each
  * @deadline_ms: the call fails if it has not finished after so long; by default it has none
  * @group:       any number, by which to wait for calls, collect them and cancel them
@@ -662,7 +672,8 @@ const char *rp_caller_address(struct rp_caller *caller, int32_t target);
  * @timeout_ms: with 0, only a one-way call is tried
  *
  * A time-out or a signal cancels the call. Its handler may still run, unless the result has
- * RP_RESULT_UNSENT, so to try again is to make a second call.
+ * RP_RESULT_UNSENT, so to try again is to make a second call. With RP_CALL_UNINTERRUPTIBLE, no
+ * signal ends the wait or lengthens it.
  *
  * Return: 0 whatever the status, an error of rp_open(), a failure of the channel, or:
  *   -ENOSYS      the server has no such handler
@@ -1058,8 +1069,8 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
  * @value:      may be NULL; filled in as by rp_transfer_wait()
  * @timeout_ms: how long to wait; 0 allows the nodes 250 ms to answer
  *
- * A call that fails consumes nothing. Whatever the result, the memory is free when it returns, and
- * for that it may overrun its time-out as rp_transfer_close() does.
+ * A call that fails consumes nothing. Whatever the result, the memory is free when it returns. For
+ * that it may overrun its time-out by half a second, and then acts as rp_transfer_close() does.
  *
  * Return: as rp_fetch_start() and rp_transfer_wait(), but -EMSGSIZE in place of -ENOBUFS.
  */
@@ -1131,6 +1142,11 @@ void rp_transfer_cancel(struct rp_transfer *transfer);
  * other node has answered, or the link to it is found to be down. Signals do not interrupt that.
  * It does not wait for a request that the daemon has not taken yet. An event loop cancels a
  * transfer with a buffer first, and closes it at RP_END.
+ *
+ * After 8 seconds it puts private pages at the transfer's addresses, which no NIC can touch, and
+ * returns. An offer's bytes stay, and a fetch's are undefined. Until the daemon has let go of the
+ * old pages, a new transfer of that memory waits for it, or gives -EBUSY with RP_TRANSFER_ASYNC and
+ * in rp_fetch_into().
  */
 void rp_transfer_close(struct rp_transfer *transfer);
 

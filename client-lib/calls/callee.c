@@ -8,16 +8,15 @@
 #define TICKETS_MIN 16U
 
 int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const char *address,
-		  const struct rp_channel_options *options, int timeout_ms,
-		  struct rp_callee **callee)
+		  const struct rp_channel_options *options, struct rp_callee **callee)
 {
 	struct rp_callee *fresh = calloc(1, sizeof(*fresh));
 	char *copy = strdup(address);
 	int err = -ENOMEM;
 
 	if (fresh && copy)
-		err = rp_open_as(rp_nested_client(set), RP_ROLE_CALLER, address, options,
-				 timeout_ms, &fresh->channel);
+		err = rp_open_as(rp_nested_client(set), RP_ROLE_CALLER, address, options, 0, NULL,
+				 &fresh->channel);
 	else
 		rp_fail(err);
 	if (err) {
@@ -30,9 +29,7 @@ int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const 
 	fresh->free_ticket = fresh->cancelled_ticket = RP_NO_TICKET;
 	TAILQ_INIT(&fresh->queue);
 	fresh->opening = true;
-	/* Only the collecting of a result may wait for the cause of a failure. */
-	fresh->nonblocking = fresh->channel->nonblocking;
-	fresh->channel->nonblocking = true;
+	fresh->nonblocking = true;
 	fresh->channel->handle.reader = &fresh->channel->reader;
 	rp_nested_add(set, &fresh->channel->handle, RP_OPENED, fresh);
 	*callee = fresh;

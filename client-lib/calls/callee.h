@@ -37,10 +37,9 @@ struct rp_callee {
 	uint64_t read_ns; /* when it was last read for the sake of a deadline */
 };
 
-/* Opens @address, and joins @set. Errors come with text. */
+/* Starts to open @address, and joins @set. @options has RP_OPEN_NONBLOCK. Errors come with text. */
 int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const char *address,
-		  const struct rp_channel_options *options, int timeout_ms,
-		  struct rp_callee **callee);
+		  const struct rp_channel_options *options, struct rp_callee **callee);
 void rp_callee_free(struct rp_callee *callee);
 
 /* Sends a new call, or queues it, or finishes it. */

@@ -6,10 +6,11 @@
 #include "calls/callee.h"
 #include "error.h"
 #include "internal/hostlist.h"
+#include "open.h"
 
 #include <stdlib.h>
 
-#define CALL_FLAGS (RP_CALL_ONE_WAY | RP_CALL_BORROW)
+#define CALL_FLAGS (RP_CALL_ONE_WAY | RP_CALL_BORROW | RP_CALL_UNINTERRUPTIBLE)
 
 struct rp_caller {
 	struct rp_nested_set nested;
@@ -174,9 +175,12 @@ static int pass_time(struct rp_caller *caller, struct rp_waiter *waiter)
 /* Returns 0, -EAGAIN, -ETIMEDOUT or -EINTR. */
 static int await(struct rp_caller *caller, struct goal *goal, int timeout_ms)
 {
-	struct rp_waiter waiter = { .client = rp_nested_client(&caller->nested),
-				    .spins = &caller->nested.set.spins,
-				    .timeout_ms = timeout_ms };
+	struct rp_waiter waiter = {
+		.client = rp_nested_client(&caller->nested),
+		.spins = &caller->nested.set.spins,
+		.timeout_ms = timeout_ms,
+		.uninterruptible = goal->call && goal->call->flags & RP_CALL_UNINTERRUPTIBLE
+	};
 	int err;
 
 	do {
@@ -230,7 +234,7 @@ static inline int call_check(struct rp_caller *caller, uint32_t handler, const v
 	if (options->flags & ~(uint32_t)CALL_FLAGS)
 		return rp_fail_with(
 			-EINVAL,
-			"the flags %#x are not all known; use RP_CALL_ONE_WAY and RP_CALL_BORROW",
+			"the flags %#x are not all known; use RP_CALL_ONE_WAY, RP_CALL_BORROW and RP_CALL_UNINTERRUPTIBLE",
 			options->flags);
 	if (options->target < RP_EVERY_TARGET || options->target >= (int32_t)caller->count)
 		return rp_fail_with(-EINVAL, "there is no target %d; this caller's are 0 to %u",
@@ -440,7 +444,6 @@ int rp_call_cancel(struct rp_caller *caller, uint64_t group)
 struct opening {
 	struct rp_caller *caller;
 	struct rp_channel_options options;
-	int timeout_ms;
 	bool failed; /* and has said why */
 };
 
@@ -462,9 +465,25 @@ static int caller_add(void *context, const char *address)
 		caller->room = room;
 	}
 	err = rp_callee_new(&caller->nested, &caller->table, address, &opening->options,
-			    opening->timeout_ms, &caller->callees[caller->count]);
+			    &caller->callees[caller->count]);
 	caller->count += !err;
 	opening->failed = err;
+	return err;
+}
+
+/* All the opens are under way, and share one time-out. */
+static int await_daemon(struct rp_caller *caller, int timeout_ms)
+{
+	struct rp_progress progress = { 0 };
+	struct rp_time_limit limit =
+		rp_time_limit_with(&progress, timeout_ms, RP_OPEN_ASYNC_GRACE_MS);
+	int err = 0;
+
+	for (uint32_t i = 0; !err && i < caller->count; i++) {
+		rp_progress_note(&progress, i);
+		caller->callees[i]->nonblocking = false;
+		err = rp_open_await_daemon(caller->callees[i]->channel, limit);
+	}
 	return err;
 }
 
@@ -477,7 +496,8 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 		   const struct rp_channel_options *options, int timeout_ms,
 		   struct rp_caller **caller)
 {
-	struct opening opening = { .timeout_ms = timeout_ms };
+	struct opening opening = { 0 };
+	bool waits;
 	int err;
 
 	if (!client || !addresses || !caller)
@@ -486,7 +506,8 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 	if (err)
 		return err;
 	opening.options.size = sizeof(opening.options);
-	opening.options.flags |= RP_OPEN_ASYNC;
+	waits = !(opening.options.flags & RP_OPEN_NONBLOCK);
+	opening.options.flags |= RP_OPEN_NONBLOCK;
 	opening.caller = calloc(1, sizeof(*opening.caller));
 	if (!opening.caller)
 		return rp_fail(-ENOMEM);
@@ -498,6 +519,10 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 	}
 
 	err = hostlist_expand(addresses, caller_add, &opening);
+	if (!err && waits) {
+		err = await_daemon(opening.caller, timeout_ms);
+		opening.failed = err;
+	}
 	if (!err) {
 		*caller = opening.caller;
 		return 0;

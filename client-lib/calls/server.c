@@ -346,7 +346,10 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
 static int flush_before_close(struct rp_server *server, int timeout_ms)
 {
 	struct rp_nested_set *set = &server->nested;
-	struct rp_waiter waiter = { .client = rp_nested_client(set), .timeout_ms = timeout_ms };
+	struct rp_progress progress = { 0 };
+	struct rp_waiter waiter = { .client = rp_nested_client(set),
+				    .timeout_ms = timeout_ms,
+				    .progress = &progress };
 	struct rp_peer *peer;
 	uint32_t congested = 0;
 	int err = 0;
@@ -356,8 +359,10 @@ static int flush_before_close(struct rp_server *server, int timeout_ms)
 	for (peer = LIST_FIRST(&server->peers); peer; peer = LIST_NEXT(peer, list_node))
 		congested += !rp_peer_flush(peer);
 	while (congested && !(err = rp_nested_wait(set, &waiter)))
-		for (uint32_t looks = rp_nested_begin(set); (peer = rp_nested_next(set, &looks));)
+		for (uint32_t looks = rp_nested_begin(set); (peer = rp_nested_next(set, &looks));) {
 			congested -= rp_peer_flush(peer);
+			rp_progress_note(&progress, progress.mark + 1);
+		}
 	if (err == -EAGAIN || err == -ETIMEDOUT)
 		return rp_fail_with(
 			err,
@@ -368,6 +373,7 @@ static int flush_before_close(struct rp_server *server, int timeout_ms)
 
 int rp_unserve(struct rp_server *server, int timeout_ms)
 {
+	struct rp_time_limit limit = rp_time_limit(timeout_ms, 0);
 	int err = server ? server_check(server) : 0;
 
 	if (!server || err == -EINVAL)
@@ -375,7 +381,10 @@ int rp_unserve(struct rp_server *server, int timeout_ms)
 	/* A poller in another thread would look at the port through it. */
 	if (!err)
 		rp_nested_watch(&server->nested, 0, NULL);
-	rp_unlisten(server->listener);
+	rp_listener_close(server->listener, timeout_ms > 0 && timeout_ms < RP_UNLISTEN_WAIT_MS
+						    ? timeout_ms
+						    : RP_UNLISTEN_WAIT_MS);
+	rp_time_limit_shorten(limit, &timeout_ms);
 	if (!err)
 		err = flush_before_close(server, timeout_ms);
 	server_free(server);

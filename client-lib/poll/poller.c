@@ -429,7 +429,7 @@ int rp_poller_wait(struct rp_set *set, struct rp_waiter *waiter)
 	if (!sleep)
 		mark_all(client);
 	else if (rp_set_cool(set))
-		err = sleep_on(set, rp_min(waiter->deadline_ns, atomic_load(&set->due_ns)));
+		err = sleep_on(set, rp_min(rp_waiter_wake_ns(waiter), atomic_load(&set->due_ns)));
 	rp_poller_unlock(client);
-	return err;
+	return err ? rp_waiter_signalled(waiter) : 0;
 }

@@ -72,7 +72,8 @@ static void topic_free(struct rp_topic *topic, bool tell)
 	rp_poller_forget(&port);
 	rp_operation_fini(client, &topic->listening);
 	if (tell && !rp_client_inherited(client))
-		rp_port_give_up(client, topic->port_index, !topic->nonblocking);
+		rp_port_give_up(client, topic->port_index,
+				topic->nonblocking ? 0 : RP_UNLISTEN_WAIT_MS);
 	rp_handle_fini(&port);
 	rp_close(topic->channel);
 	free(topic);
@@ -150,7 +151,9 @@ static int topic_start(struct rp_topic *topic, struct rp_client *client, struct 
 		(struct rp_operation){ .on_answer = on_port_answer, .context = topic->channel };
 	err = rp_operation_submit(client, &topic->listening, listen);
 	if (!err && !topic->nonblocking)
-		err = topic_await(topic, RP_NO_LIMIT);
+		err = topic_await(topic, rp_daemon_limit(client));
+	if (err == -ETIMEDOUT)
+		rp_port_give_up(client, topic->port_index, 0);
 	if (err)
 		topic_free(topic, false);
 	return err;
@@ -232,18 +235,22 @@ int rp_topic_wait(struct rp_topic *topic, uint32_t subscribers, int timeout_ms)
 			    atomic_load(&port_slot(topic)->backlog), subscribers);
 }
 
+/* @progress is NULL for a message's first record. */
 static inline int put(struct rp_topic *topic, uint32_t tag, const void *header, size_t header_bytes,
-		      const void *data, size_t length, int timeout_ms)
+		      const void *data, size_t length, int timeout_ms, struct rp_progress *progress)
 {
+	struct rp_channel *channel = topic->channel;
+	size_t bytes = header_bytes + length;
 	void *room;
-	int err = rp_reserve(topic->channel, header_bytes + length, &room, timeout_ms);
+	int err = progress ? rp_channel_reserve_more(channel, bytes, &room, timeout_ms, progress)
+			   : rp_reserve(channel, bytes, &room, timeout_ms);
 
 	if (err)
 		return err;
 	memcpy(room, header, header_bytes);
 	if (length)
 		memcpy((unsigned char *)room + header_bytes, data, length);
-	return rp_commit(topic->channel, tag, header_bytes + length);
+	return rp_commit(channel, tag, bytes);
 }
 
 /*
@@ -276,6 +283,7 @@ static int put_run(struct rp_topic *topic, uint32_t tag, const unsigned char *da
 		   int timeout_ms)
 {
 	struct rp_topic_header header = { .run = htole64(++topic->runs), .total = htole64(length) };
+	struct rp_progress progress = { .setbacks = &topic->channel->send_setbacks };
 	uint64_t deadline_ns = rp_deadline_ns(timeout_ms);
 	size_t offset = 0, piece = RP_TOPIC_PIECE_BYTES;
 	int err = timeout_ms ? 0 : find_room(topic, length);
@@ -286,8 +294,10 @@ static int put_run(struct rp_topic *topic, uint32_t tag, const unsigned char *da
 			rp_topic_label(piece ? RP_TOPIC_PIECE : RP_TOPIC_SEAL, topic->number);
 		header.offset = htole64(offset);
 		err = put(topic, tag, &header, sizeof(header), data + offset, piece,
-			  rp_remaining_ms(deadline_ns));
+			  rp_remaining_ms(deadline_ns), offset ? &progress : NULL);
 	}
+	if (progress.mark)
+		rp_progress_end(&progress, err);
 	return err == -EAGAIN && timeout_ms ? rp_fail(-ETIMEDOUT) : err;
 }
 
@@ -303,7 +313,7 @@ int rp_publish(struct rp_topic *topic, uint32_t tag, const void *data, size_t le
 		return err;
 	label = rp_topic_label(RP_TOPIC_WHOLE, topic->number);
 	if (length <= RP_TOPIC_PIECE_BYTES)
-		err = put(topic, tag, &label, sizeof(label), data, length, timeout_ms);
+		err = put(topic, tag, &label, sizeof(label), data, length, timeout_ms, NULL);
 	else
 		err = put_run(topic, tag, data, length, timeout_ms);
 	topic->number += !err;

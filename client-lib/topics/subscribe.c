@@ -94,7 +94,8 @@ static int subscription_open(struct rp_subscription *subscription, struct rp_cli
 			     const char *address, const struct rp_channel_options *given,
 			     int timeout_ms)
 {
-	struct rp_time_limit limit = rp_time_limit(timeout_ms, GRACE_MS);
+	struct rp_progress progress = { 0 };
+	struct rp_time_limit limit = rp_time_limit_with(&progress, timeout_ms, GRACE_MS);
 	struct rp_channel_options options = { 0 };
 	int err = rp_options_read(given, &options, sizeof(options));
 
@@ -106,10 +107,11 @@ static int subscription_open(struct rp_subscription *subscription, struct rp_cli
 		       SIZE_MAX);
 	options.size = sizeof(options);
 	options.max_message_bytes = RP_TOPIC_RECORD_MAX_BYTES;
-	err = rp_open_as(client, RP_ROLE_SUBSCRIPTION, address, &options, timeout_ms,
+	err = rp_open_as(client, RP_ROLE_SUBSCRIPTION, address, &options, timeout_ms, &progress,
 			 &subscription->channel);
 	if (err || options.flags & (RP_OPEN_ASYNC | RP_OPEN_NONBLOCK))
 		return err;
+	rp_progress_note(&progress, RP_OPEN_ADMITTED);
 	return await_start(subscription->channel, address, limit);
 }
 

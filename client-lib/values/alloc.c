@@ -79,7 +79,7 @@ int rp_alloc_start(struct rp_client *client, size_t length, struct rp_transfer *
 	fresh->bell = &client->control->completions.bell;
 	err = rp_slots_take(client, &allocation->index);
 	submission.slot = allocation->index;
-	return rp_transfer_start(fresh, &submission, false, err, transfer);
+	return rp_transfer_start(fresh, &submission, RP_NO_WAIT, err, transfer);
 }
 
 int rp_alloc(struct rp_client *client, size_t length, void **data)
@@ -90,7 +90,7 @@ int rp_alloc(struct rp_client *client, size_t length, void **data)
 
 	if (!transfer)
 		return err;
-	err = rp_transfer_await(transfer, &value, RP_NO_LIMIT);
+	err = rp_transfer_await(transfer, &value, rp_daemon_limit(client));
 	if (!err)
 		*data = (void *)value.data;
 	rp_transfer_close(transfer);

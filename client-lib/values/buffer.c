@@ -14,6 +14,8 @@ struct rp_value_buffer {
 	const char *base;
 	uint64_t length;
 	_Atomic uint32_t references; /* the app's, and one for each transfer */
+	_Atomic uint32_t setbacks;
+	struct rp_detached detached;
 };
 
 /* Ranges that overlap are equal. */
@@ -50,8 +52,19 @@ void rp_value_buffer_put(struct rp_value_buffer *buffer)
 		munmap((void *)buffer->base, buffer->length);
 		rp_handle_announce(&buffer->handle, RP_APP_CLOSED);
 	}
+	rp_detached_fini(&buffer->detached);
 	rp_handle_fini(&buffer->handle);
 	free(buffer);
+}
+
+struct rp_detached *rp_value_buffer_detached(struct rp_value_buffer *buffer)
+{
+	return &buffer->detached;
+}
+
+_Atomic uint32_t *rp_value_buffer_setbacks(struct rp_value_buffer *buffer)
+{
+	return &buffer->setbacks;
 }
 
 int rp_value_buffer_get(struct rp_client *client, const void *data, uint64_t length,
@@ -107,6 +120,7 @@ int rp_value_buffer_new(struct rp_client *client, uint32_t index, uint64_t lengt
 	rp_fork_lock();
 	base = rp_map_shared(client->arena_fd, offset, length, true);
 	*buffer = (struct rp_value_buffer){ .base = base, .length = length, .references = 1 };
+	rp_detached_init(&buffer->detached, client, base, length, offset);
 	listed = base && tsearch(buffer, &client->buffers, compare);
 	if (listed)
 		rp_handle_init_at(&buffer->handle, &buffer_ops, client, index);

@@ -4,6 +4,7 @@
 
 #include "client.h"
 #include "internal/submission.h"
+#include "values/detached.h"
 
 struct rp_value_buffer;
 
@@ -18,5 +19,9 @@ int rp_value_buffer_get(struct rp_client *client, const void *data, uint64_t len
 			struct rp_submission *submission, struct rp_value_buffer **buffer);
 /* @buffer may be NULL. */
 void rp_value_buffer_put(struct rp_value_buffer *buffer);
+
+struct rp_detached *rp_value_buffer_detached(struct rp_value_buffer *buffer);
+/* Those of the fetches into it: see struct rp_progress. */
+_Atomic uint32_t *rp_value_buffer_setbacks(struct rp_value_buffer *buffer);
 
 #endif

@@ -2,6 +2,7 @@
 #include "arguments.h"
 #include "error.h"
 #include "poll/poller.h"
+#include "ring/end.h"
 #include "values/transfer.h"
 
 #include <inttypes.h>
@@ -60,8 +61,13 @@ static int fetch_collect(struct rp_transfer *fetch, struct rp_value *value)
 {
 	int earlier = RP_TRANSFER_PENDING;
 	const void *tail = NULL;
-	uint64_t body;
+	uint64_t body = rp_body_bytes(value->length);
 
+	if (fetch->buffer && atomic_load(&fetch->decision) == RP_TRANSFER_PENDING &&
+	    rp_detached_collect(
+		    rp_value_buffer_detached(fetch->buffer),
+		    (struct rp_range){ fetch->range.offset, rp_min(body, fetch->range.length) }))
+		return rp_transfer_fail(fetch, -EIO);
 	if (!atomic_compare_exchange_strong(&fetch->decision, &earlier, RP_TRANSFER_COLLECTED))
 		return earlier == RP_TRANSFER_COLLECTED ? 0 : earlier;
 	rp_note_read(rp_transfer_note(fetch), value, &tail);
@@ -74,6 +80,7 @@ static int fetch_collect(struct rp_transfer *fetch, struct rp_value *value)
 
 static const struct rp_transfer_ops fetch_ops = {
 	.size = sizeof(struct rp_transfer),
+	.fills_buffer = true,
 	.outcome = fetch_outcome,
 	.collect = fetch_collect,
 };
@@ -91,12 +98,15 @@ static int options_read(const struct rp_fetch_options *given, struct rp_fetch_op
 	return err;
 }
 
+/* @whole is the limit of rp_fetch(), which waits for the outcome and not for the answer; or NULL.
+ */
 static int start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
-		 const struct rp_fetch_options *given, uint32_t more_flags,
+		 const struct rp_fetch_options *given, const struct rp_time_limit *whole,
 		 struct rp_transfer **transfer)
 {
 	struct rp_submission submission = { .role = RP_ROLE_FETCH };
 	struct rp_fetch_options options = { 0 };
+	struct rp_time_limit limit = RP_NO_WAIT;
 	struct rp_transfer *fetch = NULL;
 	int err;
 
@@ -110,7 +120,9 @@ static int start(struct rp_client *client, const char *address, uint64_t scope, 
 	if (!fetch)
 		return err;
 
-	submission.deadline_ms = options.deadline_ms;
+	if (!whole && !(options.flags & RP_TRANSFER_ASYNC))
+		limit = rp_daemon_limit(client);
+	rp_transfer_set_deadline(fetch, options.deadline_ms, &submission);
 	/* A producer that can be named has started, so if its port is not there, it has gone. */
 	submission.flags = options.producer_id ? RP_REQUEST_NOWAIT : 0;
 	fetch->producer_id = options.producer_id;
@@ -118,31 +130,45 @@ static int start(struct rp_client *client, const char *address, uint64_t scope, 
 	atomic_store(&fetch->data, options.data);
 	err = rp_transfer_set_key(fetch, scope, key, &submission);
 	if (!err && options.capacity > RP_VALUE_SMALL_BYTES)
-		err = rp_transfer_use_buffer(fetch, options.data, options.capacity, &submission);
-	return rp_transfer_start(fetch, &submission,
-				 !((options.flags | more_flags) & RP_TRANSFER_ASYNC), err,
-				 transfer);
+		err = rp_transfer_use_buffer(fetch, options.data, options.capacity,
+					     whole ? *whole : limit, &submission);
+	return rp_transfer_start(fetch, &submission, limit, err, transfer);
 }
 
 int rp_fetch_start(struct rp_client *client, const char *address, uint64_t scope, const char *key,
 		   const struct rp_fetch_options *options, struct rp_transfer **transfer)
 {
-	return start(client, address, scope, key, options, 0, transfer);
+	return start(client, address, scope, key, options, NULL, transfer);
+}
+
+/* As rp_transfer_await(). A signal costs it what has landed, since rp_fetch() then closes it. */
+static int await_value(struct rp_transfer *fetch, struct rp_value *value,
+		       struct rp_time_limit limit)
+{
+	int err;
+
+	if (fetch->buffer)
+		limit.progress->setbacks = rp_value_buffer_setbacks(fetch->buffer);
+	err = rp_transfer_await(fetch, value, limit);
+	if (fetch->buffer && atomic_load(&fetch->handle.slot->progress) & RP_PROGRESS_READY)
+		rp_progress_end(limit.progress, err);
+	return err;
 }
 
 int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, const char *key,
 	     const struct rp_fetch_options *options, struct rp_value *value, int timeout_ms)
 {
-	struct rp_time_limit limit = rp_time_limit(timeout_ms, RP_SLICE_MS);
+	struct rp_progress progress = { 0 };
+	struct rp_time_limit limit = rp_time_limit_with(&progress, timeout_ms, RP_SLICE_MS);
 	struct rp_transfer *fetch = NULL;
 	struct rp_value known = { 0 };
 	int err = rp_value_check(value);
 
 	if (!err)
-		err = start(client, address, scope, key, options, RP_TRANSFER_ASYNC, &fetch);
+		err = start(client, address, scope, key, options, &limit, &fetch);
 	if (!fetch)
 		return err;
-	err = rp_transfer_await(fetch, &known, limit);
+	err = await_value(fetch, &known, limit);
 	if (err == -ENOBUFS) {
 		rp_transfer_fail(fetch, -EMSGSIZE);
 		err = rp_transfer_await(fetch, &known, limit);
@@ -155,7 +181,7 @@ int rp_fetch(struct rp_client *client, const char *address, uint64_t scope, cons
 			known.producer_id
 				? "the producer is there; check the scope and key, or allow longer"
 				: "no producer was found; start it, or check the address and `ringpostctl peers`");
-	rp_transfer_close(fetch);
+	rp_transfer_close_within(fetch, RP_TRANSFER_GRACE_MS);
 	rp_value_give(value, &known);
 	return err;
 }
@@ -166,7 +192,7 @@ static int land(struct rp_transfer *fetch, void *data, uint64_t capacity)
 					    .slot = fetch->handle.index,
 					    .flags = RP_REQUEST_QUIET };
 	struct rp_client *client = fetch->handle.client;
-	int err = rp_transfer_use_buffer(fetch, data, capacity, &submission);
+	int err = rp_transfer_use_buffer(fetch, data, capacity, RP_NO_WAIT, &submission);
 
 	if (err)
 		return err;

@@ -3,6 +3,7 @@ libringpost_la_SOURCES += \
 	client-lib/values/fetch.c client-lib/values/note.c client-lib/values/note.h \
 	client-lib/values/offer.c client-lib/values/scope.c client-lib/values/transfer.c \
 	client-lib/values/transfer.h
+libringpost_la_SOURCES += client-lib/values/detached.c client-lib/values/detached.h
 dist_man3_MANS += docs/man/ringpost-rendezvous.3
 
 noinst_PROGRAMS += client-lib/examples/parameters

@@ -113,14 +113,17 @@ static int options_read(const struct rp_offer_options *given, struct rp_offer_op
 	return err;
 }
 
-/* Until the port is granted, an offer that may not wait follows it through the queue. */
-static int check_port(struct rp_listener *listener, uint32_t flags)
+/* Until the port is granted, an offer that may not wait follows it through the queue. Any other
+ * gets its *@limit here. */
+static int check_port(struct rp_listener *listener, uint32_t flags, struct rp_time_limit *limit)
 {
 	if (rp_client_inherited(listener->handle.client))
 		return rp_fail(-ECHILD);
-	if (flags & RP_TRANSFER_ASYNC && !rp_listener_refused(listener))
+	if (!(flags & RP_TRANSFER_ASYNC))
+		*limit = rp_daemon_limit(listener->handle.client);
+	else if (!rp_listener_refused(listener))
 		return 0;
-	return rp_listener_await(listener, RP_NO_LIMIT);
+	return rp_listener_await(listener, *limit);
 }
 
 int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
@@ -131,6 +134,7 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 		.role = RP_ROLE_OFFER, .owner_uid = RP_OWN_UID, .node = ".", .port = "offer"
 	};
 	struct rp_handle *port = (struct rp_handle *)producer;
+	struct rp_time_limit limit = RP_NO_WAIT;
 	struct rp_offer_options terms = { 0 };
 	struct rp_transfer *offer = NULL;
 	struct rp_value known = { 0 };
@@ -142,7 +146,7 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	if (!err)
 		err = options_read(options, &terms);
 	if (!err)
-		err = check_port((struct rp_listener *)producer, terms.flags);
+		err = check_port((struct rp_listener *)producer, terms.flags, &limit);
 	if (!err)
 		err = rp_transfer_new(port->client, &offer_ops, &submission, &offer);
 	if (!offer)
@@ -150,16 +154,15 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 
 	submission.port_slot = port->index;
 	submission.count = terms.fetches ? terms.fetches : 1;
-	submission.deadline_ms = terms.deadline_ms;
+	rp_transfer_set_deadline(offer, terms.deadline_ms, &submission);
 	offer->producer_id = rp_producer_id(producer);
 	((struct offer *)offer)->port = port->slot;
 	((struct offer *)offer)->port_request = atomic_load(&port->slot->request);
 	atomic_store(&offer->data, (void *)known.data);
 	err = rp_transfer_set_key(offer, scope, key, &submission);
 	if (!err && known.length > RP_VALUE_SMALL_BYTES)
-		err = rp_transfer_use_buffer(offer, known.data, known.length, &submission);
+		err = rp_transfer_use_buffer(offer, known.data, known.length, limit, &submission);
 	if (!err)
 		rp_note_write(rp_transfer_note(offer), &known);
-	return rp_transfer_start(offer, &submission, !(terms.flags & RP_TRANSFER_ASYNC), err,
-				 transfer);
+	return rp_transfer_start(offer, &submission, limit, err, transfer);
 }

@@ -33,7 +33,7 @@ static int scope_end_start(struct rp_client *client, const char *address, uint64
 
 	if (!err)
 		err = rp_transfer_new(client, &scope_end_ops, &submission, &fresh);
-	return fresh ? rp_transfer_start(fresh, &submission, false, 0, transfer) : err;
+	return fresh ? rp_transfer_start(fresh, &submission, RP_NO_WAIT, 0, transfer) : err;
 }
 
 static int scope_end_await(struct rp_transfer *transfer, const char *address,
@@ -82,6 +82,7 @@ static int abort_all(struct rp_client *client, const char *const *addresses, siz
 			   scope_end_start(client, addresses[i], scope, status, &transfers[i]));
 	for (size_t i = 0; i < count; i++) {
 		if (transfers[i] && err != -EINTR) {
+			rp_progress_note(limit.progress, i);
 			err = scope_end_await(transfers[i], addresses[i], limit);
 			keep_first(rp_transfer_refused(transfers[i], err) ? &here : &there, err);
 		}
@@ -113,11 +114,12 @@ int rp_scope_abort_start(struct rp_client *client, const char *address, uint64_t
 int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_t count,
 		   uint64_t scope, int32_t status, int timeout_ms)
 {
+	struct rp_progress progress = { 0 };
 	int err = addresses && count ? abort_check(client, status) : rp_fail(-EINVAL);
 
 	return err ? err
 		   : abort_all(client, addresses, count, scope, status,
-			       rp_time_limit(timeout_ms, RP_SLICE_MS));
+			       rp_time_limit_with(&progress, timeout_ms, RP_SLICE_MS));
 }
 
 static const char *own_address(struct rp_producer *producer, char address[OWN_ADDRESS_BYTES])
@@ -145,15 +147,17 @@ int rp_scope_close(struct rp_producer *producer, uint64_t scope)
 	struct rp_listener *listener = (struct rp_listener *)producer;
 	struct rp_transfer *transfer = NULL;
 	char address[OWN_ADDRESS_BYTES];
+	struct rp_time_limit limit;
 	int err;
 
 	if (!producer || rp_client_inherited(listener->handle.client))
 		return rp_fail(producer ? -ECHILD : -EINVAL);
-	err = rp_listener_await(listener, RP_NO_LIMIT);
+	limit = rp_daemon_limit(listener->handle.client);
+	err = rp_listener_await(listener, limit);
 	if (!err)
 		err = rp_scope_close_start(producer, scope, &transfer);
 	if (transfer)
-		err = scope_end_await(transfer, own_address(producer, address), RP_NO_LIMIT);
+		err = scope_end_await(transfer, own_address(producer, address), limit);
 	rp_transfer_close(transfer);
 	return err;
 }

@@ -2,10 +2,14 @@
 
 #include "error.h"
 #include "poll/poller.h"
+#include "ring/end.h"
 #include "slots.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+/* Longer than a daemon that works takes to find a link down. */
+#define CLOSE_WAIT_MS 8000
 
 const char *rp_transfer_text(int err)
 {
@@ -64,13 +68,21 @@ static int report(struct rp_transfer *transfer, int err, const struct rp_value *
 static bool is_quiet(struct rp_transfer *transfer)
 {
 	return !atomic_load(&transfer->buffer) || atomic_load(&transfer->withdrawn) ||
+	       atomic_load(&transfer->detached) ||
 	       atomic_load(&transfer->handle.slot->progress) & RP_PROGRESS_QUIET;
+}
+
+static bool is_overdue(struct rp_transfer *transfer)
+{
+	return !rp_remaining_ms(atomic_load(&transfer->overdue_ns));
 }
 
 static int look(struct rp_transfer *transfer, struct rp_value *value)
 {
 	int err = transfer->ops->outcome(transfer, value);
 
+	if (atomic_load(&transfer->overdue_outcome))
+		err = atomic_load(&transfer->overdue_outcome);
 	return err == -ENOBUFS || is_quiet(transfer) ? err : -EAGAIN;
 }
 
@@ -79,16 +91,39 @@ static uint32_t transfer_ready(struct rp_handle *handle, uint32_t events)
 	struct rp_value unused = { 0 };
 	int err = look((struct rp_transfer *)handle, &unused);
 
-	if (err == -EAGAIN || err == -ENOTCONN)
+	if ((err == -EAGAIN && !is_overdue((struct rp_transfer *)handle)) || err == -ENOTCONN)
 		return 0;
 	return events & (err == -ENOBUFS ? RP_IN : RP_IN | RP_END);
 }
 
 static bool transfer_arm(struct rp_handle *handle, uint32_t events)
 {
+	struct rp_transfer *transfer = (struct rp_transfer *)handle;
+
 	(void)events;
+	if (atomic_load(&transfer->overdue_ns) != RP_NEVER)
+		rp_poller_set_alarm(&transfer->alarm, atomic_load(&transfer->overdue_ns));
 	atomic_fetch_or(&handle->slot->in.head_bell, RP_BELL_MARK);
 	return false;
+}
+
+static void clear_alarm(struct rp_transfer *transfer)
+{
+	struct rp_client *client = transfer->handle.client;
+
+	if (!transfer->alarm.handle)
+		return;
+	rp_poller_lock(client);
+	rp_poller_set_alarm(&transfer->alarm, RP_NEVER);
+	rp_poller_unlock(client);
+}
+
+/* Only its slot tells when a transfer whose memory was detached has settled. */
+static bool leave_slot_to_buffer(struct rp_transfer *transfer)
+{
+	return atomic_load(&transfer->detached) &&
+	       rp_detached_keep_slot(rp_value_buffer_detached(transfer->buffer),
+				     transfer->handle.index);
 }
 
 /* It does not wait for the buffer, which the daemon keeps for as long as a NIC can touch it. */
@@ -97,19 +132,23 @@ static void transfer_drop(struct rp_handle *handle)
 	struct rp_transfer *transfer = (struct rp_transfer *)handle;
 	bool collected = atomic_load(&transfer->decision) == RP_TRANSFER_COLLECTED;
 	struct rp_client *client = handle->client;
+	bool slot_stays = false;
 
 	rp_poller_forget(handle);
 	rp_operation_fini(client, &transfer->operation);
 	if (!rp_client_inherited(client)) {
+		clear_alarm(transfer);
 		if (transfer->ops->fini)
 			transfer->ops->fini(transfer);
 		if (transfer->note_index != RP_NO_SLOT)
 			rp_slots_attach(client, handle->index, transfer->note_index);
-		if (transfer->bound && !rp_slot_withdraw(handle->slot))
+		slot_stays = leave_slot_to_buffer(transfer);
+		if (transfer->bound && !slot_stays && !rp_slot_withdraw(handle->slot))
 			rp_handle_announce(handle,
 					   RP_APP_CLOSED | (collected ? 0 : RP_APP_ABORTED));
 	}
-	rp_handle_fini(handle);
+	if (!slot_stays)
+		rp_handle_fini(handle);
 	rp_value_buffer_put(transfer->buffer);
 	free(transfer);
 }
@@ -155,6 +194,7 @@ int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops,
 	fresh->bell = &fresh->handle.slot->in.head_bell;
 	fresh->node = memcpy((char *)fresh + ops->size, submission->node, node_bytes);
 	fresh->note_index = RP_NO_SLOT;
+	fresh->overdue_ns = RP_NEVER;
 
 	submission->type = RP_REQUEST_OPEN;
 	submission->slot = fresh->handle.index;
@@ -182,8 +222,25 @@ int rp_transfer_set_key(struct rp_transfer *transfer, uint64_t scope, const char
 	return 0;
 }
 
+void rp_transfer_set_deadline(struct rp_transfer *transfer, uint32_t deadline_ms,
+			      struct rp_submission *submission)
+{
+	submission->deadline_ms = deadline_ms;
+	if (!deadline_ms)
+		return;
+	transfer->alarm.handle = &transfer->handle;
+	atomic_store(&transfer->overdue_ns,
+		     rp_deadline_ns(RP_TRANSFER_GRACE_MS) + deadline_ms * RP_NS_PER_MS);
+}
+
+static struct rp_time_limit until_overdue(struct rp_transfer *transfer, struct rp_time_limit limit)
+{
+	limit.deadline_ns = rp_min(limit.deadline_ns, atomic_load(&transfer->overdue_ns));
+	return limit;
+}
+
 int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint64_t length,
-			   struct rp_submission *submission)
+			   struct rp_time_limit limit, struct rp_submission *submission)
 {
 	struct rp_value_buffer *buffer;
 	int err = rp_value_buffer_get(transfer->handle.client, data, length, submission, &buffer);
@@ -191,14 +248,36 @@ int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint6
 	if (err)
 		return err;
 	submission->length = rp_body_bytes(length);
-	atomic_store(&transfer->buffer, buffer);
-	return 0;
+	transfer->range = (struct rp_range){ submission->offset, submission->length };
+	err = rp_detached_lend(rp_value_buffer_detached(buffer), transfer->range,
+			       until_overdue(transfer, limit));
+	if (err)
+		rp_value_buffer_put(buffer);
+	else
+		atomic_store(&transfer->buffer, buffer);
+	return err;
 }
 
-int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission, bool wait,
-		      int err, struct rp_transfer **started)
+/* Frees @transfer if it fails. One that is overdue first has started, and will end with -ETIME. */
+static int await_answer(struct rp_transfer *transfer, struct rp_time_limit limit)
+{
+	int err = rp_operation_await(transfer->handle.client, &transfer->operation,
+				     until_overdue(transfer, limit));
+
+	if (err == -ETIMEDOUT && is_overdue(transfer))
+		return 0;
+	if (err == -ETIMEDOUT)
+		rp_transfer_close_within(transfer, 0);
+	else if (err || (err = rp_operation_report(&transfer->operation)))
+		transfer_drop(&transfer->handle);
+	return err;
+}
+
+int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission,
+		      struct rp_time_limit limit, int err, struct rp_transfer **started)
 {
 	struct rp_client *client = transfer->handle.client;
+	bool wait = limit.deadline_ns;
 
 	if (!err) {
 		transfer->bound = submission->slot == transfer->handle.index;
@@ -207,11 +286,11 @@ int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submis
 			submission->flags |= RP_REQUEST_QUIET;
 		err = rp_operation_submit(client, &transfer->operation, submission);
 	}
-	if (!err && wait && !(err = rp_operation_await(client, &transfer->operation, RP_NO_LIMIT)))
-		err = rp_operation_report(&transfer->operation);
 	if (err)
 		transfer_drop(&transfer->handle);
-	else
+	else if (wait)
+		err = await_answer(transfer, limit);
+	if (!err)
 		*started = transfer;
 	return err;
 }
@@ -229,13 +308,50 @@ int rp_transfer_fail(struct rp_transfer *transfer, int failure)
 	return failure;
 }
 
+/* For one that has been aborted, or has its outcome. Returns whether its memory is free. */
+static bool take_memory_back(struct rp_transfer *transfer)
+{
+	if (is_quiet(transfer))
+		return true;
+	if (rp_detached_add(rp_value_buffer_detached(transfer->buffer), transfer->handle.index,
+			    transfer->range, !transfer->ops->fills_buffer))
+		return false;
+	atomic_store(&transfer->detached, true);
+	return true;
+}
+
+/* Without the memory for that, the outcome waits for the daemon after all. */
+static void end_overdue(struct rp_transfer *transfer)
+{
+	struct rp_value unused = { 0 };
+	int err = transfer->ops->outcome(transfer, &unused);
+
+	if (err == -EAGAIN || err == -ENOBUFS || (!err && transfer->ops->fills_buffer))
+		atomic_store(&transfer->overdue_outcome, rp_transfer_fail(transfer, -ETIME));
+	take_memory_back(transfer);
+	atomic_store(&transfer->overdue_ns, RP_NEVER);
+}
+
+static uint64_t progress_mark(struct rp_slot *slot)
+{
+	return atomic_load(&slot->in.head) + atomic_load(&slot->state) + atomic_load(&slot->open) +
+	       atomic_load(&slot->progress);
+}
+
 static int pass_time(struct rp_transfer *transfer, struct rp_waiter *waiter,
 		     struct rp_time_limit limit)
 {
-	/* Its request may be held up behind completions that nobody else collects, even at a
-	 * time-out of 0. */
-	rp_operations_collect(waiter->client);
-	return rp_waiter_wait_within(waiter, transfer->bell, limit);
+	struct rp_time_limit shorter = until_overdue(transfer, limit);
+	int err;
+
+	if (is_overdue(transfer)) {
+		end_overdue(transfer);
+		return 0;
+	}
+	if (limit.progress)
+		rp_progress_note(limit.progress, progress_mark(transfer->handle.slot));
+	err = rp_waiter_wait_within(waiter, transfer->bell, shorter);
+	return err == limit.expiry && shorter.deadline_ns < limit.deadline_ns ? 0 : err;
 }
 
 int rp_transfer_await(struct rp_transfer *transfer, struct rp_value *value,
@@ -301,22 +417,34 @@ void rp_transfer_cancel(struct rp_transfer *transfer)
 	wake(transfer);
 }
 
-static void await_quiet(struct rp_transfer *transfer)
+/* Returns 0, -EAGAIN or -ENOTCONN. */
+static int await_quiet(struct rp_transfer *transfer, struct rp_time_limit limit)
 {
 	struct rp_waiter waiter = { .client = transfer->handle.client };
+	int err = 0;
 
-	rp_transfer_fail(transfer, -ECANCELED);
-	while (!is_quiet(transfer) && !pass_time(transfer, &waiter, RP_NO_LIMIT))
-		;
+	while (!err && !is_quiet(transfer))
+		err = pass_time(transfer, &waiter, limit);
+	return err;
+}
+
+void rp_transfer_close_within(struct rp_transfer *transfer, int wait_ms)
+{
+	if (!rp_client_inherited(transfer->handle.client) && !is_quiet(transfer)) {
+		rp_transfer_fail(transfer, -ECANCELED);
+		if (await_quiet(transfer, rp_time_limit(0, wait_ms)) == -EAGAIN &&
+		    !take_memory_back(transfer))
+			await_quiet(transfer, RP_NO_LIMIT);
+	}
+	transfer_drop(&transfer->handle);
 }
 
 void rp_transfer_close(struct rp_transfer *transfer)
 {
-	if (!transfer)
-		return;
-	if (!rp_client_inherited(transfer->handle.client) && !is_quiet(transfer))
-		await_quiet(transfer);
-	transfer_drop(&transfer->handle);
+	if (transfer)
+		rp_transfer_close_within(
+			transfer,
+			(int)rp_min(CLOSE_WAIT_MS, transfer->handle.client->daemon_timeout_ms));
 }
 
 int rp_transfer_watch(struct rp_transfer *transfer, uint32_t events, void *context)

@@ -3,14 +3,19 @@
 #define RP_VALUES_TRANSFER_H
 
 #include "handle.h"
+#include "poll/poller.h"
 #include "values/buffer.h"
 #include "values/note.h"
 #include "wait.h"
 
+/* How long the daemon has, after a time-out or a deadline, to report the memory as free. */
+#define RP_TRANSFER_GRACE_MS 500
+
 struct rp_transfer;
 
 struct rp_transfer_ops {
-	size_t size; /* of a struct that starts with the transfer */
+	size_t size;	   /* of a struct that starts with the transfer */
+	bool fills_buffer; /* so after a failure its range holds nothing of use */
 	/*
 	 * Returns -EAGAIN, -ENOBUFS, or the outcome, whether or not the buffer is quiet yet. Adds
 	 * what it knows to @value. Any thread may ask.
@@ -39,7 +44,15 @@ struct rp_transfer {
 	_Atomic bool withdrawn;			/* and has given that up before the daemon saw it */
 	_Atomic int decision; /* this end's: RP_TRANSFER_* or an error; set once */
 	_Atomic uint32_t spins;
-	uint64_t producer_id; /* an offer's own, or the one that a fetch expects */
+	uint64_t producer_id;  /* an offer's own, or the one that a fetch expects */
+	struct rp_range range; /* of @buffer */
+	_Atomic bool detached; /* and the app has that back, whatever the daemon does */
+
+	/* The daemon keeps the deadline. This end steps in if that has not ended it by @overdue_ns.
+	 */
+	_Atomic uint64_t overdue_ns;
+	struct rp_alarm alarm;
+	_Atomic int overdue_outcome; /* the failure that it has then chosen, or 0 */
 
 	/* Of a fetch. @capacity is stored before @data. */
 	void *_Atomic data;
@@ -52,21 +65,29 @@ int rp_transfer_new(struct rp_client *client, const struct rp_transfer_ops *ops,
 /* Names the value, and sets an empty note aside for it. */
 int rp_transfer_set_key(struct rp_transfer *transfer, uint64_t scope, const char *key,
 			struct rp_submission *submission);
-/* Lends this range to a transfer that has no buffer yet, by way of @submission. */
+/* Lends this range to a transfer that has no buffer yet, by way of @submission. See
+ * rp_detached_lend() for @limit. */
 int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint64_t length,
-			   struct rp_submission *submission);
+			   struct rp_time_limit limit, struct rp_submission *submission);
 /*
- * Submits the OPEN, unless @err is set, and may @wait for the daemon's answer. Sets *@started, or
- * frees @transfer and returns the failure.
+ * Submits the OPEN, unless @err is set, and waits for the daemon's answer, unless @limit is
+ * RP_NO_WAIT. Sets *@started, or frees @transfer and returns the failure.
  */
-int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission, bool wait,
-		      int err, struct rp_transfer **started);
+int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission,
+		      struct rp_time_limit limit, int err, struct rp_transfer **started);
+
+/* @deadline_ms may be 0 for none. Call it before the transfer gets a buffer. */
+void rp_transfer_set_deadline(struct rp_transfer *transfer, uint32_t deadline_ms,
+			      struct rp_submission *submission);
 
 /* Aborts it with @failure, unless this end has decided already. Returns the outcome that holds. */
 int rp_transfer_fail(struct rp_transfer *transfer, int failure);
 /* As rp_transfer_wait(), once the arguments have been checked; @value is whole. */
 int rp_transfer_await(struct rp_transfer *transfer, struct rp_value *value,
 		      struct rp_time_limit limit);
+
+/* rp_transfer_close(), which detaches the memory after @wait_ms. */
+void rp_transfer_close_within(struct rp_transfer *transfer, int wait_ms);
 
 /* Whether its request is still in the queue. */
 static inline bool rp_transfer_is_queued(struct rp_transfer *transfer)
