@@ -1194,7 +1194,9 @@ int rp_scope_abort_start(struct rp_client *client, const char *address, uint64_t
  * @producer: where
  * @scope:    as offered; if it was aborted, it keeps its status
  *
- * Return: 0 or -EDQUOT.
+ * The daemon remembers ended scopes at the caller's expense; neighbouring numbers cost no more.
+ *
+ * Return: 0, or -EDQUOT, after which the scope is still live.
  */
 int rp_scope_close(struct rp_producer *producer, uint64_t scope);
 
