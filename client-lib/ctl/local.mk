@@ -16,6 +16,8 @@ ringpostctl_SOURCES += client-lib/ctl/doctor/access.c client-lib/ctl/doctor/acce
 	client-lib/ctl/doctor/sysfs.h
 ringpostctl_SOURCES += client-lib/ctl/fabric.c client-lib/ctl/fabric_report.c \
 	client-lib/ctl/fabric_report.h client-lib/ctl/fabric_trips.c client-lib/ctl/fabric_trips.h
+ringpostctl_SOURCES += client-lib/ctl/doctor/host.c client-lib/ctl/lost_socket.c \
+	client-lib/ctl/lost_socket.h
 # It carries its own copy of the library, so that it always matches the daemon that it came with.
 ringpostctl_DEPENDENCIES = $(libringpost_la_OBJECTS) libring.la
 ringpostctl_LDADD = $(ringpostctl_DEPENDENCIES) $(JANSSON_LIBS)

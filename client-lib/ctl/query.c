@@ -8,6 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "ctl/lost_socket.h"
+
 #define DEFAULT_TIMEOUT_MS 30000
 #define ATTEMPTS 5
 
@@ -43,6 +45,12 @@ static int explain_errno(struct query *query, int error)
 {
 	const char *path = socket_path(query);
 
+	query->socket_lost = error == ENOENT && socket_is_lost(path);
+	if (query->socket_lost)
+		return explain(
+			query, -ENOTCONN,
+			"a daemon is running, but its socket file %s has been deleted; it puts that back within a second if it may write there, so try again, and then read its log or, under systemd, restart the unit ringpostd.socket",
+			path);
 	switch (error) {
 	case EAGAIN:
 		return explain(

@@ -20,6 +20,7 @@ struct query {
 	/* The outcome. */
 	json_t *answer; /* the caller's, after a success */
 	uint64_t next;
+	bool socket_lost; /* a daemon runs, but the file has gone */
 	char cause[2 * RP_CAUSE_BYTES];
 };
 

@@ -10,6 +10,22 @@ static void view_uptime(const json_t *value, char *cell)
 		 seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
 }
 
+static void view_status(const struct column *lines, const json_t *status)
+{
+	json_t *warnings = json_object_get(status, "warnings"), *warning;
+	const char *name;
+
+	view_details(lines, status);
+	json_object_foreach(warnings, name, warning) {
+		char line[2 * RP_CAUSE_BYTES];
+
+		snprintf(line, sizeof(line), "%s: %s", name,
+			 json_is_string(warning) ? json_string_value(warning) : "");
+		make_plain(line);
+		printf("\nWarning: %s\n", line);
+	}
+}
+
 static int run_status(const struct invocation *invocation)
 {
 	static const struct column lines[] = {
@@ -34,12 +50,15 @@ static int run_status(const struct invocation *invocation)
 		{ "Channel ends", "channels", view_text },
 		{ "Memory used", "memory_used_bytes", view_bytes },
 		{ "Memory budget", "memory_budget_bytes", view_bytes },
+		{ "Budget from", "memory_budget_source", view_text },
+		{ "Cgroup limit", "cgroup_limit_bytes", view_bytes },
+		{ "Huge pages", "huge_pages", view_text },
 		{ "Quota refusals", "counters.quota_refusals", view_text },
 		{ "Violations", "counters.violations", view_text },
 		{ 0 },
 	};
 
-	return view_answer(invocation, query_object(invocation, RP_ADMIN_STATUS, 0), view_details,
+	return view_answer(invocation, query_object(invocation, RP_ADMIN_STATUS, 0), view_status,
 			   lines);
 }
 

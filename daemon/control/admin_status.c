@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "control/admin_host.h"
 #include "control/admin_json.h"
 #include "core/link/link.h"
 
@@ -67,7 +68,7 @@ int admin_status(struct admin_call *call)
 		{ "counters", describe_counters(&core->counters) },
 	};
 
-	call->answer = admin_object(fields, array_length(fields));
+	call->answer = admin_add_host(admin_object(fields, array_length(fields)), settings);
 	return 0;
 }
 

@@ -128,6 +128,12 @@ void control_pause(struct control *control)
 	event_del(control->pause);
 }
 
+void control_resume(struct control *control)
+{
+	if (event_add(control->accepting, NULL))
+		evtimer_add(control->pause, &(struct timeval){ .tv_usec = PAUSE_US });
+}
+
 static void for_each_app(struct control *control, void (*visit)(struct app *))
 {
 	list_for_each(node, &control->silent)

@@ -10,6 +10,7 @@ int control_new(const struct control_setup *setup, struct control **result);
 int control_start(struct control *control);
 /* Admits no more clients; they wait for a successor, if there is one. */
 void control_pause(struct control *control);
+void control_resume(struct control *control);
 /* For a real stop: hangs up on everyone. Apps can still read what has been delivered. */
 void control_hang_up_all(struct control *control);
 /* Call it after core_free(), with no JOB_MEMORY job outstanding. Hangs up on nobody. */

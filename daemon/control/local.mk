@@ -23,3 +23,4 @@ libdaemon_a_SOURCES += \
 	daemon/control/node_name.c daemon/control/node_name.h \
 	daemon/control/serve.c daemon/control/serve.h \
 	daemon/control/socket.c daemon/control/socket.h
+libdaemon_a_SOURCES += daemon/control/admin_host.c daemon/control/admin_host.h

@@ -4,6 +4,7 @@
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define MAPPED_PREFIX_BYTES 12
 
@@ -35,6 +36,29 @@ int dial_address_resolve(const struct endpoint *endpoint, bool literal_only,
 		memcpy(&addresses->list[addresses->count++], each->ai_addr, each->ai_addrlen);
 	freeaddrinfo(found);
 	return 0;
+}
+
+bool dial_address_names_a_host(const struct endpoint *endpoint)
+{
+	static const char *const loopback[] = { "localhost",	 "localhost.localdomain",
+						"localhost4",	 "localhost6",
+						"ip6-localhost", "ip6-loopback" };
+	const char *host = endpoint->host, *domain = strrchr(host, '.');
+
+	for (size_t i = 0; i < array_length(loopback); i++)
+		if (strcasecmp(host, loopback[i]) == 0)
+			return false;
+	return host[strspn(host, "0123456789.")] && !strchr(host, ':') &&
+	       !(domain && strcasecmp(domain, ".localhost") == 0);
+}
+
+bool dial_address_is_loopback(const struct sockaddr_storage *address)
+{
+	const struct handshake_endpoint endpoint = dial_address_pack(address);
+
+	return is_ipv4(&endpoint)
+		       ? endpoint.address[MAPPED_PREFIX_BYTES] == IN_LOOPBACKNET
+		       : !memcmp(endpoint.address, &in6addr_loopback, sizeof(in6addr_loopback));
 }
 
 socklen_t dial_address_bytes(const struct sockaddr_storage *address)

@@ -23,6 +23,10 @@ struct dial_address_text {
 int dial_address_resolve(const struct endpoint *endpoint, bool literal_only,
 			 struct dial_addresses *addresses);
 
+/* Whether the host is a name, other than one like "localhost" that is meant to be loopback. */
+bool dial_address_names_a_host(const struct endpoint *endpoint);
+bool dial_address_is_loopback(const struct sockaddr_storage *address);
+
 socklen_t dial_address_bytes(const struct sockaddr_storage *address);
 struct handshake_endpoint dial_address_pack(const struct sockaddr_storage *address);
 

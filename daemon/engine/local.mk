@@ -10,3 +10,4 @@ libdaemon_a_SOURCES += daemon/engine/dial_address.c daemon/engine/dial_address.h
 libdaemon_a_SOURCES += daemon/engine/bell.c daemon/engine/bell.h daemon/engine/locals.c \
 	daemon/engine/locals.h daemon/engine/loop.c daemon/engine/loop.h daemon/engine/regions.c \
 	daemon/engine/regions.h daemon/engine/workers.c daemon/engine/workers.h
+libdaemon_a_SOURCES += daemon/engine/warnings.h

@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "core/memory/quota.h"
+#include "engine/warnings.h"
 
 #define DEFAULT_PORT 7471
 #define DEFAULT_METRICS_PORT 9471
@@ -37,6 +38,17 @@ struct limit_override {
 	struct tenant_limits limits; /* complete: what the entry leaves out is the default */
 };
 
+struct cgroup_limit {
+	uint64_t bytes;
+	char file[PATH_MAX]; /* the one that sets it; "" if there is no limit */
+};
+
+enum budget_source {
+	BUDGET_FROM_RAM,
+	BUDGET_FROM_CGROUP,
+	BUDGET_CONFIGURED
+};
+
 struct settings {
 	struct core_settings core;
 	char file[PATH_MAX]; /* where these came from, as an absolute path; "" for the defaults */
@@ -56,6 +68,10 @@ struct settings {
 	char rdma_device[64]; /* "" for any */
 	uint8_t rdma_tos;
 	bool huge_pages;
+
+	struct cgroup_limit cgroup; /* on the daemon's memory, when these were read */
+	enum budget_source budget_source;
+	struct cause warnings[WARNINGS]; /* "" for those that do not apply */
 
 	int cpu; /* the loop's, or -1 */
 	uint64_t drain_timeout_ns;

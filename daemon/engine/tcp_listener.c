@@ -5,8 +5,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "engine/dial_address.h"
-
 static int listen_on(const struct sockaddr_storage *address)
 {
 	int fd = socket(address->ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -25,11 +23,24 @@ static int listen_on(const struct sockaddr_storage *address)
 	return err;
 }
 
+int tcp_listener_resolve(const struct endpoint *endpoint, struct dial_addresses *addresses)
+{
+	struct dial_addresses found;
+	int result = dial_address_resolve(endpoint, false, &found);
+
+	addresses->count = 0;
+	for (int loopback = 0; !result && loopback <= 1; loopback++)
+		for (size_t i = 0; i < found.count; i++)
+			if (dial_address_is_loopback(&found.list[i]) == loopback)
+				addresses->list[addresses->count++] = found.list[i];
+	return result;
+}
+
 static int listen_at(const struct endpoint *endpoint, const char *key, struct cause *cause)
 {
 	struct dial_addresses addresses;
 	struct handshake_endpoint tried = { 0 };
-	int result = dial_address_resolve(endpoint, false, &addresses);
+	int result = tcp_listener_resolve(endpoint, &addresses);
 
 	if (result)
 		return cause_set(cause, -EADDRNOTAVAIL,

@@ -1,7 +1,8 @@
 #include "main/config_describe.h"
 
 #include "base/plain.h"
-#include "control/admin_json.h"
+#include "control/admin_host.h"
+#include "main/host_check.h"
 
 static json_t *describe_settings(const struct settings *settings)
 {
@@ -19,7 +20,7 @@ static json_t *describe_settings(const struct settings *settings)
 		{ "memory_budget_bytes", admin_number(settings->core.memory_bytes) },
 	};
 
-	return admin_object(fields, array_length(fields));
+	return admin_add_host(admin_object(fields, array_length(fields)), settings);
 }
 
 bool config_describe(const struct invocation *invocation, FILE *output)
@@ -36,6 +37,7 @@ bool config_describe(const struct invocation *invocation, FILE *output)
 		make_plain(cause.text);
 		description = json_pack("{ssss}", "version", PACKAGE_VERSION, "error", cause.text);
 	} else {
+		host_check(&settings, NULL);
 		description = describe_settings(&settings);
 		settings_fini(&settings);
 	}

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "main/cgroup.h"
 #include "main/config_schema.h"
 #include "main/config_value.h"
 
@@ -9,18 +10,34 @@
 #define MEMORY_MOST_BYTES (GIB * 1024 * 1024)
 #define COUNT_MOST 1000000000
 
+static void read_budget(struct config_reader *reader, const struct config_node *node,
+			struct settings *settings)
+{
+	uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+	struct config_range budget = { MEMORY_LEAST_BYTES, MEMORY_MOST_BYTES, ram_bytes / 4 };
+	struct cgroup_limit *limit = &settings->cgroup;
+
+	if (!reader->offline)
+		cgroup_find_limit("", limit);
+	if (*limit->file && cgroup_budget_bytes(limit->bytes) < budget.fallback) {
+		budget.fallback = cgroup_budget_bytes(limit->bytes);
+		settings->budget_source = BUDGET_FROM_CGROUP;
+	}
+	if (node)
+		settings->budget_source = BUDGET_CONFIGURED;
+	settings->core.memory_bytes = config_bytes(reader, node, budget);
+}
+
 static void read_memory(struct config_reader *reader, const struct config_node *node,
 			struct settings *settings)
 {
 	static const char *const domains[] = { "device", "peer", NULL };
 	static const char *const regions[] = { "shared", "dedicated", NULL };
 	const struct config_node *memory = config_section(reader, node, SECTION_MEMORY);
-	uint64_t ram_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
-	struct config_range budget = { MEMORY_LEAST_BYTES, MEMORY_MOST_BYTES, ram_bytes / 4 };
 	struct config_range window = { 64 * KIB, 64 * MIB, 4 * MIB };
 	struct core_settings *core = &settings->core;
 
-	core->memory_bytes = config_bytes(reader, config_child(memory, "budget"), budget);
+	read_budget(reader, config_child(memory, "budget"), settings);
 	core->max_window_bytes =
 		round_down_pow2(config_bytes(reader, config_child(memory, "max_window"), window));
 	core->domain_per_peer =

@@ -20,6 +20,7 @@
 struct listed_peer {
 	struct peer_setting setting;
 	size_t line;
+	bool has_host; /* its entry gives one, so that its name is not resolved */
 };
 
 struct peer_list {
@@ -52,13 +53,18 @@ static bool is_ipv6(const char *host)
 	return inet_pton(AF_INET6, address, &parsed) == 1;
 }
 
-/* The resolver would read "10.1" or "010.0.0.1" as an address that nobody meant. */
-static bool host_valid(const char *host)
+static bool is_ipv4(const char *host)
 {
 	struct in_addr parsed;
 
+	return inet_pton(AF_INET, host, &parsed) == 1;
+}
+
+/* The resolver would read "10.1" or "010.0.0.1" as an address that nobody meant. */
+static bool host_valid(const char *host)
+{
 	if (consists_of(host, DIGITS "."))
-		return inet_pton(AF_INET, host, &parsed) == 1;
+		return is_ipv4(host);
 	return name_valid(host) || is_ipv6(host);
 }
 
@@ -122,30 +128,39 @@ static int add_name(void *context, const char *name)
 	return 0;
 }
 
+static bool is_port(const char *text)
+{
+	return consists_of(text + (*text == ':'), DIGITS);
+}
+
 static int add_address(void *context, const char *address)
 {
 	struct peer_list *list = context;
+	struct listed_peer *peer;
 
 	if (list->addressed == list->count)
 		return -ERANGE;
-	if (!endpoint_parse(address, &list->peers[list->addressed++].setting.endpoint))
-		return -EINVAL;
-	return 0;
+	peer = &list->peers[list->addressed++];
+	peer->has_host = !is_port(address);
+	return endpoint_parse(address, &peer->setting.endpoint) ? 0 : -EINVAL;
 }
 
 /* Gives each of the names from list->addressed on its address, or all of them one port. */
 static void read_addresses(struct peer_list *list, const char *text)
 {
-	size_t names = list->count - list->addressed;
+	size_t names = list->count - list->addressed, length = strlen(text);
+	char single[RP_NODE_NAME_BYTES + sizeof("[]:65535")] = "";
 	int err = 0;
 
-	if (consists_of(text + (*text == ':'), DIGITS))
+	if (length < sizeof(single))
+		memcpy(single, text, length - (text[length - 1] == ','));
+	if (is_port(single))
 		while (!err && list->addressed < list->count)
-			err = add_address(list, text);
+			err = add_address(list, single);
 	else if (*text == '[')
-		err = add_address(list, text);
+		err = add_address(list, single);
 	else
-		err = hostlist_expand(text, add_address, list);
+		err = hostlist_expand_typed(text, add_address, list);
 
 	if (err && err != -ERANGE)
 		config_refuse(list->reader, list->entry, ADDRESS_WANTED);
@@ -156,7 +171,7 @@ static void read_addresses(struct peer_list *list, const char *text)
 			list->entry->key, names);
 }
 
-/* @entry is "names: addresses", "names:", or names alone in a list. */
+/* @entry is "names: addresses", "names:", or names alone: in a list, or after "peers:". */
 static void read_peer(struct peer_list *list, const struct config_node *entry)
 {
 	const char *names = entry->key ? entry->key : config_text(list->reader, entry, NAME_WANTED);
@@ -166,7 +181,7 @@ static void read_peer(struct peer_list *list, const struct config_node *entry)
 		return;
 	list->entry = entry;
 	list->addressed = list->count;
-	if (hostlist_expand(names, add_name, list) != 0)
+	if (hostlist_expand_typed(names, add_name, list) != 0)
 		config_fail(
 			list->reader, entry->line,
 			"\"%.60s\" is neither a name of up to 255 characters nor a rising range like gpu[001-128,200]",
@@ -206,6 +221,34 @@ static void refuse_duplicates(const struct peer_list *list, const struct setting
 	}
 }
 
+/*
+ * A peer answers only to its own name, which is an address only where nodes are named so: as this
+ * one is, or as the entry "192.0.2.2: 192.0.2.2" insists.
+ */
+static bool is_unnamed(const struct listed_peer *peer, const char *own_name)
+{
+	const char *name = peer->setting.node;
+
+	if (!consists_of(name, DIGITS ".") || is_ipv4(own_name))
+		return false;
+	return !peer->has_host || (is_ipv4(name) && strcmp(name, peer->setting.endpoint.host) != 0);
+}
+
+/* Not a failure: the first release started with such a file, and its other peers work. */
+static void warn_of_unnamed(const struct peer_list *list, struct settings *settings)
+{
+	struct config_reader warner = { .path = list->reader->path,
+					.cause = &settings->warnings[WARNING_PEER_ADDRESS] };
+
+	for (const struct listed_peer *peer = list->peers; peer < list->peers + list->count; peer++)
+		if (is_unnamed(peer, settings->core.node))
+			config_fail(
+				&warner, peer->line,
+				"the peer \"%.20s\" is an address or a number, but a node links only under its name; write \"NAME: %.20s\", with that node's name",
+				peer->setting.node,
+				is_ipv4(peer->setting.node) ? peer->setting.node : "ADDRESS");
+}
+
 static void read_peers(struct config_reader *reader, const struct config_node *peers,
 		       struct settings *settings)
 {
@@ -213,12 +256,14 @@ static void read_peers(struct config_reader *reader, const struct config_node *p
 
 	if (reader->err || !peers || peers->kind == CONFIG_EMPTY)
 		return;
-	if (peers->kind == CONFIG_SCALAR)
-		config_refuse(reader, peers, "followed by indented lines like \"b: 192.0.2.2\"");
 	list.peers = config_allocate(reader, CONFIG_MAX_PEERS, sizeof(*list.peers));
 	if (!list.peers)
 		return;
 
+	if (peers->kind == CONFIG_SCALAR)
+		read_peer(&list, &(struct config_node){ .kind = CONFIG_SCALAR,
+							.line = peers->line,
+							.text = peers->text });
 	for (const struct config_node *entry = peers->children; entry; entry = entry->next) {
 		if (entry->key || entry->kind != CONFIG_MAPPING)
 			read_peer(&list, entry);
@@ -228,6 +273,7 @@ static void read_peers(struct config_reader *reader, const struct config_node *p
 			config_refuse(reader, entry, "one name, or \"name: address\"");
 	}
 
+	warn_of_unnamed(&list, settings);
 	qsort(list.peers, list.count, sizeof(*list.peers), compare_peers);
 	settings->peers = config_allocate(reader, list.count, sizeof(*settings->peers));
 	if (settings->peers) {

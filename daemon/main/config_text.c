@@ -95,24 +95,60 @@ static size_t quoted_length(const char *text, const char *end)
 	return 1;
 }
 
-static char *rewrite_line(const char *line, const char *end, char *out)
+/* The length of the host list at @text, such as cn[01-04], if it has a range; or 0. */
+static size_t ranges_length(const char *text)
+{
+	const char *c = text, *end = text;
+	bool has_range = false;
+
+	for (;; c++) {
+		if (*c == '[') {
+			size_t inner = strspn(c + 1, "0123456789,- ");
+
+			if (!inner || c[1 + inner] != ']')
+				break;
+			has_range = true;
+			c += 1 + inner;
+		} else if (!isalnum((unsigned char)*c) && !(*c && strchr("._- ", *c)) &&
+			   !(*c == ':' && isdigit((unsigned char)c[1]))) {
+			break;
+		}
+		if (*c != ' ')
+			end = c + 1;
+	}
+	return has_range ? (size_t)(end - text) : 0;
+}
+
+/* @depth counts the brackets and braces of YAML's own that are open. */
+static char *rewrite_line(const char *line, const char *end, size_t *depth, char *out)
 {
 	char *start = out;
 	char last = 0; /* the last character that was not blank */
 
 	for (const char *c = line; c < end;) {
 		bool after_blank = c == line || isblank((unsigned char)c[-1]);
-		size_t address = after_blank && last == ':' ? address_length(c) : 0;
-		size_t length = address ? address : 1;
+		bool starts_value = !last || (*depth && strchr(",[{", last)) ||
+				    (after_blank && (last == ':' || (last == '-' && !*depth)));
+		size_t unquoted = after_blank && last == ':' ? address_length(c) : 0, length;
 
 		if (*c == '#' && after_blank)
 			break;
+		if (!unquoted && *depth && starts_value && isalnum((unsigned char)*c))
+			unquoted = ranges_length(c);
+		length = unquoted ? unquoted : 1;
 		if ((*c == '"' || *c == '\'') && (!last || strchr(":,[{-", last)))
 			length = quoted_length(c, end);
-		if (address)
+		if (!unquoted && (*c == '[' || *c == '{') && (*depth || starts_value))
+			++*depth;
+		else if (!unquoted && (*c == ']' || *c == '}') && *depth)
+			--*depth;
+		/* Outside brackets, YAML allows no comma after a closing quote. */
+		if (unquoted && !*depth && c[length] == ',')
+			length++;
+		if (unquoted)
 			*out++ = '"';
 		out = mempcpy(out, c, length);
-		if (address)
+		if (unquoted)
 			*out++ = '"';
 		c += length;
 		if (!isblank((unsigned char)c[-1]))
@@ -125,13 +161,15 @@ static char *rewrite_line(const char *line, const char *end, char *out)
 
 static void rewrite_lines(const char *text, char *out)
 {
+	size_t depth = 0;
+
 	if (strncmp(text, UTF8_BOM, strlen(UTF8_BOM)) == 0)
 		text += strlen(UTF8_BOM);
 	while (*text) {
 		const char *end = text + strcspn(text, "\r\n");
 		size_t breaks = strspn(end, "\r\n");
 
-		out = mempcpy(rewrite_line(text, end, out), end, breaks);
+		out = mempcpy(rewrite_line(text, end, &depth, out), end, breaks);
 		text = end + breaks;
 	}
 	*out = '\0';
@@ -149,7 +187,7 @@ char *config_text_for_yaml(struct config_reader *reader, const void *text, size_
 		return NULL;
 	}
 	decoded = decode(reader, text, length);
-	/* An address is at least as long as the quotes that it gains. */
+	/* An address or a range is at least as long as the quotes that it gains. */
 	if (decoded && !reader->err)
 		yaml = config_allocate(reader, 2 * strlen(decoded) + 1, 1);
 	if (yaml) {

@@ -5,13 +5,14 @@
 #include "main/config_reader.h"
 
 /*
- * Returns UTF-8 without a byte order mark, to be freed, or NULL. Only two things are changed:
+ * Returns UTF-8 without a byte order mark, to be freed, or NULL. Only three things are changed:
  *
  * - Comments and the blanks that end a line are cut. libyaml refuses a comment in Latin-1, and a
  *   tab on a line with nothing else or only a comment.
  * - IPv6 addresses like [::1]:7471 or 2001:db8:: are quoted. To libyaml they are a list and a key.
+ * - So are ranges between YAML's own brackets, as in [login, cn[01-04]].
  *
- * libyaml could decode UTF-16 itself, but such files need these two steps as well.
+ * libyaml could decode UTF-16 itself, but such files need these steps as well.
  */
 char *config_text_for_yaml(struct config_reader *reader, const void *text, size_t length);
 

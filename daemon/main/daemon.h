@@ -50,6 +50,7 @@ struct daemon {
 	struct rdma_start rdma_start;
 	int client_listener, peer_listener;
 	bool socket_activated;
+	struct socket_keeper *socket_keeper;
 
 	struct state_file state;
 	struct crash_guard *guard; /* until the restored state has had its first turn */

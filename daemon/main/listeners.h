@@ -7,4 +7,7 @@
 /* Sets daemon->client_listener and, if there is a key, daemon->peer_listener. */
 int listeners_open(struct daemon *daemon, struct cause *cause);
 
+/* For when daemon->client_listener has become another socket. */
+void listeners_store_again(struct daemon *daemon);
+
 #endif

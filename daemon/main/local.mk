@@ -24,3 +24,5 @@ libdaemon_a_SOURCES += daemon/main/echo.c daemon/main/echo.h
 ringpostd_DEPENDENCIES = libdaemon.a $(libringpost_la_OBJECTS) libring.la
 ringpostd_LDADD = $(DAEMON_LIBS) $(libringpost_la_OBJECTS) libring.la
 dist_man8_MANS = docs/man/ringpostd.8
+libdaemon_a_SOURCES += daemon/main/cgroup.c daemon/main/cgroup.h daemon/main/host_check.c \
+	daemon/main/host_check.h daemon/main/socket_keeper.c daemon/main/socket_keeper.h

@@ -7,11 +7,14 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+#include "base/plain.h"
 #include "main/config_describe.h"
 #include "main/config_file.h"
+#include "main/host_check.h"
 #include "main/log_writer.h"
 #include "main/run.h"
 #include "main/supervisor.h"
+#include "shm/size_limit.h"
 #include "store/descriptor.h"
 #include "store/handover.h"
 
@@ -110,6 +113,19 @@ static bool reads_state_version(const char *text)
 	return !*end && version >= STATE_VERSION_MIN && version <= STATE_VERSION;
 }
 
+/* On standard output, since a daemon that tries an upgrade takes standard error for a refusal. */
+static void print_warnings(struct settings *settings)
+{
+	host_check(settings, NULL);
+	for (enum warning warning = 0; warning < WARNINGS; warning++) {
+		char *text = settings->warnings[warning].text;
+
+		make_plain(text);
+		if (*text)
+			printf("Warning: %s\n", text);
+	}
+}
+
 static int check(const struct options *options)
 {
 	struct settings settings;
@@ -124,9 +140,16 @@ static int check(const struct options *options)
 	}
 	if (invocation_load(&options->invocation, &settings, &cause))
 		return print_error(EXIT_FAILURE, cause.text);
-	printf("The configuration of node %s is valid.\n", settings.core.node);
+	/* A daemon starts in spite of this, so it must not hold up an upgrade either. */
+	cause = options->state_version ? (struct cause){ 0 }
+				       : settings.warnings[WARNING_PEER_ADDRESS];
+	make_plain(cause.text);
+	if (!*cause.text) {
+		printf("The configuration of node %s is valid.\n", settings.core.node);
+		print_warnings(&settings);
+	}
 	settings_fini(&settings);
-	return EXIT_SUCCESS;
+	return *cause.text ? print_error(EXIT_FAILURE, cause.text) : EXIT_SUCCESS;
 }
 
 /* As it was given to exec(): a symbolic link may point to a new release by the next time. */
@@ -148,6 +171,7 @@ static void prepare_process(void)
 		continue;
 	descriptor_close(fd);
 	descriptor_raise_limit();
+	size_limit_raise();
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	signal(SIGCHLD, SIG_DFL);

@@ -4,11 +4,13 @@
 #include <stdlib.h>
 
 #include "main/daemon.h"
+#include "main/host_check.h"
 
 struct reload {
 	struct job job;
 	struct daemon *daemon;
 	struct invocation invocation; /* a copy, because a hung job outlives the daemon */
+	struct listening listening;
 	uint64_t serial;
 	void (*done)(void *caller, int err, const char *cause);
 	void *caller;
@@ -91,6 +93,9 @@ static int reload_apply(struct reload *reload)
 	if (*metrics_error)
 		cause_set(&reload->cause, 0, "%s%sno metrics: %s", reload->cause.text,
 			  kept.text[0] ? "; " : "", metrics_error);
+	if (host_check_log(&daemon->settings, daemon->log))
+		cause_set(&reload->cause, 0, "%s%s\"ringpostctl status\" has warnings",
+			  reload->cause.text, *reload->cause.text ? "; " : "");
 	return 0;
 }
 
@@ -99,6 +104,8 @@ static void reload_run(struct job *job)
 	struct reload *reload = container_of(job, struct reload, job);
 
 	reload->err = invocation_load(&reload->invocation, &reload->settings, &reload->cause);
+	if (!reload->err)
+		host_check(&reload->settings, &reload->listening);
 }
 
 static void reload_done(struct job *job)
@@ -135,6 +142,8 @@ void reload_begin(void *context, void (*done)(void *caller, int err, const char 
 	*reload = (struct reload){ .job = { .run = reload_run, .done = reload_done },
 				   .daemon = daemon,
 				   .invocation = *daemon->invocation,
+				   .listening =
+					   listening_of(&daemon->settings, daemon->peer_listener),
 				   .serial = ++daemon->reloads_begun,
 				   .done = done,
 				   .caller = caller };

@@ -10,12 +10,14 @@
 #include "main/crash_guard.h"
 #include "main/daemon.h"
 #include "main/echo.h"
+#include "main/host_check.h"
 #include "main/lifecycle.h"
 #include "main/listeners.h"
 #include "main/ops.h"
 #include "main/rdma_start.h"
 #include "main/recovery.h"
 #include "main/reload.h"
+#include "main/socket_keeper.h"
 #include "main/upgrade.h"
 #include "store/descriptor.h"
 #include "store/systemd.h"
@@ -110,6 +112,8 @@ static int start_core(struct daemon *daemon, struct cause *cause)
 		return err;
 	admin_configure(daemon->admin);
 	err = control_start(daemon->control);
+	if (!err)
+		err = socket_keeper_start(daemon);
 	return err ? short_of_resources(err, cause) : 0;
 }
 
@@ -152,6 +156,7 @@ static void end_fabric(struct daemon *daemon)
 static void daemon_free_parts(struct daemon *daemon)
 {
 	crash_guard_end(daemon->guard);
+	socket_keeper_stop(daemon);
 	rdma_start_fini(&daemon->rdma_start);
 	if (daemon->admin)
 		admin_free(daemon->admin);
@@ -225,6 +230,11 @@ int daemon_run(const struct invocation *invocation, struct store *store, struct 
 
 	err = daemon_start(&daemon, &cause);
 	if (!err) {
+		const struct listening listening =
+			listening_of(&daemon.settings, daemon.peer_listener);
+
+		host_check(&daemon.settings, &listening);
+		host_check_log(&daemon.settings, log);
 		daemon_announce(&daemon);
 		loop_run(&daemon.loop);
 	}

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "shm/memfd.h"
+#include "shm/size_limit.h"
 #include "state/version1.h"
 
 #define CAPACITY_HANDLES (1U << 20)
@@ -54,6 +55,8 @@ static int map_new_file(struct state_file *file, size_t bytes, struct cause *cau
 	if (fd >= 0)
 		return state_file_map(file, fd, cause);
 	file->memory = NULL;
+	if (fd == -EFBIG && size_limit_check(cause))
+		return fd;
 	return cause_set(
 		cause, fd,
 		"cannot make the file for the saved state: %s; allow memfd_create() and lift the limit on file size",

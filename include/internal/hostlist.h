@@ -126,6 +126,18 @@ static inline bool pattern_advance(struct pattern *pattern)
 	return false;
 }
 
+static inline int pattern_expand(struct pattern *pattern,
+				 int (*visit)(void *context, const char *name), void *context)
+{
+	char name[RP_NODE_NAME_BYTES];
+	int err;
+
+	do
+		err = pattern_format(pattern, name) ? visit(context, name) : -ENAMETOOLONG;
+	while (!err && pattern_advance(pattern));
+	return err;
+}
+
 /*
  * Calls @visit for each name, in order, until that returns other than 0, which is then the result.
  * Or gives -EINVAL for a malformed list, or -ENAMETOOLONG; some names may have been visited by
@@ -134,23 +146,42 @@ static inline bool pattern_advance(struct pattern *pattern)
 static inline int hostlist_expand(const char *list, int (*visit)(void *context, const char *name),
 				  void *context)
 {
-	char name[RP_NODE_NAME_BYTES];
 	struct pattern pattern;
-	int err;
 
 	for (;; list++) {
-		if (!pattern_init(&pattern, skip_spaces(list)))
-			return -EINVAL;
-		do {
-			err = pattern_format(&pattern, name) ? visit(context, name) : -ENAMETOOLONG;
-			if (err)
-				return err;
-		} while (pattern_advance(&pattern));
+		int err = pattern_init(&pattern, skip_spaces(list))
+				  ? pattern_expand(&pattern, visit, context)
+				  : -EINVAL;
 
+		if (err)
+			return err;
 		list = skip_spaces(pattern.end);
 		if (*list != ',')
 			return *list ? -EINVAL : 0;
 	}
+}
+
+/* The same for a list as people type it: spaces separate names too, and a comma may end it. */
+static inline int hostlist_expand_typed(const char *list,
+					int (*visit)(void *context, const char *name),
+					void *context)
+{
+	struct pattern pattern;
+
+	do {
+		int err = pattern_init(&pattern, skip_spaces(list))
+				  ? pattern_expand(&pattern, visit, context)
+				  : -EINVAL;
+
+		if (err)
+			return err;
+		list = skip_spaces(pattern.end);
+		/* "gpu [1-4]" hardly means five nodes. */
+		if (*list == '[')
+			return -EINVAL;
+		list = skip_spaces(list + (*list == ','));
+	} while (*list);
+	return 0;
 }
 
 #endif

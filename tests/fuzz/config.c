@@ -23,10 +23,16 @@ void fuzz_make_seeds(const char *directory)
 					"listen: :: \t# all\r\n"
 					"\t\r"
 					"peers: {a: [fe80::1%eth0]:7000, b: 2001:db8::1}";
+	static const char one_line[] = "node: a\npeers: login cn[01-04], 192.0.2.[1-2],\n";
+	static const char bracketed[] = "peers: [login, cn[01-04] io1,\n {r[1-2]: h[1-2]:7000}]\n";
+	static const char synonym[] = "rdma.Traffic-Class: 96\n";
 	static const char utf16[] = "\xfe\xff\0n\0o\0d\0e\0:\0 \0z\0\n";
 
 	seed_write(directory, "cluster", cluster, sizeof(cluster) - 1);
 	seed_write(directory, "rewritten", rewritten, sizeof(rewritten) - 1);
+	seed_write(directory, "one_line", one_line, sizeof(one_line) - 1);
+	seed_write(directory, "bracketed", bracketed, sizeof(bracketed) - 1);
+	seed_write(directory, "synonym", synonym, sizeof(synonym) - 1);
 	seed_write(directory, "utf16", utf16, sizeof(utf16) - 1);
 }
 

@@ -6,6 +6,7 @@
 
 /* Also reports on the daemon, the file and the versions. */
 void survey_node(struct doctor *doctor);
+void check_host(struct doctor *doctor);
 void check_keys(struct doctor *doctor);
 void check_rdma(struct doctor *doctor);
 void check_memlock(struct doctor *doctor);

@@ -82,6 +82,7 @@ static int run_doctor(const struct invocation *invocation)
 		return status;
 	doctor.findings = json_array();
 	survey_node(&doctor);
+	check_host(&doctor);
 	check_keys(&doctor);
 	check_rdma(&doctor);
 	check_memlock(&doctor);

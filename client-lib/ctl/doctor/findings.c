@@ -32,6 +32,15 @@ void doctor_find(struct doctor *doctor, enum level level, const char *check, con
 	}
 }
 
+void doctor_find_cause(struct doctor *doctor, enum level level, const char *check,
+		       const char *cause, const char *fallback)
+{
+	const char *joint = strstr(cause, "; ");
+
+	doctor_find(doctor, level, check, joint ? joint + 2 : fallback, "%.*s",
+		    (int)(joint ? (size_t)(joint - cause) : strlen(cause)), cause);
+}
+
 enum level finding_level(const json_t *finding)
 {
 	enum level level = LEVEL_OK;

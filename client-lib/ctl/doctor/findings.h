@@ -31,6 +31,9 @@ struct doctor {
 __attribute__((format(printf, 5, 6))) void doctor_find(struct doctor *doctor, enum level level,
 						       const char *check, const char *remedy,
 						       const char *format, ...);
+/* The causes of the daemon and of queries read "what is wrong; the remedy". */
+void doctor_find_cause(struct doctor *doctor, enum level level, const char *check,
+		       const char *cause, const char *fallback);
 enum level finding_level(const json_t *finding);
 void finding_set_level(json_t *finding, enum level level);
 

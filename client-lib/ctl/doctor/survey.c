@@ -14,6 +14,9 @@
 
 #define SERVICE_USER "ringpost"
 #define STATUS_TIMEOUT_MS 10000
+/* Time for a daemon to put its socket back. */
+#define SOCKET_WAIT_MS 3000
+#define SOCKET_PAUSE_US 50000
 
 /* The one that was installed or built with this program, or else a name for the PATH. */
 static void locate_daemon(char program[PATH_MAX])
@@ -58,6 +61,8 @@ static json_t *describe(const char *config)
 
 static int ask_status(struct doctor *doctor, struct query *query)
 {
+	int64_t end_ms =
+		now_ms() + (doctor->wait_ms < SOCKET_WAIT_MS ? doctor->wait_ms : SOCKET_WAIT_MS);
 	int err;
 
 	*query = (struct query){ .socket = doctor->socket,
@@ -65,19 +70,10 @@ static int ask_status(struct doctor *doctor, struct query *query)
 				 .timeout_ms = doctor->wait_ms < STATUS_TIMEOUT_MS
 						       ? doctor->wait_ms
 						       : STATUS_TIMEOUT_MS };
-	err = query_try(query);
+	while ((err = query_try(query)) && query->socket_lost && now_ms() < end_ms)
+		usleep(SOCKET_PAUSE_US);
 	doctor->status = err ? NULL : query->answer;
 	return err;
-}
-
-/* The causes of the daemon and of queries read "what is wrong; the remedy". */
-static void find_cause(struct doctor *doctor, enum level level, const char *check,
-		       const char *cause, const char *fallback)
-{
-	const char *joint = strstr(cause, "; ");
-
-	doctor_find(doctor, level, check, joint ? joint + 2 : fallback, "%.*s",
-		    (int)(joint ? (size_t)(joint - cause) : strlen(cause)), cause);
 }
 
 static void report_daemon(struct doctor *doctor, const struct query *query)
@@ -85,7 +81,8 @@ static void report_daemon(struct doctor *doctor, const struct query *query)
 	const json_t *status = doctor->status;
 
 	if (!status) {
-		find_cause(doctor, LEVEL_FAILURE, "daemon", query->cause, "read the daemon's log");
+		doctor_find_cause(doctor, LEVEL_FAILURE, "daemon", query->cause,
+				  "read the daemon's log");
 		return;
 	}
 	doctor_find(doctor, LEVEL_OK, "daemon", NULL, "node %s answers, as process %llu",
@@ -95,8 +92,8 @@ static void report_daemon(struct doctor *doctor, const struct query *query)
 			    "run it under systemd, or with --supervise",
 			    "it has no supervisor, so channels would not outlive a restart");
 	if (*doctor_text(status, "metrics_error"))
-		find_cause(doctor, LEVEL_WARNING, "metrics", doctor_text(status, "metrics_error"),
-			   "check metrics.listen");
+		doctor_find_cause(doctor, LEVEL_WARNING, "metrics",
+				  doctor_text(status, "metrics_error"), "check metrics.listen");
 }
 
 static void report_config(struct doctor *doctor, const json_t *description, const char *config)
@@ -118,8 +115,8 @@ static void report_config(struct doctor *doctor, const json_t *description, cons
 					    : "put the file back before a restart",
 			    "cannot read %s: %s", config, strerror(errno));
 	else /* A running daemon carries on with the settings that it has. */
-		find_cause(doctor, doctor->status ? LEVEL_WARNING : LEVEL_FAILURE, "config",
-			   doctor_text(description, "error"), "correct the file");
+		doctor_find_cause(doctor, doctor->status ? LEVEL_WARNING : LEVEL_FAILURE, "config",
+				  doctor_text(description, "error"), "correct the file");
 }
 
 static void report_versions(struct doctor *doctor, const json_t *description)
@@ -170,7 +167,7 @@ void survey_node(struct doctor *doctor)
 		doctor->settings = json_incref(description);
 
 	configured = doctor_text(doctor->settings, "socket");
-	if (!socket_named && err == -ENOTCONN) {
+	if (!socket_named && err == -ENOTCONN && !query.socket_lost) {
 		doctor->socket = *configured ? configured : NULL;
 		ask_status(doctor, &query);
 	}

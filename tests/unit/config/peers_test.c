@@ -25,6 +25,16 @@ static const struct {
 	{ "r[1-2]n[01-03]: 192.0.2.[11-16]:7000", 6, "r2n01", "192.0.2.14", 7000 },
 	{ "n[1-16384]:", 16384, "n16384", "n16384", 7471 },
 	{ "- a\n  - b[1-2]\n  - c: 192.0.2.3", 4, "c", "192.0.2.3", 7471 },
+	{ "cn[01-04]", 4, "cn04", "cn04", 7471 },
+	{ "login cn[01-02]  io1,", 4, "io1", "io1", 7471 },
+	{ "a,\n  b\n  c", 3, "c", "c", 7471 },
+	{ "- a b,\n  - c,", 3, "b", "b", 7471 },
+	{ "a b: 192.0.2.1 192.0.2.2,", 2, "b", "192.0.2.2", 7471 },
+	{ "a: 192.0.2.1:7000,\n  b: 192.0.2.2,", 2, "a", "192.0.2.1", 7000 },
+	{ "a: [::1]:7000,\n  b: ::2,", 2, "a", "::1", 7000 },
+	{ "a, b,: 7000,", 2, "b", "b", 7000 },
+	{ "[login, cn[01-04,07],\n   io[1-2] gpu[1-2]-ib, ]", 10, "gpu2-ib", "gpu2-ib", 7471 },
+	{ "{cn[1-2]: 192.0.2.[1-2]:7000, b: [::1]}", 3, "cn2", "192.0.2.2", 7000 },
 };
 
 START_TEST(peers_get_their_addresses)
@@ -74,6 +84,34 @@ START_TEST(short_and_full_names_find_a_peer)
 }
 END_TEST
 
+static const struct {
+	const char *text, *warning;
+} unnamed[] = {
+	{ "node: a\npeers:\n  b:\n  192.0.2.2:\n", ":4: the peer \"192.0.2.2\" is an address" },
+	{ "node: a\npeers: [192.0.2.2]\n", "\"NAME: 192.0.2.2\"" },
+	{ "node: a\npeers: 192.0.2.[1-4]\n", "\"NAME: 192.0.2.1\"" },
+	{ "node: a\npeers: b 192.0.2.2\n", "\"NAME: 192.0.2.2\"" },
+	{ "node: a\npeers: {192.0.2.2: 7000}\n", "\"NAME: 192.0.2.2\"" },
+	{ "node: a\npeers: {192.0.2.2: b}\n", "\"NAME: 192.0.2.2\"" },
+	{ "node: a\npeers: b 7000\n", "\"7000\" is an address or a number" },
+	{ "node: 192.0.2.1\npeers: [192.0.2.1, 192.0.2.2]\n", "" },
+	{ "node: a\npeers: {192.0.2.2: '192.0.2.2:7000'}\n", "" },
+	{ "node: 1\npeers: {1: 192.0.2.1, 2: 192.0.2.2}\n", "" },
+};
+
+START_TEST(an_address_in_place_of_a_name_is_noticed)
+{
+	struct settings settings;
+
+	parse_ok(unnamed[_i].text, &settings);
+	if (*unnamed[_i].warning)
+		assert_mentions(&settings.warnings[WARNING_PEER_ADDRESS], unnamed[_i].warning);
+	else
+		ck_assert_str_eq(settings.warnings[WARNING_PEER_ADDRESS].text, "");
+	settings_fini(&settings);
+}
+END_TEST
+
 START_TEST(listen_takes_a_port_or_an_address_alone)
 {
 	struct settings settings;
@@ -94,5 +132,7 @@ void add_peer_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, peers_get_their_addresses, 0, array_length(listings));
 	tcase_add_loop_test(tests, short_and_full_names_find_a_peer, 0, array_length(names));
+	tcase_add_loop_test(tests, an_address_in_place_of_a_name_is_noticed, 0,
+			    array_length(unnamed));
 	tcase_add_test(tests, listen_takes_a_port_or_an_address_alone);
 }
