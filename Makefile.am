@@ -11,7 +11,7 @@ AM_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmis
 include_HEADERS = include/ringpost.h
 noinst_HEADERS = include/internal/bitmap.h include/internal/control.h include/internal/layers.h \
 	include/internal/layout.h include/internal/queue.h include/internal/submission.h \
-	include/internal/window.h
+	include/internal/syscalls.h include/internal/window.h
 
 # Each directory's local.mk adds to these.
 bin_PROGRAMS =

@@ -12,7 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "base/syscalls.h"
+#include "internal/syscalls.h"
 #include "store/descriptor.h"
 
 #define LOCK_TRIES 200

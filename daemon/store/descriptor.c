@@ -10,8 +10,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/syscalls.h"
 #include "base/util.h"
+#include "internal/syscalls.h"
 
 #define RESERVE_MAX 8192
 #define CLOSE_TIMEOUT_NS (200 * NS_PER_US)

@@ -8,8 +8,8 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
-#include "base/syscalls.h"
 #include "internal/control.h"
+#include "internal/syscalls.h"
 #include "system/harness/flow.h"
 #include "system/harness/holdings.h"
 

@@ -1,7 +1,7 @@
 /* What a child inherits: nothing. */
 #include <pthread.h>
 
-#include "base/syscalls.h"
+#include "internal/syscalls.h"
 #include "system/harness/calling.h"
 
 TEST(inherited_handles_fail_and_closing_them_harms_nobody, ON_ALL)

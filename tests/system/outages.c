@@ -3,7 +3,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
-#include "base/syscalls.h"
+#include "internal/syscalls.h"
 #include "system/harness/broadcast.h"
 #include "system/harness/calling.h"
 #include "system/harness/holdings.h"

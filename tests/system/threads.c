@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <pthread.h>
 
-#include "base/syscalls.h"
+#include "internal/syscalls.h"
 #include "poll/poller.h"
 #include "system/harness/stream.h"
 

@@ -1,6 +1,6 @@
 /* System calls and flags that glibc 2.28, the oldest that this builds against, has no name for. */
-#ifndef BASE_SYSCALLS_H
-#define BASE_SYSCALLS_H
+#ifndef RP_INTERNAL_SYSCALLS_H
+#define RP_INTERNAL_SYSCALLS_H
 
 #include <fcntl.h>
 #include <sys/syscall.h>
