@@ -232,8 +232,13 @@ int app_hello(struct app *app, bool fenced, int *app_wake_fd, struct cause *caus
 
 	if (err)
 		return hello_failed(app, err, cause);
-	err = client_new(control->setup.core, &app->credentials, app->arena.control, app,
-			 &app->client, cause);
+	/* The daemon is a client itself while it echoes for "ringpostctl fabric". */
+	if (app->credentials.pid == (uint32_t)getpid())
+		err = client_new_for_daemon(control->setup.core, &app->credentials,
+					    app->arena.control, app, &app->client, cause);
+	else
+		err = client_new(control->setup.core, &app->credentials, app->arena.control, app,
+				 &app->client, cause);
 	if (err)
 		return err;
 	app->stage = STAGE_GREETED;
@@ -335,11 +340,13 @@ void app_release(struct app *app)
 int app_provide(struct control *control, struct client *client)
 {
 	struct app *app = app_new(control, &control->known, &client->saved.credentials);
-	const struct quota *clients = &client->tenant->quotas[RESOURCE_CLIENTS];
+	const struct quota *quotas = client->tenant->quotas;
+	/* Each relay has one descriptor, and counts with its subscription as two channels. */
+	uint64_t tenant_fds = quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
+			      quotas[RESOURCE_CHANNELS].used / 2;
 	int err = app ? arena_create(&app->arena) : -ENOMEM;
 
-	if (!err &&
-	    !descriptor_within_budget(app->arena.fd, clients->used * DESCRIPTORS_PER_CLIENT))
+	if (!err && !descriptor_within_budget(app->arena.fd, tenant_fds))
 		err = -EMFILE;
 	if (!err)
 		err = store_add(control->setup.store, STORED_ARENA, client->saved.id, app->arena.fd,

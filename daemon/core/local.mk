@@ -45,6 +45,9 @@ CORE_FILES += daemon/core/services/topics/feed.c daemon/core/services/topics/fee
 	daemon/core/services/topics/relay.c daemon/core/services/topics/relay.h \
 	daemon/core/services/topics/subscription.c daemon/core/services/topics/subscription.h \
 	daemon/core/services/topics/tee.c daemon/core/services/topics/tee.h
+CORE_FILES += daemon/core/channel/hidden_client.c daemon/core/channel/hidden_client.h \
+	daemon/core/services/topics/audience.c daemon/core/services/topics/audience.h \
+	daemon/core/services/topics/topics.h
 CORE_FILES += daemon/core/services/rendezvous/fetch.c daemon/core/services/rendezvous/fetch.h \
 	daemon/core/services/rendezvous/offer.c daemon/core/services/rendezvous/offer.h \
 	daemon/core/services/rendezvous/producer.c daemon/core/services/rendezvous/producer.h \

@@ -225,7 +225,7 @@ static void check_limits(struct node *node)
 		for (int i = 0; i < RESOURCES; i++)
 			require(world,
 				tenant->quotas[i].used <=
-					tenant->limits.most[i] +
+					tenant->limits.most[i] + topic_costs_of(node, tenant, i) +
 						(i == RESOURCE_MEMORY
 							 ? unrefusable_bytes(node, tenant)
 							 : 0),

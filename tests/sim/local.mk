@@ -12,6 +12,7 @@ tests_sim_sim_SOURCES = tests/sim/actor.c tests/sim/actor.h tests/sim/app.c test
 	tests/sim/market.c tests/sim/market.h tests/sim/offer.c tests/sim/plan_layers.c \
 	tests/sim/publisher.c tests/sim/subscriber.c tests/sim/topic.h \
 	tests/sim/talk.c tests/sim/task.c tests/sim/world.c tests/sim/world.h
+tests_sim_sim_SOURCES += tests/sim/topic_costs.c
 tests_sim_sim_LDADD = tests/sim/libpreemptible.a libdaemon.a
 tests_sim_sim_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=free
 

@@ -167,6 +167,7 @@ static void turn(struct node *node, void *unused)
 		return;
 	}
 	check_bells(node);
+	topic_costs_check(node);
 	node->loop.due_ns = min_u64(node->loop.due_ns, core_deadline_ns(node->core));
 }
 

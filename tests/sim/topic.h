@@ -56,4 +56,9 @@ struct rp_message topic_record(const struct topic *topic, uint32_t number);
 /* The feed @name has sent its stream up to @offset. No byte of the topic may cross twice. */
 void topic_observe_feed(struct topic *topic, struct node *to, uint64_t name, uint64_t offset);
 
+/* How much of @resource goes to relays and feeds, which a user may be left with unasked. */
+uint64_t topic_costs_of(struct node *node, const struct tenant *tenant, enum resource resource);
+/* For a daemon that has nothing left to do: only subscribers that are still there pay. */
+void topic_costs_check(struct node *node);
+
 #endif

@@ -32,16 +32,13 @@ static struct client *client_allocate(struct core *core, uint32_t cell,
 	return client;
 }
 
-static int client_admit(struct tenant *tenant, const struct credentials *credentials,
-			struct client **client, struct cause *cause)
+int client_admit(struct tenant *tenant, const struct credentials *credentials,
+		 struct client **client, struct cause *cause)
 {
 	struct core *core = tenant->core;
 	struct saved_client saved = { .credentials = *credentials };
-	int err = quota_check(tenant, RESOURCE_CLIENTS, 1, cause);
 	uint32_t cell;
 
-	if (err)
-		return err;
 	if (state_allocate(core->state, STATE_CLIENT, &cell))
 		return cause_set(cause, -EDQUOT,
 				 "the daemon has as many clients as it can hold; disconnect some");
@@ -61,9 +58,9 @@ static void open_queues(struct client *client, uint64_t submission_tail, uint64_
 	atomic_store(&client->control->features, RP_FEATURE_QUEUES);
 }
 
-int client_new(struct core *core, const struct credentials *credentials,
-	       struct rp_control_area *control, void *host, struct client **client,
-	       struct cause *cause)
+static int greet(struct core *core, const struct credentials *credentials, bool is_daemon,
+		 struct rp_control_area *control, void *host, struct client **client,
+		 struct cause *cause)
 {
 	struct tenant *tenant = tenant_get(core, credentials);
 	struct client *fresh = NULL;
@@ -71,10 +68,14 @@ int client_new(struct core *core, const struct credentials *credentials,
 
 	if (!tenant)
 		return core_out_of_memory(cause);
-	err = client_admit(tenant, credentials, &fresh, cause);
+	err = is_daemon ? 0 : quota_check(tenant, RESOURCE_CLIENTS, 1, cause);
+	if (!err)
+		err = client_admit(tenant, credentials, &fresh, cause);
 	tenant_put(tenant);
 	if (!fresh)
 		return err;
+	if (is_daemon)
+		client_hide(fresh);
 	fresh->control = control;
 	fresh->host = host;
 	open_queues(fresh, 0, 0);
@@ -84,26 +85,23 @@ int client_new(struct core *core, const struct credentials *credentials,
 	return 0;
 }
 
-int client_new_hidden(struct client *payer, struct client **client)
+int client_new(struct core *core, const struct credentials *credentials,
+	       struct rp_control_area *control, void *host, struct client **client,
+	       struct cause *cause)
 {
-	struct core *core = payer->core;
-	struct client *fresh = NULL;
-	int err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, NULL);
+	return greet(core, credentials, false, control, host, client, cause);
+}
 
-	if (!fresh)
-		return err;
-	fresh->saved.gone = 1;
-	fresh->saved.credentials.pid = 0;
-	err = core->ops->client_provide(core->context, fresh);
-	if (err) {
-		state_erase(core->state, STATE_CLIENT, fresh->cell);
-		client_destroy(fresh);
-		return err;
-	}
-	client_confirm(fresh);
-	client_lightened(fresh);
-	*client = fresh;
-	return 0;
+int client_new_for_daemon(struct core *core, const struct credentials *credentials,
+			  struct rp_control_area *control, void *host, struct client **client,
+			  struct cause *cause)
+{
+	return greet(core, credentials, true, control, host, client, cause);
+}
+
+void client_hide(struct client *client)
+{
+	charge_set(&client->charge, client->tenant, RESOURCE_CLIENTS, 0);
 }
 
 int client_restore(struct core *core, uint32_t cell, const struct saved_client *saved)

@@ -31,8 +31,15 @@ struct client {
 int client_new(struct core *core, const struct credentials *credentials,
 	       struct rp_control_area *control, void *host, struct client **client,
 	       struct cause *cause);
-/* Makes a client with no app, whose memory only the daemon maps, at the expense of @payer. */
-int client_new_hidden(struct client *payer, struct client **client);
+/* The same for the daemon's connection to itself, which no quota refuses or counts. */
+int client_new_for_daemon(struct core *core, const struct credentials *credentials,
+			  struct rp_control_area *control, void *host, struct client **client,
+			  struct cause *cause);
+/* The first step of those: its record and its charge. Checks no quota. */
+int client_admit(struct tenant *tenant, const struct credentials *credentials,
+		 struct client **client, struct cause *cause);
+/* Says that the daemon has made it, so that it is none of its user's "clients". Not saved. */
+void client_hide(struct client *client);
 int client_restore(struct core *core, uint32_t cell, const struct saved_client *saved);
 
 /* Saves it. Its descriptors must be in the store by now. Only then may it make requests. */

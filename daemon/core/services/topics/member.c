@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "core/channel/channel_handle.h"
+#include "core/services/topics/feed.h"
 #include "core/services/topics/publisher.h"
 
 struct topic_port {
@@ -13,6 +14,7 @@ struct topic_port {
 struct member {
 	struct channel channel;
 	struct saved_topic saved;
+	struct seat seat; /* in the audience of the feed to its subscriber's node */
 };
 
 static struct saved_topic *topic_at(const struct port *port)
@@ -76,6 +78,35 @@ static bool member_load(struct channel *channel, struct record *record)
 	return true;
 }
 
+static struct seat *seat_of(struct channel *channel)
+{
+	return &container_of(channel, struct member, channel)->seat;
+}
+
+static void member_start(struct channel *channel)
+{
+	uint64_t publisher_id = topic_of(channel)->publisher_id;
+	const struct link *link = channel_link(channel);
+
+	if (link_is_self(link) || channel_is_stopped(channel))
+		return;
+	seat_take(seat_of(channel), feed_audience_name(link, publisher_id), &channel->handle);
+	feeds_note_audience(link, publisher_id);
+}
+
+static void member_changed(struct channel *channel)
+{
+	if (!channel_is_stopped(channel) || !seat_of(channel)->handle)
+		return;
+	seat_leave(seat_of(channel));
+	feeds_note_audience(channel_link(channel), topic_of(channel)->publisher_id);
+}
+
+static void member_fini(struct channel *channel)
+{
+	seat_leave(seat_of(channel));
+}
+
 static bool member_serve(struct channel *channel)
 {
 	const struct ending *end = &channel->saved.peer_end;
@@ -99,7 +130,10 @@ const struct channel_type member_type = {
 	.evicted_error = ESHUTDOWN,
 	.save = member_save,
 	.load = member_load,
+	.start = member_start,
 	.serve = member_serve,
+	.fini = member_fini,
 	.get_terms = member_get_terms,
 	.admit = member_admit,
+	.changed = member_changed,
 };

@@ -158,7 +158,7 @@ static void publisher_close(struct handle *handle, bool died)
 
 static bool publisher_is_unused(const struct handle *handle)
 {
-	return list_empty(&container_of(handle, struct publisher, handle)->input.outputs);
+	return !tee_has_outputs(&container_of(handle, struct publisher, handle)->input);
 }
 
 static void publisher_release(struct handle *handle)

@@ -3,12 +3,19 @@
 #include <errno.h>
 
 #include "core/channel/channel_handle.h"
+#include "core/channel/hidden_client.h"
 #include "core/link/dial.h"
+
+/* Making, mapping and storing an arena, and its first slab. */
+#define COST_NEW_RELAY (3 * COST_CHANGE + 12 * COST_SYSTEM_CALL)
 
 struct relay {
 	struct channel channel;
 	struct saved_relay saved;
 	struct tee_input input;
+	struct audience audience;
+	bool asked_as_payer; /* each OPEN that it has sent has named the user @asker_uid */
+	uint32_t asker_uid;
 };
 
 static struct relay *relay_of(const struct channel *channel)
@@ -19,6 +26,24 @@ static struct relay *relay_of(const struct channel *channel)
 struct tee_input *relay_input(struct handle *handle)
 {
 	return &relay_of(channel_of(handle))->input;
+}
+
+struct audience *relay_audience(struct tee_input *input)
+{
+	if (input->handle->type->kind != KIND_RELAY)
+		return NULL;
+	return &container_of(input, struct relay, input)->audience;
+}
+
+bool relay_was_refused_for_another(const struct tee_input *input, uint32_t uid)
+{
+	const struct relay *relay;
+
+	if (input->handle->type->kind != KIND_RELAY)
+		return false;
+	relay = container_of(input, struct relay, input);
+	return !relay->channel.saved.admitted && relay->channel.saved.error == EDQUOT &&
+	       !(relay->asked_as_payer && relay->asker_uid == uid);
 }
 
 static bool input_has_failed(const struct tee_input *input)
@@ -43,9 +68,14 @@ static bool is_over(const struct channel *channel)
 static void relay_init(struct channel *channel)
 {
 	static const struct tee_input_ops input_ops = { input_has_failed, input_end_error };
+	struct stream *stream = &channel->on_link.receiver.stream;
+	struct relay *relay = relay_of(channel);
 
-	tee_input_init(&relay_of(channel)->input, &input_ops, &channel->handle,
-		       &channel->on_link.receiver.stream);
+	tee_input_init(&relay->input, &input_ops, &channel->handle, stream);
+	relay->audience = (struct audience){ .name = { .input_id = channel->handle.saved.id },
+					     .handle = &channel->handle,
+					     .stream = stream,
+					     .changed = true };
 }
 
 static void relay_get_terms(const struct channel *channel, struct channel_terms *terms)
@@ -66,7 +96,11 @@ static void relay_save(const struct channel *channel, struct record_writer *writ
 static bool relay_load(struct channel *channel, struct record *record)
 {
 	record_get(record, &relay_of(channel)->saved, sizeof(struct saved_relay));
-	return !link_is_self(channel_link(channel));
+	if (!channel->handle.client->saved.gone || channel->handle.client->handle_count != 1 ||
+	    link_is_self(channel_link(channel)))
+		return false;
+	client_hide(channel->handle.client);
+	return true;
 }
 
 static void relay_changed(struct channel *channel)
@@ -79,8 +113,7 @@ static void relay_changed(struct channel *channel)
 		return;
 	relay->input.ready = true;
 	relay->input.skips = relay->saved.skips;
-	list_for_each(node, &relay->input.outputs)
-		handle_wake(container_of(node, struct tee_output, node)->handle);
+	handle_wake(&channel->handle);
 }
 
 static void relay_start(struct channel *channel)
@@ -92,12 +125,33 @@ static void relay_start(struct channel *channel)
 	relay_changed(channel);
 }
 
+/* Returns whether another user pays now. */
+static bool review_payer(struct relay *relay)
+{
+	struct audience *audience = &relay->audience;
+	struct handle *handle = &relay->channel.handle, *chosen = NULL;
+
+	if (!audience_needs_review(audience))
+		return false;
+	/* While the publisher's node may still refuse it, it matters who has asked. */
+	if (!relay->input.ready)
+		chosen = audience_find(audience, handle->client->tenant->uid);
+	if (!chosen)
+		chosen = audience_choose(audience);
+	if (chosen && chosen->client->tenant != handle->client->tenant) {
+		relay->asked_as_payer &= channel_is_stopped(&relay->channel);
+		client_hand_over(handle->client, chosen->client);
+	}
+	return audience_settle(audience, handle->client->tenant);
+}
+
 static bool relay_serve(struct channel *channel)
 {
 	struct tee_input *input = &relay_of(channel)->input;
-	bool moved = tee_serve_input(input);
+	bool moved = review_payer(relay_of(channel));
 
-	if (!list_empty(&input->outputs) || is_over(channel))
+	moved |= tee_serve_input(input);
+	if (tee_has_outputs(input) || is_over(channel))
 		return moved;
 	tee_input_unlist(input);
 	channel_close(channel, true);
@@ -107,7 +161,7 @@ static bool relay_serve(struct channel *channel)
 
 static bool relay_is_in_use(const struct channel *channel)
 {
-	return !list_empty(&relay_of(channel)->input.outputs);
+	return tee_has_outputs(&relay_of(channel)->input);
 }
 
 static void relay_fini(struct channel *channel)
@@ -131,7 +185,7 @@ const struct channel_type relay_type = {
 	.changed = relay_changed,
 };
 
-/* Its ring lies in an arena that no subscriber can map. The first one's tenant pays for it. */
+/* Its ring lies in an arena that no subscriber can map. The first one pays, to begin with. */
 static struct tee_input *relay_new(const struct channel *subscription, uint64_t publisher_id)
 {
 	struct client *subscriber = subscription->handle.client, *keeper;
@@ -149,10 +203,13 @@ static struct tee_input *relay_new(const struct channel *subscription, uint64_t 
 	channel->saved.peer_uid = subscription->saved.peer_uid;
 	memcpy(channel->saved.port, subscription->saved.port, sizeof(channel->saved.port));
 	relay_of(channel)->saved.publisher_id = publisher_id;
+	relay_of(channel)->asked_as_payer = true;
+	relay_of(channel)->asker_uid = subscriber->tenant->uid;
 	if (handle_join_client(handle, keeper, NULL) || channel_open(channel, link, NULL)) {
 		handle_free(handle);
 		return NULL;
 	}
+	core_spend(link->core, COST_NEW_RELAY);
 	link->core->counters.channels_opened++;
 	handle_save(handle);
 	relay_start(channel);

@@ -3,6 +3,7 @@
 #define CORE_SERVICES_TOPICS_RELAY_H
 
 #include "core/channel/channel.h"
+#include "core/services/topics/audience.h"
 #include "core/services/topics/tee.h"
 
 extern const struct channel_type relay_type;
@@ -11,5 +12,12 @@ extern const struct channel_type relay_type;
 struct tee_input *relay_provide(const struct channel *subscription, uint64_t publisher_id);
 /* @handle is a relay. */
 struct tee_input *relay_input(struct handle *handle);
+/* NULL unless @input is a relay's. */
+struct audience *relay_audience(struct tee_input *input);
+/*
+ * Whether @input is a relay's that the publisher's node has refused for a quota, and that may not
+ * have been the quota of the user @uid.
+ */
+bool relay_was_refused_for_another(const struct tee_input *input, uint32_t uid);
 
 #endif

@@ -12,6 +12,7 @@ struct subscription {
 	struct saved_subscription saved;
 	struct receiver records;
 	struct tee_output output;
+	struct seat seat; /* in its relay's audience */
 };
 
 static struct subscription *subscription_of(const struct channel *channel)
@@ -38,18 +39,53 @@ static bool output_is_over(const struct tee_output *output)
 	return output->handle->saved.closed || read_error(channel_of(output->handle));
 }
 
-static void output_end(struct tee_output *output, uint32_t error)
+static void end_records(struct channel *channel, uint32_t error)
+{
+	subscription_of(channel)->saved.end_error = error;
+	handle_save(&channel->handle);
+	channel_announce(channel);
+}
+
+static void output_served(struct tee_output *output)
 {
 	struct channel *channel = channel_of(output->handle);
 
-	subscription_of(channel)->saved.end_error = error;
-	handle_save(output->handle);
-	channel_announce(channel);
+	receiver_review(&subscription_of(channel)->records);
+	/* Its own turn reports that it has joined. */
+	if (output->input->ready && !channel->saved.own_end.read_error)
+		handle_wake(output->handle);
+}
+
+static void output_end(struct tee_output *output, uint32_t error)
+{
+	/* After another user's refusal, its next turn asks for a relay again. */
+	if (!relay_was_refused_for_another(output->input, output->handle->client->tenant->uid))
+		end_records(channel_of(output->handle), error);
+}
+
+static void take_seat(struct subscription *subscription)
+{
+	struct audience *audience = relay_audience(subscription->output.input);
+
+	if (!audience)
+		return;
+	seat_take(&subscription->seat, audience->name, &subscription->channel.handle);
+	audience_change(audience);
+}
+
+static void output_leave(struct tee_output *output)
+{
+	struct audience *audience = relay_audience(output->input);
+
+	seat_leave(&subscription_of(channel_of(output->handle))->seat);
+	if (audience)
+		audience_change(audience);
 }
 
 static void subscription_init(struct channel *channel)
 {
-	static const struct tee_output_ops output_ops = { output_is_over, output_end };
+	static const struct tee_output_ops output_ops = { output_is_over, output_served, output_end,
+							  output_leave };
 	struct subscription *subscription = subscription_of(channel);
 	struct receiver *records = &subscription->records;
 
@@ -102,33 +138,33 @@ static void subscription_link_up(struct channel *channel, const struct handle_in
 
 	if (publisher)
 		tee_attach(output, &publisher_of(publisher)->input);
-	else if (relay)
-		tee_attach(output, relay_input(relay));
+	else if (relay && tee_attach(output, relay_input(relay)))
+		take_seat(subscription_of(channel));
 }
 
-static void join_topic(struct channel *channel)
+/* Returns 0, or the positive errno value with which its records end. */
+static uint32_t join_topic(struct channel *channel)
 {
 	struct subscription *subscription = subscription_of(channel);
 	uint64_t publisher_id = subscription->saved.publisher_id;
-	struct tee_output *output = &subscription->output;
+	struct tee_input *input;
 
-	if (output->saved.input_id) {
-		output_end(output, ECONNRESET); /* a restart has lost its tee */
-	} else if (link_is_self(channel_link(channel))) {
+	if (subscription->output.saved.input_id)
+		return ECONNRESET; /* a restart has lost its tee */
+	core_spend(channel->handle.core, COST_CHANGE);
+	if (link_is_self(channel_link(channel))) {
 		struct publisher *publisher = publisher_find(channel->handle.core, publisher_id);
 
-		if (publisher)
-			tee_join(output, &publisher->input);
-		else
-			output_end(output, ECONNREFUSED);
+		if (!publisher)
+			return ECONNREFUSED;
+		input = &publisher->input;
 	} else {
-		struct tee_input *input = relay_provide(channel, publisher_id);
-
-		if (input)
-			tee_join(output, input);
-		else
-			output_end(output, EDQUOT);
+		input = relay_provide(channel, publisher_id);
 	}
+	if (!input || !tee_join(&subscription->output, input))
+		return EDQUOT;
+	take_seat(subscription);
+	return 0;
 }
 
 /* Tells the topic's port to count it. That may have closed, which is no reason not to read on. */
@@ -146,7 +182,10 @@ static bool subscription_serve(struct channel *channel)
 	bool news = false;
 
 	if (!output->input && channel->saved.admitted && !output_is_over(output)) {
-		join_topic(channel);
+		uint32_t error = join_topic(channel);
+
+		if (error)
+			end_records(channel, error);
 		news = true;
 	}
 	if (output->input && output->input->ready && !channel->saved.own_end.read_error) {
@@ -180,12 +219,13 @@ static void subscription_report(struct channel *channel, struct handle_report *r
 
 static void subscription_release(struct channel *channel)
 {
-	tee_attach(&subscription_of(channel)->output, NULL);
+	tee_detach(&subscription_of(channel)->output);
 	stream_release(&subscription_of(channel)->records.stream);
 }
 
 static void subscription_fini(struct channel *channel)
 {
+	seat_leave(&subscription_of(channel)->seat);
 	tee_output_fini(&subscription_of(channel)->output);
 	stream_fini(&subscription_of(channel)->records.stream);
 }

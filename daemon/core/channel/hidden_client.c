@@ -1,0 +1,47 @@
+#include "core/channel/hidden_client.h"
+
+#include "core/channel/handle.h"
+
+int client_new_hidden(struct client *payer, struct client **client)
+{
+	struct core *core = payer->core;
+	struct client *fresh = NULL;
+	int err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, NULL);
+
+	if (!fresh)
+		return err;
+	client_hide(fresh);
+	fresh->saved.gone = 1;
+	fresh->saved.credentials.pid = 0;
+	err = core->ops->client_provide(core->context, fresh);
+	if (err) {
+		state_erase(core->state, STATE_CLIENT, fresh->cell);
+		client_destroy(fresh);
+		return err;
+	}
+	client_confirm(fresh);
+	client_lightened(fresh);
+	*client = fresh;
+	return 0;
+}
+
+void client_hand_over(struct client *client, const struct client *heir)
+{
+	struct core *core = client->core;
+	uint32_t uid = heir->tenant->uid;
+
+	client->tenant = client->pool.tenant = heir->tenant;
+	client_hide(client);
+	client->saved.credentials = heir->saved.credentials;
+	client->saved.credentials.pid = 0;
+	client_confirm(client);
+
+	tree_remove(&core->clients_by_user, &client->by_user);
+	tree_insert(&core->clients_by_user, &client->by_user, uid, client->saved.id);
+	list_for_each(node, &client->handles) {
+		struct handle *handle = container_of(node, struct handle, client_node);
+
+		tree_remove(&core->handles_by_user, &handle->by_user);
+		tree_insert(&core->handles_by_user, &handle->by_user, uid, handle->saved.id);
+	}
+}
