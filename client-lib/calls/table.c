@@ -12,8 +12,6 @@ void rp_table_init(struct rp_call_table *table)
 {
 	*table = (struct rp_call_table){ 0 };
 	lists_init(&table->all);
-	for (size_t i = 0; i < 1 << RP_GROUP_BITS; i++)
-		lists_init(&table->groups[i]);
 }
 
 static void calls_free(struct rp_call *first)
@@ -27,12 +25,23 @@ static void calls_free(struct rp_call *first)
 	}
 }
 
+static struct rp_call_group *take_spare_group(struct rp_call_table *table)
+{
+	struct rp_index_entry *entry = table->spare_groups;
+
+	table->spare_groups = entry->next;
+	return (struct rp_call_group *)entry;
+}
+
 void rp_table_fini(struct rp_call_table *table)
 {
 	calls_free(TAILQ_FIRST(&table->all.unfinished));
 	calls_free(TAILQ_FIRST(&table->all.finished));
 	calls_free(table->spare);
 	free(table->deadlines);
+	rp_index_fini(&table->groups);
+	while (table->spare_groups)
+		free(take_spare_group(table));
 }
 
 int rp_table_grow(struct rp_call_table *table, size_t count, bool timed)
@@ -44,6 +53,11 @@ int rp_table_grow(struct rp_call_table *table, size_t count, bool timed)
 			return -ENOMEM;
 		rp_table_recycle(table, call);
 	}
+	/* The index has room for each group that was ever made. */
+	if (!table->spare_groups && !rp_index_reserve(&table->groups))
+		table->spare_groups = calloc(1, sizeof(struct rp_call_group));
+	if (!table->spare_groups)
+		return -ENOMEM;
 	if (timed && table->deadline_count + count >= table->deadline_room) {
 		size_t room = 2 * (table->deadline_count + count);
 		struct rp_call **grown =
@@ -55,6 +69,32 @@ int rp_table_grow(struct rp_call_table *table, size_t count, bool timed)
 		table->deadline_room = room;
 	}
 	return 0;
+}
+
+void rp_table_join_group(struct rp_call_table *table, struct rp_call *call)
+{
+	struct rp_call_group *group =
+		(struct rp_call_group *)rp_index_find(&table->groups, call->result.group);
+
+	if (!group) {
+		group = take_spare_group(table);
+		lists_init(&group->calls);
+		rp_index_add(&table->groups, &group->entry, call->result.group);
+	}
+	call->group = group;
+	TAILQ_INSERT_TAIL(&group->calls.unfinished, call, group_node);
+}
+
+void rp_table_leave_group(struct rp_call_table *table, struct rp_call *call)
+{
+	struct rp_call_group *group = call->group;
+
+	TAILQ_REMOVE(rp_call_list(&group->calls, call->finished), call, group_node);
+	if (!TAILQ_EMPTY(&group->calls.unfinished) || !TAILQ_EMPTY(&group->calls.finished))
+		return;
+	rp_index_remove(&table->groups, &group->entry);
+	group->entry.next = table->spare_groups;
+	table->spare_groups = &group->entry;
 }
 
 static void heap_put(struct rp_call_table *table, struct rp_call *call, size_t heap_index)
@@ -101,9 +141,15 @@ void rp_table_clear_deadline(struct rp_call_table *table, struct rp_call *call)
 
 void rp_table_finish(struct rp_call_table *table, struct rp_call *call)
 {
-	rp_table_remove(table, call);
+	TAILQ_REMOVE(&table->all.unfinished, call, node);
+	TAILQ_INSERT_TAIL(&table->all.finished, call, node);
+	if (call->result.group) {
+		TAILQ_REMOVE(&call->group->calls.unfinished, call, group_node);
+		TAILQ_INSERT_TAIL(&call->group->calls.finished, call, group_node);
+	}
+	if (call->heap_index)
+		rp_table_clear_deadline(table, call);
 	call->finished = true;
-	rp_table_link(table, call);
 }
 
 int rp_call_copy_data(struct rp_call *call)

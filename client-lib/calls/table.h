@@ -6,13 +6,12 @@
 #ifndef RP_CALLS_TABLE_H
 #define RP_CALLS_TABLE_H
 
+#include "calls/index.h"
 #include "calls/wire.h"
 #include "wait.h"
 
 #include <sys/queue.h>
 
-#define RP_GROUP_BITS 8
-#define RP_GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 #define RP_NO_TICKET UINT32_MAX
 
 /* One call to one target. */
@@ -23,8 +22,9 @@ struct rp_call {
 	struct rp_buffer buffer; /* for a request or a reply that has to be kept */
 	bool blocking;		 /* rp_call() waits for it, and it is in none of the lists */
 	bool finished;
-	uint32_t heap_index;  /* its place among the deadlines, from 1; or 0 */
-	uint64_t deadline_ns; /* if it is in the heap */
+	uint32_t heap_index;	     /* its place among the deadlines, from 1; or 0 */
+	uint64_t deadline_ns;	     /* if it is in the heap */
+	struct rp_call_group *group; /* if its result names one, and it is in the lists */
 	TAILQ_ENTRY(rp_call) node, group_node, queue_node;
 };
 
@@ -34,13 +34,20 @@ struct rp_call_lists {
 	struct rp_call_list unfinished, finished;
 };
 
+/* Exists while it has calls. */
+struct rp_call_group {
+	struct rp_index_entry entry;
+	struct rp_call_lists calls; /* through each one's @group_node */
+};
+
 struct rp_call_table {
 	struct rp_call_lists all;
 	struct rp_call *spare; /* a stack, through each one's @node */
 	size_t spare_count;
 	struct rp_call **deadlines; /* a heap, from index 1 */
 	size_t deadline_count, deadline_room;
-	struct rp_call_lists groups[1 << RP_GROUP_BITS]; /* by a hash */
+	struct rp_index groups;
+	struct rp_index_entry *spare_groups; /* a stack */
 };
 
 void rp_table_init(struct rp_call_table *table);
@@ -50,33 +57,25 @@ void rp_table_finish(struct rp_call_table *table, struct rp_call *call);
 
 /* The rarer halves of what follows. */
 int rp_table_grow(struct rp_call_table *table, size_t count, bool timed);
+void rp_table_join_group(struct rp_call_table *table, struct rp_call *call);
+void rp_table_leave_group(struct rp_call_table *table, struct rp_call *call);
 void rp_table_set_deadline(struct rp_call_table *table, struct rp_call *call, uint64_t deadline_ns);
 void rp_table_clear_deadline(struct rp_call_table *table, struct rp_call *call);
 
-/* Makes sure that @count calls can be entered, with deadlines if @timed. Returns 0 or -ENOMEM. */
+/*
+ * Makes sure that @count calls of one group can be entered, with deadlines if @timed. Returns 0 or
+ * -ENOMEM.
+ */
 static inline int rp_table_reserve(struct rp_call_table *table, size_t count, bool timed)
 {
-	return timed || table->spare_count < count ? rp_table_grow(table, count, timed) : 0;
+	return timed || table->spare_count < count || !table->spare_groups
+		       ? rp_table_grow(table, count, timed)
+		       : 0;
 }
 
-static inline struct rp_call_list *rp_table_list(struct rp_call_table *table, uint64_t group,
-						 bool finished)
+static inline struct rp_call_list *rp_call_list(struct rp_call_lists *lists, bool finished)
 {
-	struct rp_call_lists *lists =
-		group ? &table->groups[group * RP_GOLDEN_RATIO >> (64 - RP_GROUP_BITS)]
-		      : &table->all;
-
 	return finished ? &lists->finished : &lists->unfinished;
-}
-
-static inline void rp_table_link(struct rp_call_table *table, struct rp_call *call)
-{
-	uint64_t group = call->result.group;
-	bool finished = call->finished;
-
-	TAILQ_INSERT_TAIL(rp_table_list(table, RP_ANY_GROUP, finished), call, node);
-	if (group)
-		TAILQ_INSERT_TAIL(rp_table_list(table, group, finished), call, group_node);
 }
 
 /* Enters a call with a zeroed result, but for its @group. @deadline_ns may be RP_NEVER. */
@@ -89,7 +88,9 @@ static inline struct rp_call *rp_table_add(struct rp_call_table *table, uint64_t
 	table->spare_count--;
 	call->result = (struct rp_result){ .group = group };
 	call->finished = false;
-	rp_table_link(table, call);
+	TAILQ_INSERT_TAIL(&table->all.unfinished, call, node);
+	if (group)
+		rp_table_join_group(table, call);
 	if (deadline_ns != RP_NEVER)
 		rp_table_set_deadline(table, call, deadline_ns);
 	return call;
@@ -98,11 +99,9 @@ static inline struct rp_call *rp_table_add(struct rp_call_table *table, uint64_t
 /* Takes a call out of the lists. Recycle it once nobody reads its buffer. */
 static inline void rp_table_remove(struct rp_call_table *table, struct rp_call *call)
 {
-	uint64_t group = call->result.group;
-
-	TAILQ_REMOVE(rp_table_list(table, RP_ANY_GROUP, call->finished), call, node);
-	if (group)
-		TAILQ_REMOVE(rp_table_list(table, group, call->finished), call, group_node);
+	TAILQ_REMOVE(rp_call_list(&table->all, call->finished), call, node);
+	if (call->result.group)
+		rp_table_leave_group(table, call);
 	if (call->heap_index)
 		rp_table_clear_deadline(table, call);
 }
@@ -120,11 +119,12 @@ static inline void rp_table_recycle(struct rp_call_table *table, struct rp_call 
 static inline struct rp_call *rp_table_find(struct rp_call_table *table, uint64_t group,
 					    bool finished)
 {
-	struct rp_call *call = TAILQ_FIRST(rp_table_list(table, group, finished));
+	struct rp_call_group *found;
 
-	while (group && call && call->result.group != group)
-		call = TAILQ_NEXT(call, group_node);
-	return call;
+	if (!group)
+		return TAILQ_FIRST(rp_call_list(&table->all, finished));
+	found = (struct rp_call_group *)rp_index_find(&table->groups, group);
+	return found ? TAILQ_FIRST(rp_call_list(&found->calls, finished)) : NULL;
 }
 
 /* The oldest call is the likeliest to finish next, and has had the longest to leave the cache. */

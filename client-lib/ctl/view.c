@@ -45,14 +45,25 @@ void view_bytes(const json_t *value, char *cell)
 	format_bytes(json_number_value(value), cell, VIEW_CELL_BYTES);
 }
 
+/* A look-up may read the whole user database, or ask a server, so each is made once. */
 void view_user(const json_t *value, char *cell)
 {
-	const struct passwd *user = getpwuid((uid_t)json_integer_value(value));
+	static json_t *names;
+	const struct passwd *user;
+	const char *known;
+	char uid[VIEW_CELL_BYTES];
 
-	if (user)
-		snprintf(cell, VIEW_CELL_BYTES, "%s", user->pw_name);
-	else
-		view_text(value, cell);
+	view_text(value, uid);
+	if (!names)
+		names = json_object();
+	known = json_string_value(json_object_get(names, uid));
+	if (known) {
+		snprintf(cell, VIEW_CELL_BYTES, "%s", known);
+		return;
+	}
+	user = getpwuid((uid_t)json_integer_value(value));
+	snprintf(cell, VIEW_CELL_BYTES, "%s", user ? user->pw_name : uid);
+	json_object_set_new(names, uid, json_string_nocheck(cell));
 }
 
 void view_nanoseconds(const json_t *value, char *cell)

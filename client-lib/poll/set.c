@@ -140,11 +140,6 @@ static bool any_ready(struct rp_handle_list *members)
 	return false;
 }
 
-bool rp_set_any_ready(struct rp_set *set)
-{
-	return any_ready(&set->marked) || any_ready(&set->hot);
-}
-
 static bool arm_all(struct rp_handle_list *members)
 {
 	bool local = false;
@@ -155,11 +150,41 @@ static bool arm_all(struct rp_handle_list *members)
 	return local;
 }
 
+/* Any news will come as a mark. A few members are looked at all the same, which is quicker. */
+static bool is_quiet_crowd(const struct rp_set *set)
+{
+	return set->quiet && set->count > CROWD;
+}
+
 bool rp_set_arm(struct rp_set *set)
 {
-	bool local = arm_all(&set->hot);
+	bool local;
 
+	if (is_quiet_crowd(set))
+		return false;
+	local = arm_all(&set->hot);
 	return arm_all(&set->marked) || local;
+}
+
+static bool none_ready(struct rp_set *set)
+{
+	return !any_ready(&set->marked) && !any_ready(&set->hot);
+}
+
+bool rp_set_any_ready(struct rp_set *set)
+{
+	if (is_quiet_crowd(set))
+		return false;
+	if (!none_ready(set)) {
+		set->vain_checks = 0;
+		return true;
+	}
+	if (set->count <= CROWD || ++set->vain_checks < IDLE_LOOKS_IN_A_CROWD)
+		return false;
+	set->vain_checks = 0;
+	rp_client_barrier(set->handle.client, rp_set_arm(set));
+	set->quiet = none_ready(set);
+	return !set->quiet;
 }
 
 /* Whether a receive would progress. It may miss an end, and costs a fraction of ready(). */

@@ -25,7 +25,8 @@ struct rp_set {
 	struct rp_handle_list hot, marked, cold;
 	struct rp_handle *turn; /* the hot member to look at next; NULL for the first */
 	uint32_t count, hot_count;
-	uint32_t misses; /* looks in vain since the last cooling */
+	uint32_t misses;      /* looks in vain since the last cooling */
+	uint32_t vain_checks; /* by rp_set_any_ready(), since that last armed the members */
 	_Atomic uint32_t spins;
 
 	bool quiet; /* all members were armed and not ready, and none was marked since */
@@ -50,7 +51,10 @@ void rp_set_refresh(struct rp_set *set);
 /* Before a sleep: arms all members, and cools those that are not ready. Returns @set->quiet. */
 bool rp_set_cool(struct rp_set *set);
 
-/* These two serve a thread that is not the runner. The second returns as ops->arm() does. */
+/*
+ * These two serve a thread that is not the runner. The second returns as ops->arm() does. That
+ * thread cannot cool members, so it makes an idle set quiet, which then costs it nothing.
+ */
 bool rp_set_any_ready(struct rp_set *set);
 bool rp_set_arm(struct rp_set *set);
 

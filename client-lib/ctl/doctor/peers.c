@@ -103,19 +103,28 @@ static void report_round(struct doctor *doctor, const struct round *round)
 			    "no peer answers, of %zu tried", tried);
 }
 
+/* The last takes its place, so that no others move. */
+static void drop_peer(json_t *peers, size_t index)
+{
+	size_t last = json_array_size(peers) - 1;
+
+	json_array_set(peers, index, json_array_get(peers, last));
+	json_array_remove(peers, last);
+}
+
 /* Leaves @most of them, chosen at random, so that the nodes do not all dial the same few. */
 static void keep_random_sample(json_t *peers, uint64_t most)
 {
 	/* One that dialled in unlisted cannot be dialled. */
 	for (size_t i = json_array_size(peers); i-- > 0;)
 		if (!*doctor_text(json_array_get(peers, i), "address"))
-			json_array_remove(peers, i);
+			drop_peer(peers, i);
 	while (json_array_size(peers) > most) {
 		size_t random_number = 0;
 
 		if (getrandom(&random_number, sizeof(random_number), GRND_NONBLOCK) < 0)
 			random_number = (size_t)now_ms();
-		json_array_remove(peers, random_number % json_array_size(peers));
+		drop_peer(peers, random_number % json_array_size(peers));
 	}
 }
 
