@@ -4,3 +4,4 @@ libdaemon_a_SOURCES += daemon/base/cause.c daemon/base/cause.h daemon/base/host.
 	daemon/base/host_event.c daemon/base/host_event.h
 libdaemon_a_SOURCES += daemon/base/tree.c daemon/base/tree.h
 libdaemon_a_SOURCES += daemon/base/pages.c daemon/base/pages.h
+noinst_HEADERS += include/internal/refusal.h

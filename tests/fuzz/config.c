@@ -47,7 +47,7 @@ static bool names_a_line(const struct cause *cause)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct settings settings;
-	struct cause cause = { "" };
+	struct cause cause = { 0 };
 
 	if (config_parse(data, size, &settings, &cause)) {
 		expect(cause.text[0] && !strchr(cause.text, '\n'));

@@ -9,7 +9,7 @@ static void send_packet(struct rig *rig, unsigned int client, const void *packet
 	struct rp_request request;
 
 	for (enum connection_stage stage = STAGE_SILENT; stage <= STAGE_CONFIRMED; stage++) {
-		struct cause cause = { "" };
+		struct cause cause = { 0 };
 
 		if (request_decode(packet, length, stage, &request, &cause))
 			expect(cause.text[0]);

@@ -58,7 +58,7 @@ void rig_fini(struct rig *rig)
 
 bool rig_convert(struct rig *rig, const void *memory, size_t length)
 {
-	struct cause cause = { "" };
+	struct cause cause = { 0 };
 
 	expect(!state_open(&rig->state, rig->state_memory, rig->state_bytes, NULL, NULL));
 	if (!state_convert_version1(&rig->state, memory, length, &cause))
@@ -75,7 +75,7 @@ bool rig_start(struct rig *rig)
 						.max_window_bytes = 256 * KIB,
 						.inflight_bytes = 64 * KIB };
 	const struct state_hooks hooks = { .committing = rig_step, .context = rig };
-	struct cause cause = { "" };
+	struct cause cause = { 0 };
 
 	if (!state_open(&rig->state, rig->state_memory, rig->state_bytes, &hooks, &cause)) {
 		expect(!core_new(&settings, &rig_core_ops, rig, &rig->state, &rig->log, NS_PER_S,

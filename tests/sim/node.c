@@ -117,7 +117,7 @@ static void start(struct node *node, void *unused)
 	struct world *world = node->world;
 	struct state_hooks hooks = { discard, committing, node };
 	size_t bytes = state_bytes(STATE_CAPACITY);
-	struct cause cause = { "" };
+	struct cause cause = { 0 };
 	int err;
 
 	(void)unused;
