@@ -2,6 +2,7 @@ EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/be
 	tests/bench/report.py tests/bench/rig.py tests/bench/systems.py
 EXTRA_DIST += tests/bench/builds tests/bench/calls tests/bench/requests
 EXTRA_DIST += tests/bench/topics tests/bench/wire tests/bench/plot
+EXTRA_DIST += tests/bench/growth
 noinst_HEADERS += tests/bench/harness.h tests/bench/pages.h tests/bench/samples.h \
 	tests/bench/tcp_pair.h
 
@@ -39,6 +40,13 @@ tests_bench_bench_pages_LDADD = libringpost.la
 tests_bench_bench_pages_LDFLAGS = -no-install
 tests_bench_bench_sendmsg_SOURCES = tests/bench/pages.c tests/bench/backends/pages_socket.c \
 	tests/bench/support.c tests/bench/tcp_pair.c
+
+noinst_PROGRAMS += tests/bench/bench-growth
+tests_bench_bench_growth_SOURCES = tests/bench/growing/calls.c tests/bench/growing/channels.c \
+	tests/bench/growing/main.c tests/bench/growing/stage.h tests/bench/growing/topics.c \
+	tests/bench/growing/values.c tests/bench/support.c
+tests_bench_bench_growth_LDADD = libringpost.la
+tests_bench_bench_growth_LDFLAGS = -no-install
 
 # Without -rpath, libtool would not make a shared object of something that is not installed.
 noinst_LTLIBRARIES += tests/bench/tally.la

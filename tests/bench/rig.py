@@ -20,12 +20,12 @@ class Failure(Exception):
     """A measurement could not be made."""
 
 
-def wait_until(what, condition, patience_s=PATIENCE_S):
+def wait_until(what, condition, patience_s=PATIENCE_S, pause_s=0.02):
     deadline = time.monotonic() + patience_s
     while not condition():
         if time.monotonic() > deadline:
             raise Failure(f"{what} took over {patience_s} s")
-        time.sleep(0.02)
+        time.sleep(pause_s)
 
 
 def raise_open_file_limit():
@@ -105,7 +105,7 @@ class Daemon(Process):
     def __init__(self, cluster, node, settings, arguments, environment, wrap=()):
         self.cluster, self.node = cluster, node
         self.socket = cluster.directory / f"{node}.socket"
-        path = cluster.directory / f"{node}.yaml"
+        self.configuration = path = cluster.directory / f"{node}.yaml"
         path.write_text(json.dumps({"node": node, "socket": str(self.socket), **settings}))
         super().__init__([*wrap, cluster.build / "ringpostd", "-c", path, *arguments], environment)
 
@@ -173,7 +173,8 @@ class Cluster(contextlib.ExitStack):
             host = os.environ["LAB_ADDR"] if route == "rdma" else "127.0.0.1"
             peers = {node: f"{host}:{port}" for node, port in zip(nodes, free_ports(len(nodes)))}
             common = {"transport": "rdma" if route == "rdma" else "tcp", "key_file": str(key),
-                      "peers": peers, **(settings or {})}
+                      **(settings or {})}
+            common["peers"] = {**peers, **common.get("peers", {})}
             self.daemons = [self.enter_context(
                 Daemon(self, node, {"listen": peers[node], **common}, arguments, environment,
                        wrap(node)))
