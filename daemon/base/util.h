@@ -40,6 +40,11 @@ static inline uint64_t round_down_pow2(uint64_t value)
 	return value ? UINT64_C(1) << (63 - __builtin_clzll(value)) : 0;
 }
 
+static inline uint64_t align_up(uint64_t value, uint64_t pow2)
+{
+	return (value + pow2 - 1) & ~(pow2 - 1);
+}
+
 /* ThreadSanitizer does not model fences, and the compiler refuses them under it. */
 static inline void full_fence(void)
 {

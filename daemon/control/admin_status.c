@@ -72,26 +72,6 @@ int admin_status(struct admin_call *call)
 	return 0;
 }
 
-/* What rings have grown by, at the expense of @payer, or of anyone if that is NULL. */
-static uint64_t elastic_bytes(const struct core *core, const struct tenant *payer)
-{
-	uint64_t bytes = 0;
-
-	list_for_each(node, &core->clients) {
-		struct pool *pool = &container_of(node, struct client, node)->pool;
-
-		for (size_t use = 0; use < array_length(pool->slabs); use++) {
-			list_for_each(entry, &pool->slabs[use]) {
-				const struct slab *slab = container_of(entry, struct slab, node);
-
-				if (slab->saved.elastic && (!payer || slab->charge.tenant == payer))
-					bytes += slab->charge.amount;
-			}
-		}
-	}
-	return bytes;
-}
-
 int admin_memory(struct admin_call *call)
 {
 	const struct core *core = call->setup->core;
@@ -99,7 +79,7 @@ int admin_memory(struct admin_call *call)
 	struct admin_field fields[] = {
 		{ "budget_bytes", admin_number(core->settings.memory_bytes) },
 		{ "used_bytes", admin_number(core->memory_used_bytes) },
-		{ "elastic_bytes", admin_number(elastic_bytes(core, NULL)) },
+		{ "elastic_bytes", admin_number(core->slab_bytes[PURPOSE_RING]) },
 		{ "slabs", admin_number(core->slab_count) },
 		{ "pinned_bytes", admin_number(rdma.pinned_bytes) },
 		{ "pin_limit_bytes",
@@ -135,7 +115,7 @@ static json_t *describe_tenant(const struct admin_item *item)
 	struct admin_field fields[] = {
 		{ "uid", admin_number(tenant->uid) },
 		{ "memory_bytes", admin_number(tenant->quotas[RESOURCE_MEMORY].used) },
-		{ "elastic_bytes", admin_number(elastic_bytes(tenant->core, tenant)) },
+		{ "elastic_bytes", admin_number(tenant->slab_bytes[PURPOSE_RING]) },
 		{ "channels", admin_number(tenant->quotas[RESOURCE_CHANNELS].used) },
 		{ "ports", admin_number(tenant->quotas[RESOURCE_PORTS].used) },
 		{ "clients", admin_number(tenant->quotas[RESOURCE_CLIENTS].used) },

@@ -9,7 +9,9 @@ void context_init(struct core *core, const struct core_settings *settings,
 	struct list *lists[] = {
 		&core->deferred,
 		&core->tenants,
-		&core->elastic_streams,
+		&core->awaited_refunds,
+		&core->elastic_tenants,
+		&core->unparked_streams,
 		&core->parked_streams,
 		&core->links,
 		&core->busy_links,
@@ -33,6 +35,8 @@ void context_init(struct core *core, const struct core_settings *settings,
 	core->log = log;
 	core->now_ns = now_ns;
 	work_rounds_init(&core->work);
+	work_init(&core->unparking, NULL);
+	core->refund_ns = UINT64_MAX;
 	core->tick_ns = core->relieve_ns = core->unpark_ns = UINT64_MAX;
 	core->redial_ns = core->expire_ns = UINT64_MAX;
 	for (size_t i = 0; i < array_length(lists); i++)

@@ -17,6 +17,7 @@
 struct client;
 struct link;
 struct pool;
+struct refund_wait;
 struct tenant;
 struct tenant_limits;
 struct wire_entry;
@@ -65,6 +66,8 @@ struct core_ops {
 	bool (*client_send_file)(void *context, struct client *client, uint32_t number, void *file);
 	/* Whether its process has ended, though the owner has not said so yet. */
 	bool (*client_has_died)(void *context, struct client *client);
+	/* Optional. Whether the page at @address of its control area exists, and costs nothing. */
+	bool (*client_has_page)(void *context, const void *address);
 	/* The core has ended this client itself, so close its sockets. */
 	void (*client_hang_up)(void *context, struct client *client);
 	/* The client has gone, and its arena is no longer needed. */
@@ -76,7 +79,8 @@ struct core_ops {
 
 	/*
 	 * Sets region->base to that range of the pool's arena. If @fresh, the range is a hole, and
-	 * gets its memory here; otherwise its bytes must stay.
+	 * gets its memory here; otherwise its bytes must stay. A region whose base has been set
+	 * must be released, even if this fails.
 	 */
 	int (*region_map)(void *context, struct pool *pool, struct region *region,
 			  uint64_t file_offset, bool fresh);
@@ -112,6 +116,14 @@ struct core_counters {
 	uint64_t rings_grown, rings_shrunk;
 };
 
+/* What memory is taken for, which decides how far into a budget it may go: see memory/budget.h. */
+enum purpose {
+	PURPOSE_FLOOR,	/* the least that a channel needs */
+	PURPOSE_RING,	/* a grown ring, which gives way when memory is short */
+	PURPOSE_BUFFER, /* whatever else a user keeps for as long as it likes */
+	PURPOSES
+};
+
 /* How short memory has been since it was last rebalanced. */
 enum pressure {
 	PRESSURE_NONE,
@@ -145,11 +157,20 @@ struct core {
 	uint64_t memory_used_bytes, slab_count;
 	enum pressure pressure; /* on a budget that all tenants share */
 	uint64_t relieve_ns, relieved_ns;
+	uint64_t slab_bytes[PURPOSES];
+	uint64_t releasing_bytes;	   /* among those */
+	uint64_t closing_count, closed_ns; /* of struct closing; when the latest began */
+	struct refund_wait *refund_wait;   /* of the request that is running, if that can wait */
+	struct list awaited_refunds;
+	uint64_t refund_ns, refund_ticks;
 
 	/* stream/ */
-	struct list elastic_streams; /* hold more than their floor, or want to */
-	struct list parked_streams;  /* wait for a registration or a rate cap, until @unpark_ns */
+	struct list elastic_tenants; /* have streams that hold more than their floor, or want to */
+	uint64_t elastic_tenant_count;
+	struct list parked_streams; /* wait for a registration or a rate cap, until @unpark_ns */
 	uint64_t unpark_ns;
+	struct list unparked_streams; /* have waited long enough, and are being woken */
+	struct work unparking;
 
 	/* link/ */
 	const struct link_events *link_events;

@@ -101,7 +101,7 @@ static void tick(struct core *core)
 
 uint64_t core_deadline_ns(const struct core *core)
 {
-	return min_u64(min_u64(core->tick_ns, core->unpark_ns),
+	return min_u64(min_u64(min_u64(core->tick_ns, core->refund_ns), core->unpark_ns),
 		       min_u64(min_u64(core->redial_ns, core->relieve_ns), core->expire_ns));
 }
 
@@ -115,6 +115,8 @@ static void run_timers(struct core *core)
 		streams_unpark(core);
 	if (core->now_ns >= core->expire_ns)
 		operations_expire(core);
+	if (core->now_ns >= core->refund_ns)
+		refunds_tick(core);
 	if (core->now_ns >= core->relieve_ns)
 		reclaim_under_pressure(core);
 }

@@ -56,3 +56,5 @@ CORE_FILES += daemon/core/services/rendezvous/fetch.c daemon/core/services/rende
 	daemon/core/services/rendezvous/scopes.h daemon/core/services/rendezvous/supply.c \
 	daemon/core/services/rendezvous/supply.h daemon/core/services/rendezvous/value.c \
 	daemon/core/services/rendezvous/value.h
+CORE_FILES += daemon/core/memory/extents.c daemon/core/memory/extents.h \
+	daemon/core/memory/refund.c daemon/core/memory/refund.h

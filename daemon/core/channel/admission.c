@@ -157,18 +157,22 @@ void port_admit_waiting(struct port *port)
 int port_accept(struct port *port, uint32_t index, struct cause *cause)
 {
 	struct channel *oldest;
+	bool strangers;
 	int err;
 
 	if (list_empty(&port->members))
 		return cause_set(cause, -EAGAIN, "no channel waits on port %s; try again",
 				 port->saved.name);
 	oldest = member_at(port->members.next);
+	strangers = oldest->handle.charge.tenant != port->client->tenant;
 	err = resources_adopt(oldest, cause);
 	if (err)
 		return err;
 	port_remove_member(&oldest->at_port);
 	oldest->saved.port_id = 0;
 	slot_bind(&oldest->handle, index);
+	if (strangers)
+		resources_share_slabs(oldest);
 	port_show(port);
 	return 0;
 }

@@ -102,7 +102,7 @@ void handle_own_stream(struct handle *handle, struct stream *stream, uint64_t li
 	const struct core_settings *settings = &handle->core->settings;
 
 	stream->pool = &handle->client->pool;
-	stream->payer = handle->charge.tenant;
+	stream_set_payer(stream, handle->charge.tenant);
 	if (settings->region_per_channel || handle->has_own_slabs)
 		stream->group = handle->saved.id;
 	else if (settings->domain_per_peer)

@@ -2,7 +2,11 @@
 
 #include <errno.h>
 
+#include "core/memory/budget.h"
+
 #define CHANNEL_CHUNKS_MAX (2 * WINDOW_CHUNKS_MAX)
+/* Larger floors share too little to be worth a move. */
+#define MOVED_FLOOR_MAX_BYTES (32 * KIB)
 
 static void own_streams(struct channel *channel)
 {
@@ -34,19 +38,31 @@ static int join_link(struct channel *channel, struct cause *cause)
 	return 0;
 }
 
-static int take_floor(const struct channel *channel, struct stream *stream, uint64_t least,
-		      struct cause *cause)
+/* Checks both first: a request that is put off must not make and free a slab at each attempt. */
+static int take_floors(struct channel *channel, struct cause *cause)
 {
-	if (!least)
-		return 0;
-	return stream_take_base_ring(stream, floor_bytes(least, channel->saved.window_bytes),
-				     cause);
+	const struct channel_type *type = channel_type_of(channel);
+	struct stream *streams[] = { &channel->on_link.sender.stream,
+				     &channel->on_link.receiver.stream };
+	uint64_t bytes[] = { type->send_floor_bytes, type->receive_floor_bytes }, cost = 0, room;
+	int err = 0;
+
+	for (size_t i = 0; i < array_length(streams); i++) {
+		if (!bytes[i])
+			continue;
+		bytes[i] = floor_bytes(bytes[i], channel->saved.window_bytes);
+		cost += stream_cost_of_base_ring(streams[i], bytes[i]);
+	}
+	if (cost)
+		err = budget_check(streams[0]->payer, streams[0]->path, cost, PURPOSE_FLOOR, &room,
+				   cause);
+	for (size_t i = 0; i < array_length(streams) && !err; i++)
+		err = bytes[i] ? stream_take_base_ring(streams[i], bytes[i], cause) : 0;
+	return err;
 }
 
 int resources_acquire(struct channel *channel, struct cause *cause)
 {
-	const struct channel_type *type = channel_type_of(channel);
-	struct link_channel *on_link = &channel->on_link;
 	int err;
 
 	own_streams(channel);
@@ -54,12 +70,7 @@ int resources_acquire(struct channel *channel, struct cause *cause)
 		return join_local(channel, channel->saved.opener ? LOCAL_OPENS : LOCAL_ANSWERS,
 				  cause);
 	err = join_link(channel, cause);
-	if (!err)
-		err = take_floor(channel, &on_link->sender.stream, type->send_floor_bytes, cause);
-	if (!err)
-		err = take_floor(channel, &on_link->receiver.stream, type->receive_floor_bytes,
-				 cause);
-	return err;
+	return err ? err : take_floors(channel, cause);
 }
 
 int resources_restore(struct channel *channel, struct record *record)
@@ -132,4 +143,15 @@ int resources_adopt(struct channel *channel, struct cause *cause)
 	handle_charge(&channel->handle, listener);
 	own_streams(channel);
 	return 0;
+}
+
+void resources_share_slabs(struct channel *channel)
+{
+	const struct stream *stream = &channel->on_link.sender.stream;
+
+	if (channel->handle.core->settings.region_per_channel ||
+	    rp_chunk_bytes(stream->window.base_ring) > MOVED_FLOOR_MAX_BYTES)
+		return;
+	stream_move_base_ring(&channel->on_link.sender.stream);
+	stream_move_base_ring(&channel->on_link.receiver.stream);
 }

@@ -13,5 +13,8 @@ void resources_release(struct channel *channel);
 
 /* The listener takes over the costs from the opener, if it can afford them. */
 int resources_adopt(struct channel *channel, struct cause *cause);
+/* For a stranger's channel that has been adopted: its floors leave the slabs that they had alone.
+ */
+void resources_share_slabs(struct channel *channel);
 
 #endif

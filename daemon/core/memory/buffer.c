@@ -29,6 +29,7 @@ int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, s
 	bool alone = settings->region_per_channel || settings->domain_per_peer;
 	struct chunk_request request = {
 		.use = REGION_RECEIVE,
+		.purpose = PURPOSE_BUFFER,
 		.group = alone ? buffer->id : BUFFER_GROUP,
 		.payer = pool->tenant,
 	};
@@ -59,9 +60,11 @@ bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offs
 	buffer->pool = pool;
 	buffer->file_offset = file_offset;
 	buffer->length = length;
-	for (uint64_t i = 0; i < chunk_count(length); i++)
+	for (uint64_t i = 0; i < chunk_count(length); i++) {
 		if (!pool_restore_chunk(pool, chunk_at(buffer, i)))
 			return false;
+		pool_set_purpose(pool_slab_of(pool, chunk_at(buffer, i)), PURPOSE_BUFFER);
+	}
 	return true;
 }
 

@@ -12,6 +12,20 @@
  */
 #define FLOOR_SLAB_MAX_BYTES (512 * KIB)
 #define ELASTIC_SLAB_MAX_BYTES (256 * KIB)
+/* Without a path, nobody knows what may be pinned. Only a user's first floors may use the reserve.
+ */
+#define UNCHECKED_FLOORS_MAX_BYTES (256 * KIB)
+/* How many slabs that cannot be pinned a search passes over. */
+#define PIN_ATTEMPTS 4
+/* Mapping a slab, and filling it or having that done. */
+#define COST_SLAB (8 * COST_SYSTEM_CALL)
+
+/* A slab's kind is its chunks' size and these bits. */
+enum {
+	KIND_IS_FULL = 1,
+	KIND_IS_ELASTIC = 2,
+	KIND_RECEIVES = 4,
+};
 
 static uint64_t area_of(enum region_use use)
 {
@@ -40,33 +54,61 @@ static void slab_save(struct slab *slab)
 		   sizeof(slab->saved));
 }
 
+/* Adds its charge to the sums, or with a @sign of -1 takes it out. */
+static void slab_count(struct slab *slab, uint64_t sign)
+{
+	uint64_t bytes = sign * slab->charge.amount;
+	struct core *core = slab->pool->core;
+
+	core->memory_used_bytes += bytes;
+	core->slab_bytes[slab->purpose] += bytes;
+	slab->charge.tenant->slab_bytes[slab->purpose] += bytes;
+}
+
 static void slab_charge(struct slab *slab, struct tenant *payer, uint64_t bytes)
 {
-	slab->pool->core->memory_used_bytes += bytes - slab->charge.amount;
+	if (slab->charge.tenant)
+		slab_count(slab, -1);
 	charge_set(&slab->charge, payer, RESOURCE_MEMORY, bytes);
+	slab_count(slab, 1);
+}
+
+static void slab_expect_refund(struct slab *slab, uint64_t bytes)
+{
+	struct refunds *refunds = &slab->charge.tenant->refunds;
+
+	if (slab->releasing_bytes)
+		refunds_end_release(refunds, slab->releasing_bytes);
+	slab->releasing_bytes = bytes;
+	if (bytes)
+		refunds_begin_release(refunds, bytes);
+}
+
+static uint64_t kind_of(enum region_use use, uint64_t chunk_bytes, bool elastic)
+{
+	return chunk_bytes | (use == REGION_RECEIVE ? KIND_RECEIVES : 0) |
+	       (elastic ? KIND_IS_ELASTIC : 0);
 }
 
 static void slab_relist(struct slab *slab)
 {
-	if (slab->releasing || slab->saved.kept_bytes ||
-	    (uint32_t)__builtin_popcountll(slab->taken) == slab->saved.chunk_count)
-		list_remove(&slab->open_node);
-	else if (!list_linked(&slab->open_node))
-		list_append(&slab->pool->open_slabs, &slab->open_node);
-}
+	uint64_t kind = kind_of(slab->region.use, slab->saved.chunk_bytes, slab->saved.elastic);
+	struct pool *pool = slab->pool;
 
-/* The list node of the last slab that starts below @file_offset, or the list itself. */
-static struct list *slab_before(struct list *slabs, uint64_t file_offset)
-{
-	struct list *at = slabs->previous;
-
-	while (at != slabs && container_of(at, struct slab, node)->saved.file_offset >= file_offset)
-		at = at->previous;
-	return at;
+	if ((uint32_t)__builtin_popcountll(slab->taken) == slab->saved.chunk_count)
+		kind |= KIND_IS_FULL;
+	if (slab->releasing || slab->saved.kept_bytes || slab->charge.tenant != pool->tenant)
+		kind = 0;
+	if (kind == slab->by_kind.minor)
+		return;
+	tree_remove(&pool->shared_slabs, &slab->by_kind);
+	slab->by_kind.minor = 0;
+	if (kind)
+		tree_insert(&pool->shared_slabs, &slab->by_kind, slab->saved.group, kind);
 }
 
 static struct slab *slab_new(struct pool *pool, uint32_t cell, const struct saved_slab *saved,
-			     struct tenant *payer)
+			     enum purpose purpose, struct tenant *payer)
 {
 	enum region_use use = saved->file_offset < RP_RECEIVE_AREA ? REGION_SOURCE : REGION_RECEIVE;
 	struct slab *slab = calloc(1, sizeof(*slab));
@@ -78,9 +120,12 @@ static struct slab *slab_new(struct pool *pool, uint32_t cell, const struct save
 	slab->pool = pool;
 	slab->region.length = slab_bytes(saved);
 	slab->region.use = use;
+	slab->region.uid = pool->worker_uid;
+	slab->region.optional = purpose != PURPOSE_FLOOR;
+	slab->purpose = purpose;
 	list_init(&slab->node);
-	list_init(&slab->open_node);
-	list_prepend(slab_before(&pool->slabs[use], saved->file_offset), &slab->node);
+	list_append(&pool->slabs[use], &slab->node);
+	extents_add(&pool->areas[use], &slab->extent, saved->file_offset, slab->region.length);
 	table_insert(&pool->core->slabs, &slab->by_offset, pool->id, saved->file_offset);
 	slab_charge(slab, payer, slab->region.length);
 	pool->bytes[use] += slab->region.length;
@@ -93,13 +138,15 @@ static void slab_destroy(struct slab *slab)
 {
 	struct pool *pool = slab->pool;
 
-	pool->core->memory_used_bytes -= slab->charge.amount;
+	slab_expect_refund(slab, 0);
+	slab_count(slab, -1);
 	charge_release(&slab->charge);
 	pool->bytes[slab->region.use] -= slab->region.length;
 	pool->slab_count--;
 	pool->core->slab_count--;
 	table_remove(&pool->core->slabs, &slab->by_offset);
-	list_remove(&slab->open_node);
+	tree_remove(&pool->shared_slabs, &slab->by_kind);
+	extents_remove(&pool->areas[slab->region.use], &slab->extent);
 	list_remove(&slab->node);
 	free(slab);
 }
@@ -117,6 +164,8 @@ static void slab_release(struct slab *slab)
 
 	slab->releasing = true;
 	slab->dying = !slab->taken;
+	slab_expect_refund(slab, slab->charge.amount - (slab->dying ? 0 : slab->saved.kept_bytes));
+	core_spend(core, COST_SYSTEM_CALL);
 	slab_relist(slab);
 	core->ops->region_release(core->context, slab->pool, &slab->region, slab->saved.file_offset,
 				  slab->dying ? 0 : slab->saved.kept_offset,
@@ -136,6 +185,7 @@ void pool_region_released(struct region *region)
 			pool->emptied(pool);
 		return;
 	}
+	slab_expect_refund(slab, 0);
 	slab_charge(slab, slab->charge.tenant, slab->saved.kept_bytes);
 	if (!slab->taken)
 		slab_release(slab);
@@ -144,12 +194,16 @@ void pool_region_released(struct region *region)
 void pool_init(struct pool *pool, uint64_t id, struct tenant *tenant,
 	       void (*emptied)(struct pool *pool))
 {
-	*pool = (struct pool){
-		.core = tenant->core, .id = id, .tenant = tenant, .emptied = emptied
-	};
-	list_init(&pool->slabs[REGION_SOURCE]);
-	list_init(&pool->slabs[REGION_RECEIVE]);
-	list_init(&pool->open_slabs);
+	*pool = (struct pool){ .core = tenant->core,
+			       .id = id,
+			       .tenant = tenant,
+			       .emptied = emptied,
+			       .worker_uid = tenant->uid };
+	for (enum region_use use = 0; use < array_length(pool->slabs); use++) {
+		list_init(&pool->slabs[use]);
+		extents_init(&pool->areas[use], area_of(use), area_of(use) + RP_AREA_BYTES,
+			     RP_PANE_BYTES);
+	}
 }
 
 void pool_destroy(struct pool *pool)
@@ -159,10 +213,18 @@ void pool_destroy(struct pool *pool)
 			slab_destroy(container_of(node, struct slab, node));
 }
 
-static bool slab_matches(const struct slab *slab, const struct chunk_request *request)
+/* The first slab that @request may share if @slab is NULL, else the next; or NULL. */
+static struct slab *next_match(struct pool *pool, const struct chunk_request *request,
+			       const struct slab *slab)
 {
-	return slab->region.use == request->use && slab->saved.chunk_bytes == request->bytes &&
-	       slab->saved.group == request->group && !slab->saved.elastic == !request->elastic;
+	uint64_t kind = kind_of(request->use, request->bytes, request->purpose == PURPOSE_RING);
+	struct tree_entry *entry = slab ? tree_next(&slab->by_kind)
+					: tree_seek(&pool->shared_slabs, request->group, kind);
+
+	if (request->payer != pool->tenant || !entry || entry->major != request->group ||
+	    entry->minor > (kind | KIND_IS_FULL))
+		return NULL;
+	return container_of(entry, struct slab, by_kind);
 }
 
 static bool slab_pin(struct slab *slab, struct path *path)
@@ -173,66 +235,49 @@ static bool slab_pin(struct slab *slab, struct path *path)
 	return !err || err == -EINPROGRESS;
 }
 
-/* Anybody may fill what the client has paid for already, but nobody what a stranger has. */
 static struct slab *find_open_slab(struct pool *pool, const struct chunk_request *request)
 {
-	list_for_each(node, &pool->open_slabs) {
-		struct slab *slab = container_of(node, struct slab, open_node);
-		const struct tenant *payer = slab->charge.tenant;
+	struct slab *slab = NULL;
 
-		if (slab_matches(slab, request) &&
-		    (payer == pool->tenant || payer == request->payer) &&
-		    slab_pin(slab, request->path))
+	for (int i = 0; i < PIN_ATTEMPTS; i++) {
+		slab = next_match(pool, request, slab);
+		if (!slab || slab->by_kind.minor & KIND_IS_FULL)
+			break;
+		if (slab_pin(slab, request->path))
 			return slab;
 	}
 	return NULL;
 }
 
-/* A new slab doubles what the client has of its kind. */
+bool pool_has_room(struct pool *pool, const struct chunk_request *request)
+{
+	return find_open_slab(pool, request);
+}
+
+/* A new slab doubles what the client has of its kind, but leaves room for a channel's other floor.
+ */
 static uint32_t plan_chunk_count(struct pool *pool, const struct chunk_request *request,
 				 uint64_t room)
 {
-	uint64_t most = request->elastic ? ELASTIC_SLAB_MAX_BYTES : FLOOR_SLAB_MAX_BYTES;
+	uint64_t most =
+		request->purpose == PURPOSE_RING ? ELASTIC_SLAB_MAX_BYTES : FLOOR_SLAB_MAX_BYTES;
+	const struct slab *slab = NULL;
 	uint64_t count = 0;
 
 	if (pool->core->settings.region_per_channel)
 		return 1;
-	most = min_u64(min_u64(most, room) / request->bytes, SLAB_CHUNKS_MAX);
-	list_for_each(node, &pool->slabs[request->use]) {
-		const struct slab *slab = container_of(node, struct slab, node);
-
-		if (count >= most)
-			break;
-		if (slab_matches(slab, request) && !slab->dying)
-			count += slab->saved.chunk_count;
-	}
+	most = min_u64(min_u64(most, room / 2) / request->bytes, SLAB_CHUNKS_MAX);
+	while (count < most && (slab = next_match(pool, request, slab)))
+		count += slab->saved.chunk_count;
 	return (uint32_t)max_u64(round_down_pow2(min_u64(count, most)), 1);
 }
 
-static uint64_t align_up(uint64_t offset, uint64_t pow2)
-{
-	return (offset + pow2 - 1) & ~(pow2 - 1);
-}
-
-/* The lowest free range that is aligned to its size, or to a pane at most; 0 if none. */
+/* The start of a free range that is aligned to its size, or to a pane at most; 0 if none. */
 static uint64_t find_range(struct pool *pool, enum region_use use, uint64_t bytes)
 {
-	struct list *slabs = &pool->slabs[use];
-	uint64_t at = area_of(use), alignment = min_u64(bytes, RP_PANE_BYTES);
+	uint64_t start;
 
-	if (!list_empty(slabs) &&
-	    slab_end(container_of(slabs->previous, struct slab, node)) == at + pool->bytes[use]) {
-		at = align_up(at + pool->bytes[use], alignment); /* no gaps */
-	} else {
-		list_for_each(node, slabs) {
-			const struct slab *slab = container_of(node, struct slab, node);
-
-			if (at + bytes <= slab->saved.file_offset)
-				break;
-			at = max_u64(at, align_up(slab_end(slab), alignment));
-		}
-	}
-	return at + bytes <= area_of(use) + RP_AREA_BYTES ? at : 0;
+	return extents_find_room(&pool->areas[use], bytes, &start) ? start : 0;
 }
 
 static int add_slab(struct pool *pool, const struct chunk_request *request, uint32_t chunk_count,
@@ -247,7 +292,7 @@ static int add_slab(struct pool *pool, const struct chunk_request *request, uint
 		.file_offset = file_offset,
 		.chunk_count = chunk_count,
 		.payer_uid = request->payer->uid,
-		.elastic = request->elastic,
+		.elastic = request->purpose == PURPOSE_RING,
 	};
 	struct slab *slab;
 	uint32_t cell;
@@ -255,17 +300,23 @@ static int add_slab(struct pool *pool, const struct chunk_request *request, uint
 
 	if (!saved.file_offset || state_allocate(core->state, STATE_SLAB, &cell))
 		return -ENOSPC;
-	slab = slab_new(pool, cell, &saved, request->payer);
+	slab = slab_new(pool, cell, &saved, request->purpose, request->payer);
 	if (!slab) {
 		state_erase(core->state, STATE_SLAB, cell);
 		return -ENOMEM;
 	}
+	if (!request->path &&
+	    request->payer->slab_bytes[PURPOSE_FLOOR] > UNCHECKED_FLOORS_MAX_BYTES)
+		slab->region.optional = true;
 	slab_save(slab);
+	core_spend(core, COST_SLAB);
 	err = core->ops->region_map(core->context, pool, &slab->region, saved.file_offset, true);
-	if (err) {
+	if (err && slab->region.base)
+		slab_release(slab);
+	else if (err)
 		slab_discard(slab);
+	if (err)
 		return err;
-	}
 	/* This reserves its share of the limit. Should it fail, the bytes travel in frames. */
 	slab_pin(slab, request->path);
 	*added = slab;
@@ -284,24 +335,27 @@ static uint64_t take_chunk(struct slab *slab)
 	uint64_t file_offset = slab->saved.file_offset + bytes * __builtin_ctzll(~slab->taken);
 	uint64_t chunk_id = rp_chunk_id(file_offset, bytes), bit = chunk_bit(slab, chunk_id);
 
-	if (slab->dirty & bit)
+	if (slab->dirty & bit) {
 		memset(slab_address(slab, file_offset), 0, bytes);
+		core_spend(slab->pool->core, cost_of_bytes(bytes));
+	}
 	slab->taken |= bit;
 	slab->dirty |= bit;
 	slab_relist(slab);
 	return chunk_id;
 }
 
-int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id,
-	      struct cause *cause)
+/* A new slab may go as far into the budgets as one for @reach. */
+static int take(struct pool *pool, const struct chunk_request *request, enum purpose reach,
+		uint64_t *chunk_id, struct cause *cause)
 {
 	struct slab *slab = find_open_slab(pool, request);
 
 	if (!slab) {
 		uint64_t room;
 		uint32_t count;
-		int err = budget_check(request->payer, request->path, request->bytes,
-				       request->elastic, &room, cause);
+		int err = budget_check(request->payer, request->path, request->bytes, reach, &room,
+				       cause);
 
 		if (err)
 			return err;
@@ -315,12 +369,23 @@ int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *
 	return 0;
 }
 
+int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id,
+	      struct cause *cause)
+{
+	return take(pool, request, request->purpose, chunk_id, cause);
+}
+
+bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id)
+{
+	return take(pool, request, PURPOSE_RING, chunk_id, NULL) == 0;
+}
+
 int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint64_t count,
 		    uint64_t *chunk_id, struct cause *cause)
 {
 	uint64_t bytes = count * RP_PANE_BYTES, room, first;
 	int err =
-		budget_check(request->payer, request->path, bytes, request->elastic, &room, cause);
+		budget_check(request->payer, request->path, bytes, request->purpose, &room, cause);
 
 	if (err)
 		return err;
@@ -392,11 +457,24 @@ void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint6
 
 void pool_set_payer(struct slab *slab, struct tenant *payer)
 {
+	uint64_t releasing_bytes = slab->releasing_bytes;
+
 	if (slab->charge.tenant == payer)
 		return;
 	slab->saved.payer_uid = payer->uid;
 	slab_save(slab);
+	slab_expect_refund(slab, 0);
 	slab_charge(slab, payer, slab->charge.amount);
+	slab_expect_refund(slab, releasing_bytes);
+	slab_relist(slab);
+}
+
+void pool_set_purpose(struct slab *slab, enum purpose purpose)
+{
+	slab_count(slab, -1);
+	slab->purpose = purpose;
+	slab->region.optional = purpose != PURPOSE_FLOOR;
+	slab_count(slab, 1);
 }
 
 void pool_adopt(struct slab *slab)
@@ -411,17 +489,15 @@ static bool is_pow2_within(uint64_t value, uint64_t least, uint64_t most)
 
 static bool slab_is_sound(struct pool *pool, const struct saved_slab *saved)
 {
-	uint64_t bytes = slab_bytes(saved), end = saved->file_offset + bytes;
-	struct list *slabs = &pool->slabs[saved->file_offset >= RP_RECEIVE_AREA];
-	struct list *before = slab_before(slabs, end);
+	uint64_t bytes = slab_bytes(saved);
 
 	return is_pow2_within(saved->chunk_bytes, POOL_PAGE_BYTES, RP_PANE_BYTES) &&
 	       is_pow2_within(saved->chunk_count, 1, SLAB_CHUNKS_MAX) && bytes <= RP_PANE_BYTES &&
 	       saved->file_offset >= RP_SOURCE_AREA && saved->file_offset < RP_ARENA_BYTES &&
 	       saved->file_offset % bytes == 0 && saved->kept_bytes <= bytes &&
 	       saved->kept_offset <= bytes - saved->kept_bytes &&
-	       (before == slabs ||
-		slab_end(container_of(before, struct slab, node)) <= saved->file_offset);
+	       extents_is_free(&pool->areas[saved->file_offset >= RP_RECEIVE_AREA],
+			       saved->file_offset, bytes);
 }
 
 int pool_restore_slab(struct pool *pool, uint32_t cell, const struct saved_slab *saved,
@@ -433,7 +509,7 @@ int pool_restore_slab(struct pool *pool, uint32_t cell, const struct saved_slab 
 
 	if (!slab_is_sound(pool, saved))
 		return -EBADMSG;
-	slab = slab_new(pool, cell, saved, payer);
+	slab = slab_new(pool, cell, saved, saved->elastic ? PURPOSE_RING : PURPOSE_FLOOR, payer);
 	if (!slab)
 		return -ENOMEM;
 	slab->dirty = UINT64_MAX;

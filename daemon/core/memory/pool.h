@@ -1,10 +1,14 @@
 /*
  * The slabs of one arena. A slab is a range of it that is one region, cut into chunks of one size.
  * A chunk's id is its file offset and its size in one word, as rp_chunk_id() makes it.
+ *
+ * Chunks share a slab only if the arena's own user pays for them. Anybody else's has a slab to
+ * itself, so that nobody uses, or keeps from being freed, memory that another pays for.
  */
 #ifndef CORE_MEMORY_POOL_H
 #define CORE_MEMORY_POOL_H
 
+#include "core/memory/extents.h"
 #include "core/memory/quota.h"
 
 #define POOL_PAGE_BYTES (4 * KIB)
@@ -14,12 +18,15 @@ struct slab {
 	uint32_t cell;
 	struct pool *pool;
 	struct region region;
-	struct list node;      /* in pool->slabs, by file offset */
-	struct list open_node; /* in pool->open_slabs, while it has a chunk to give */
+	struct list node; /* in pool->slabs */
+	struct extent extent;
+	struct tree_entry by_kind; /* in pool->shared_slabs, if its chunks may be given out */
+	enum purpose purpose;
 	struct table_entry by_offset;
 	struct charge charge;
-	uint64_t taken, dirty; /* a bit for each chunk: in use; may hold old bytes */
-	bool releasing, dying; /* a region_release() is outstanding; and that keeps nothing */
+	uint64_t taken, dirty;	  /* a bit for each chunk: in use; may hold old bytes */
+	bool releasing, dying;	  /* a region_release() is outstanding; and that keeps nothing */
+	uint64_t releasing_bytes; /* what that will refund */
 };
 
 struct pool {
@@ -27,15 +34,21 @@ struct pool {
 	uint64_t id;			    /* of the client whose arena it is */
 	struct tenant *tenant;		    /* likewise */
 	void (*emptied)(struct pool *pool); /* its last slab has been released */
-	struct list slabs[2], open_slabs;   /* @slabs and @bytes are by enum region_use */
-	uint64_t bytes[2];		    /* of the arena's address range */
+	uint32_t worker_uid;		    /* whose turns the jobs on its regions take */
+
+	/* These are by enum region_use. */
+	struct list slabs[2];
+	struct extents areas[2];
+	uint64_t bytes[2]; /* of the arena's address range */
+
+	struct tree shared_slabs; /* of each kind, first those that have a chunk to give */
 	uint32_t slab_count;
 };
 
 struct chunk_request {
 	enum region_use use;
-	uint64_t bytes;	      /* a power of two, from a page to a pane */
-	bool elastic;	      /* must leave room for the floors of new channels */
+	uint64_t bytes; /* a power of two, from a page to a pane */
+	enum purpose purpose;
 	uint64_t group;	      /* only chunks of one group share a slab */
 	struct tenant *payer; /* of a new slab */
 	struct path *path;    /* if not NULL, the chunk must be usable on it */
@@ -48,10 +61,14 @@ void pool_destroy(struct pool *pool);
 /* The end of core_ops.region_release(). */
 void pool_region_released(struct region *region);
 
+/* Whether pool_take() could do without a new slab. */
+bool pool_has_room(struct pool *pool, const struct chunk_request *request);
 /* Gives a zeroed chunk, or -EDQUOT or -ENOMEM. */
 int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id,
 	      struct cause *cause);
-/* The same for @count whole panes in a row, each a chunk. @chunk_id is the first. */
+/* The same for a chunk that is only nice to have: it keeps out of the reserves, and never waits. */
+bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id);
+/* As pool_take(), for @count whole panes in a row, each a chunk. @chunk_id is the first. */
 int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint64_t count,
 		    uint64_t *chunk_id, struct cause *cause);
 /* No saved record may name the chunk any more, and no path may touch it. */
@@ -65,6 +82,8 @@ void *slab_address(const struct slab *slab, uint64_t file_offset);
 void pool_set_payer(struct slab *slab, struct tenant *payer);
 /* The same for the pool's own tenant. */
 void pool_adopt(struct slab *slab);
+/* This is not saved: a restored slab is a floor or a ring. */
+void pool_set_purpose(struct slab *slab, enum purpose purpose);
 
 int pool_restore_slab(struct pool *pool, uint32_t cell, const struct saved_slab *saved,
 		      struct tenant *payer);

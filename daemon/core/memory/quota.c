@@ -27,6 +27,10 @@ struct tenant *tenant_get(struct core *core, const struct credentials *credentia
 		tenant->core = core;
 		tenant->uid = credentials->uid;
 		work_queue_init(&tenant->work, &core->work);
+		refunds_init(&tenant->refunds, core, &tenant->work);
+		list_init(&tenant->elastic_streams);
+		list_init(&tenant->elastic_node);
+		work_init(&tenant->sweep, NULL);
 		list_init(&tenant->node);
 		list_append(&core->tenants, &tenant->node);
 		tree_insert(&core->tenants_by_uid, &tenant->by_uid, tenant->uid, 0);
@@ -48,18 +52,18 @@ void tenant_put(struct tenant *tenant)
 	if (--tenant->references)
 		return;
 	tree_remove(&tenant->core->tenants_by_uid, &tenant->by_uid);
+	refunds_fini(&tenant->refunds);
 	work_queue_fini(&tenant->work);
 	list_remove(&tenant->node);
 	free(tenant);
 }
 
-int quota_check(struct tenant *tenant, enum resource resource, uint64_t amount, struct cause *cause)
+int quota_refuse(struct tenant *tenant, enum resource resource, uint64_t amount,
+		 struct cause *cause)
 {
 	uint64_t used = tenant->quotas[resource].used, most = tenant->limits.most[resource];
 	struct cause why;
 
-	if (used <= most && amount <= most - used)
-		return 0;
 	cause_set(&why, 0,
 		  "uid %u holds %" PRIu64 " of its %" PRIu64
 		  " %s on node %s and cannot have %" PRIu64
@@ -71,14 +75,37 @@ int quota_check(struct tenant *tenant, enum resource resource, uint64_t amount, 
 	return cause_set(cause, -EDQUOT, "%s", why.text);
 }
 
+int quota_check(struct tenant *tenant, enum resource resource, uint64_t amount, struct cause *cause)
+{
+	uint64_t used = tenant->quotas[resource].used, most = tenant->limits.most[resource];
+	uint64_t releasing = resource == RESOURCE_MEMORY ? tenant->refunds.releasing_bytes : 0;
+
+	if (amount > most)
+		return quota_refuse(tenant, resource, amount, cause);
+	if (used <= most - amount)
+		return 0;
+	if (refunds_await(&tenant->refunds,
+			  used - releasing <= most - amount ? PROSPECT_OWN_RELEASE : PROSPECT_NONE))
+		return -EDQUOT;
+	return quota_refuse(tenant, resource, amount, cause);
+}
+
 void charge_set(struct charge *charge, struct tenant *tenant, enum resource resource,
 		uint64_t amount)
 {
-	struct charge fresh = { tenant_ref(tenant), resource, amount };
+	struct charge fresh = { .tenant = tenant_ref(tenant),
+				.resource = resource,
+				.amount = amount };
 
 	tenant->quotas[resource].used += amount;
 	charge_release(charge);
 	*charge = fresh;
+}
+
+void charge_expect_refund(struct charge *charge)
+{
+	if (charge->tenant)
+		closing_begin(&charge->closing, &charge->tenant->refunds);
 }
 
 void charge_release(struct charge *charge)
@@ -86,6 +113,8 @@ void charge_release(struct charge *charge)
 	if (!charge->tenant)
 		return;
 	charge->tenant->quotas[charge->resource].used -= charge->amount;
+	closing_end(&charge->closing, &charge->tenant->refunds);
+	refunds_announce(&charge->tenant->refunds);
 	tenant_put(charge->tenant);
 	*charge = (struct charge){ 0 };
 }

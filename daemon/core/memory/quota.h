@@ -5,7 +5,7 @@
 #ifndef CORE_MEMORY_QUOTA_H
 #define CORE_MEMORY_QUOTA_H
 
-#include "core/context.h"
+#include "core/memory/refund.h"
 
 enum resource {
 	RESOURCE_MEMORY,
@@ -37,15 +37,23 @@ struct tenant {
 	uint64_t scope_ranges, scope_bytes; /* of ended scopes; part of its memory */
 	double rate_credit_bytes;
 	uint64_t rate_refill_ns;
-	uint64_t elastic_rings; /* counted while memory is being rebalanced */
+	uint64_t slab_bytes[PURPOSES]; /* part of its memory */
+	struct refunds refunds;
 	enum pressure pressure; /* on its own limit */
-	enum pressure relief;	/* what the present rebalancing asks of it */
+
+	/* For stream/reclaim.c, which goes round the streams that it pays for. */
+	struct list elastic_streams, elastic_node;
+	uint64_t elastic_rings; /* how many those are */
+	struct work sweep;
+	uint64_t ticks_owed, reliefs_owed; /* to so many of them, from the first on */
+	enum pressure relief;		   /* what the present rebalancing asks of it */
 };
 
 struct charge {
 	struct tenant *tenant; /* holds a reference; NULL when empty */
 	enum resource resource;
 	uint64_t amount;
+	struct closing closing;
 };
 
 /* Returns a new reference, or NULL without memory. */
@@ -53,13 +61,26 @@ struct tenant *tenant_get(struct core *core, const struct credentials *credentia
 struct tenant *tenant_ref(struct tenant *tenant);
 void tenant_put(struct tenant *tenant);
 
-/* Returns -EDQUOT, which it counts and logs, if @tenant cannot take @amount more. */
+static inline uint64_t quota_room(const struct tenant *tenant, enum resource resource)
+{
+	uint64_t most = tenant->limits.most[resource];
+
+	return most - min_u64(most, tenant->quotas[resource].used);
+}
+
+/* Counts and logs a refusal of @amount more, and returns -EDQUOT. */
+int quota_refuse(struct tenant *tenant, enum resource resource, uint64_t amount,
+		 struct cause *cause);
+/* -EDQUOT if @tenant cannot take @amount more: it refuses, or puts the request off (refund.h). */
 int quota_check(struct tenant *tenant, enum resource resource, uint64_t amount,
 		struct cause *cause);
 
 /* Fills @charge, after refunding what it held. Checks no limit. */
 void charge_set(struct charge *charge, struct tenant *tenant, enum resource resource,
 		uint64_t amount);
+
+/* Nobody holds what @charge pays for, so a request may wait for it. Harmless if it is empty. */
+void charge_expect_refund(struct charge *charge);
 
 /* Refunds and empties @charge. Harmless if it is empty. */
 void charge_release(struct charge *charge);

@@ -15,7 +15,7 @@ static uint64_t take_largest(struct stream *stream, uint64_t wanted, uint64_t le
 	uint64_t chunk_id;
 
 	for (uint64_t bytes = wanted; bytes >= least; bytes /= 2)
-		if (stream_take_chunk(stream, bytes, true, &chunk_id, NULL) == 0)
+		if (stream_take_chunk(stream, bytes, PURPOSE_RING, &chunk_id, NULL) == 0)
 			return chunk_id;
 	return 0;
 }

@@ -6,6 +6,8 @@
 #include "core/stream/sender.h"
 
 #define FAIR_SHARE_NS (5 * NS_PER_S)
+/* Taking a ring from its writer needs a barrier on every core. */
+#define COST_SHRINK (COST_CHANGE + 2 * COST_SYSTEM_CALL)
 
 static uint64_t room_wanted(struct stream *stream)
 {
@@ -16,6 +18,7 @@ static void shrink(struct stream *stream)
 {
 	if (!window_is_elastic(&stream->window))
 		return;
+	core_spend(stream->pool->core, COST_SHRINK);
 	/* Nobody has looked at the app's offset since the stream went quiet. */
 	stream->events->refresh(stream->owner);
 	if (stream->use == REGION_SOURCE) {
@@ -63,23 +66,15 @@ static bool tick_stream(struct stream *stream, uint64_t now_ns)
 	       window_is_elastic(window);
 }
 
-bool reclaim_tick(struct core *core)
-{
-	list_for_each(node, &core->elastic_streams)
-		if (!tick_stream(container_of(node, struct stream, elastic_node), core->now_ns))
-			list_remove(node);
-	return !list_empty(&core->elastic_streams);
-}
-
 /* An equal part for each tenant that wants some, and an equal part of that for each ring. */
-static uint64_t fair_share(const struct stream *stream, uint64_t tenant_count)
+static uint64_t fair_share(const struct stream *stream)
 {
 	const struct tenant *tenant = stream->payer;
 	uint64_t budget = tenant->core->settings.memory_bytes, pinned, pinnable = UINT64_MAX;
 
 	if (stream->path)
 		stream->path->ops->pin_budget(stream->path, &pinned, &pinnable);
-	budget = min_u64(min_u64(budget, pinnable) / max_u64(tenant_count, 1),
+	budget = min_u64(min_u64(budget, pinnable) / max_u64(tenant->core->elastic_tenant_count, 1),
 			 tenant->limits.most[RESOURCE_MEMORY]);
 	/* Half, because floors count too, and an old ring lives on beside the next. */
 	budget = budget_elastic_part(budget) / 2 / max_u64(tenant->elastic_rings, 1);
@@ -96,6 +91,7 @@ static void step_down(struct stream *stream, uint64_t share)
 	stream->usage.cap_ns = core->now_ns + FAIR_SHARE_NS;
 	if (window_size(&fresh) <= share || !window_extend(&fresh, fresh.base_ring, stream->tail))
 		return;
+	core_spend(core, COST_CHANGE);
 	core->counters.rings_shrunk++;
 	stream_set_window(stream, &fresh);
 	if (stream->use == REGION_SOURCE)
@@ -103,50 +99,81 @@ static void step_down(struct stream *stream, uint64_t share)
 	stream->events->wake(stream->owner);
 }
 
-static void give_way(struct stream *stream, uint64_t tenant_count, uint64_t now_ns)
+static void give_way(struct stream *stream, uint64_t now_ns)
 {
 	if (now_ns - stream->usage.moved_ns >= BUDGET_RELIEF_NS) {
 		/* A ring that was grown for a refused send is about to be used. */
 		if (!room_wanted(stream) || now_ns - stream->usage.mark_ns >= GROWTH_DENIAL_NS)
 			shrink(stream);
 	} else if (stream->payer->relief == PRESSURE_STARVED) {
-		uint64_t share = fair_share(stream, tenant_count);
+		uint64_t share = fair_share(stream);
 
 		if (room_wanted(stream) <= share)
 			step_down(stream, share);
 	}
 }
 
-/* Sets what is asked of each tenant, and returns how many have rings that grow. */
-static uint64_t apportion(struct core *core)
+/* Looks at the stream whose turn it is, which goes to the back. */
+static void visit_next(struct tenant *tenant)
 {
-	uint64_t tenant_count = 0;
+	struct stream *stream = list_first(&tenant->elastic_streams, struct stream, elastic_node);
+	bool relieves = tenant->reliefs_owed, ticks = tenant->ticks_owed;
+	uint64_t now_ns = tenant->core->now_ns;
 
-	list_for_each(node, &core->tenants) {
-		struct tenant *tenant = container_of(node, struct tenant, node);
+	tenant->reliefs_owed -= relieves;
+	tenant->ticks_owed -= ticks;
+	list_append(&tenant->elastic_streams, &stream->elastic_node);
+	core_spend(tenant->core, COST_STEP);
+	if (relieves)
+		give_way(stream, now_ns);
+	if (ticks && !tick_stream(stream, now_ns))
+		stream_unwatch(stream);
+}
 
-		tenant->elastic_rings = 0;
-		tenant->relief =
-			tenant->pressure > core->pressure ? tenant->pressure : core->pressure;
-		tenant->pressure = PRESSURE_NONE;
+static void sweep(struct work *work)
+{
+	struct tenant *tenant = tenant_ref(container_of(work, struct tenant, sweep));
+
+	while ((tenant->ticks_owed || tenant->reliefs_owed) && !core_turn_is_over(tenant->core))
+		visit_next(tenant);
+	if (tenant->ticks_owed || tenant->reliefs_owed)
+		work_queue_add(&tenant->work, work);
+	tenant_put(tenant);
+}
+
+static void sweep_soon(struct tenant *tenant)
+{
+	tenant->sweep.step = sweep;
+	work_queue_add(&tenant->work, &tenant->sweep);
+}
+
+bool reclaim_tick(struct core *core)
+{
+	list_for_each(node, &core->elastic_tenants) {
+		struct tenant *tenant = container_of(node, struct tenant, elastic_node);
+
+		tenant->ticks_owed = tenant->elastic_rings;
+		sweep_soon(tenant);
 	}
-	core->pressure = PRESSURE_NONE;
-	list_for_each(node, &core->elastic_streams)
-		if (container_of(node, struct stream, elastic_node)->payer->elastic_rings++ == 0)
-			tenant_count++;
-	return tenant_count;
+	return !list_empty(&core->elastic_tenants);
 }
 
 void reclaim_under_pressure(struct core *core)
 {
-	uint64_t tenant_count = apportion(core);
+	list_for_each(node, &core->elastic_tenants) {
+		struct tenant *tenant = container_of(node, struct tenant, elastic_node);
+		enum pressure asked =
+			tenant->pressure > core->pressure ? tenant->pressure : core->pressure;
 
+		tenant->pressure = PRESSURE_NONE;
+		if (asked == PRESSURE_NONE)
+			continue;
+		if (!tenant->reliefs_owed || asked > tenant->relief)
+			tenant->relief = asked;
+		tenant->reliefs_owed = tenant->elastic_rings;
+		sweep_soon(tenant);
+	}
+	core->pressure = PRESSURE_NONE;
 	core->relieve_ns = UINT64_MAX;
 	core->relieved_ns = core->now_ns;
-	list_for_each(node, &core->elastic_streams) {
-		struct stream *stream = container_of(node, struct stream, elastic_node);
-
-		if (stream->payer->relief != PRESSURE_NONE)
-			give_way(stream, tenant_count, core->now_ns);
-	}
 }

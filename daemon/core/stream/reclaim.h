@@ -1,4 +1,7 @@
-/* Takes grown rings back: from idle streams in time, and from busy ones when memory is short. */
+/*
+ * Takes grown rings back: from idle streams in time, and from busy ones when memory is short. The
+ * calls here only queue that work, for the turns of the tenants that pay for the rings.
+ */
 #ifndef CORE_STREAM_RECLAIM_H
 #define CORE_STREAM_RECLAIM_H
 

@@ -13,35 +13,72 @@ void stream_init(struct stream *stream, enum region_use use, const struct stream
 
 void stream_fini(struct stream *stream)
 {
-	list_remove(&stream->elastic_node);
+	stream_unwatch(stream);
 	list_remove(&stream->parked_node);
 }
 
-int stream_take_chunk(struct stream *stream, uint64_t bytes, bool elastic, uint64_t *chunk_id,
-		      struct cause *cause)
+void stream_set_payer(struct stream *stream, struct tenant *payer)
 {
-	struct chunk_request request = {
+	stream->payer = payer;
+	if (stream->watcher)
+		stream_watch(stream);
+}
+
+static struct chunk_request request_for(const struct stream *stream, uint64_t bytes,
+					enum purpose purpose)
+{
+	return (struct chunk_request){
 		.use = stream->use,
 		.bytes = bytes,
-		.elastic = elastic,
+		.purpose = purpose,
 		.group = stream->group,
 		.payer = stream->payer,
 		.path = stream->path,
 	};
+}
+
+int stream_take_chunk(struct stream *stream, uint64_t bytes, enum purpose purpose,
+		      uint64_t *chunk_id, struct cause *cause)
+{
+	struct chunk_request request = request_for(stream, bytes, purpose);
 
 	return pool_take(stream->pool, &request, chunk_id, cause);
+}
+
+uint64_t stream_cost_of_base_ring(struct stream *stream, uint64_t bytes)
+{
+	struct chunk_request request = request_for(stream, bytes, PURPOSE_FLOOR);
+
+	return pool_has_room(stream->pool, &request) ? 0 : bytes;
 }
 
 int stream_take_base_ring(struct stream *stream, uint64_t bytes, struct cause *cause)
 {
 	struct window *window = &stream->window;
-	int err = stream_take_chunk(stream, bytes, false, &window->base_ring, cause);
+	int err = stream_take_chunk(stream, bytes, PURPOSE_FLOOR, &window->base_ring, cause);
 
 	if (err)
 		return err;
 	window->live.rings[0] = (struct rp_ring){ RP_STREAM_ORIGIN, window->base_ring };
 	stream->backing = STREAM_BACKING_RING;
 	return 0;
+}
+
+void stream_move_base_ring(struct stream *stream)
+{
+	struct window fresh = stream->window;
+	struct chunk_request request;
+	struct slab *old;
+
+	if (!stream_has_rings(stream) || !window_uses(&fresh, fresh.base_ring))
+		return;
+	old = pool_slab_of(stream->pool, fresh.base_ring);
+	request = request_for(stream, rp_chunk_bytes(fresh.base_ring), PURPOSE_FLOOR);
+	if (old->saved.chunk_count > 1 ||
+	    !pool_take_spare(stream->pool, &request, &fresh.base_ring))
+		return;
+	pool_set_purpose(old, PURPOSE_RING);
+	stream_set_window(stream, &fresh);
 }
 
 void stream_borrow_region(struct stream *stream, const struct buffer *buffer, uint64_t file_offset)
@@ -65,12 +102,37 @@ void stream_release(struct stream *stream)
 
 void stream_watch(struct stream *stream)
 {
-	struct core *core = stream->pool->core;
+	struct tenant *tenant = stream->payer;
+	struct core *core = tenant->core;
 
-	if (list_linked(&stream->elastic_node))
+	if (stream->watcher == tenant)
 		return;
-	list_append(&core->elastic_streams, &stream->elastic_node);
+	stream_unwatch(stream);
+	stream->watcher = tenant_ref(tenant);
+	list_append(&tenant->elastic_streams, &stream->elastic_node);
+	if (tenant->elastic_rings++ == 0) {
+		list_append(&core->elastic_tenants, &tenant->elastic_node);
+		core->elastic_tenant_count++;
+	}
 	core_need_tick(core);
+}
+
+void stream_unwatch(struct stream *stream)
+{
+	struct tenant *tenant = stream->watcher;
+
+	if (!tenant)
+		return;
+	stream->watcher = NULL;
+	list_remove(&stream->elastic_node);
+	if (--tenant->elastic_rings == 0) {
+		list_remove(&tenant->elastic_node);
+		tenant->core->elastic_tenant_count--;
+		tenant->pressure = PRESSURE_NONE;
+		tenant->ticks_owed = tenant->reliefs_owed = 0;
+		work_cancel(&tenant->sweep);
+	}
+	tenant_put(tenant);
 }
 
 void stream_set_window(struct stream *stream, const struct window *fresh)
@@ -130,15 +192,31 @@ void stream_park(struct stream *stream, uint64_t delay_ns)
 	core->unpark_ns = min_u64(core->unpark_ns, core->now_ns + delay_ns);
 }
 
+static void wake_unparked(struct work *work)
+{
+	struct core *core = container_of(work, struct core, unparking);
+
+	while (!list_empty(&core->unparked_streams) && !core_turn_is_over(core)) {
+		struct stream *stream =
+			list_first(&core->unparked_streams, struct stream, parked_node);
+
+		list_remove(&stream->parked_node);
+		stream->events->wake(stream->owner);
+		core_spend(core, COST_LOOK);
+	}
+	if (!list_empty(&core->unparked_streams))
+		work_queue_add(&core->work.unowned, work);
+}
+
 void streams_unpark(struct core *core)
 {
+	/* The rest come due again at once, when those from before have been woken. */
+	if (!list_empty(&core->unparked_streams))
+		return;
 	core->unpark_ns = UINT64_MAX;
-	list_for_each(node, &core->parked_streams) {
-		struct stream *stream = container_of(node, struct stream, parked_node);
-
-		list_remove(node);
-		stream->events->wake(stream->owner);
-	}
+	list_take_all(&core->parked_streams, &core->unparked_streams);
+	core->unparking.step = wake_unparked;
+	work_queue_add(&core->work.unowned, &core->unparking);
 }
 
 static bool claim_rings(struct stream *stream, const struct window *window)

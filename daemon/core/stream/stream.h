@@ -67,6 +67,7 @@ struct stream {
 	void *owner;
 
 	struct ring_usage usage;
+	struct tenant *watcher; /* among whose elastic streams it is, with a reference; or NULL */
 	struct list elastic_node, parked_node;
 };
 
@@ -75,11 +76,21 @@ void stream_init(struct stream *stream, enum region_use use, const struct stream
 /* Takes it off every list, and leaves its memory as it is. */
 void stream_fini(struct stream *stream);
 
+/* Who pays for its rings from now on. Those that it has stay with their payers. */
+void stream_set_payer(struct stream *stream, struct tenant *payer);
+
 /* Takes a chunk of @bytes from its pool. */
-int stream_take_chunk(struct stream *stream, uint64_t bytes, bool elastic, uint64_t *chunk_id,
-		      struct cause *cause);
+int stream_take_chunk(struct stream *stream, uint64_t bytes, enum purpose purpose,
+		      uint64_t *chunk_id, struct cause *cause);
+/* What a base ring of @bytes would add to its payer's memory, at least. */
+uint64_t stream_cost_of_base_ring(struct stream *stream, uint64_t bytes);
 /* Gives it the ring that it keeps for life. */
 int stream_take_base_ring(struct stream *stream, uint64_t bytes, struct cause *cause);
+/*
+ * Takes its next base ring from a slab that it may share, if there is memory for that. The old one
+ * then counts as a grown ring, and goes as those do.
+ */
+void stream_move_base_ring(struct stream *stream);
 /* Lays it over @buffer from @file_offset on. The caller keeps that on loan. */
 void stream_borrow_region(struct stream *stream, const struct buffer *buffer, uint64_t file_offset);
 /* Gives back its rings, which no saved record may name any more, or lets go of its region. */
@@ -89,6 +100,8 @@ void stream_release(struct stream *stream);
 void stream_set_window(struct stream *stream, const struct window *fresh);
 /* Has it looked at from time to time, until it holds no more than its base ring. */
 void stream_watch(struct stream *stream);
+/* Harmless if it is not watched. */
+void stream_unwatch(struct stream *stream);
 
 /* Finds @offset, for which it must have memory. Returns the slab, within which @range ends. */
 struct slab *stream_locate(const struct stream *stream, uint64_t offset,

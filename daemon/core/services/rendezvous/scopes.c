@@ -233,7 +233,7 @@ static int provide_page(struct scope_table *table, struct tenant *payer, struct 
 	err = check_share_of_records(payer, cause);
 	/* Closing a scope is how an owner at its limit frees memory. Its ports are limited too. */
 	if (!err && (payer != table->owner || table->owners_pages))
-		err = budget_check(payer, NULL, scopes_page_bytes(), false, &room, cause);
+		err = budget_check(payer, NULL, scopes_page_bytes(), PURPOSE_BUFFER, &room, cause);
 	if (!err)
 		err = state_allocate(state, STATE_SCOPES, &cell);
 	if (err)
