@@ -5,6 +5,7 @@
 #ifndef RDMA_DEVICE_H
 #define RDMA_DEVICE_H
 
+#include "base/table.h"
 #include "rdma/node.h"
 
 struct device {
@@ -18,7 +19,8 @@ struct device {
 	bool lost; /* kept only until its queues and domains are gone */
 	int numa_node;
 	uint32_t send_depth, slots, cq_entries; /* ours, within the device's limits */
-	struct list cqs, domains;
+	struct list cqs, domains;		/* those that have no connection come first */
+	struct table domains_by_peer;		/* (scope, name) */
 };
 
 /* Opens the usable devices that are not open yet, and returns how many. Fails if none is open. */

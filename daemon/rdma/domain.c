@@ -44,15 +44,19 @@ struct pin {
 struct domain *domain_join(struct device *device, const char *peer)
 {
 	enum domain_scope scope = device->rdma->domain_per_peer ? DOMAIN_PEER : DOMAIN_DEVICE;
+	struct table *domains = &device->domains_by_peer;
 	struct domain *domain;
+	uint64_t key;
 
 	if (!peer)
 		scope = DOMAIN_EMPTY;
-	list_for_each(node, &device->domains) {
-		domain = container_of(node, struct domain, node);
-		if (domain->scope == scope &&
-		    (scope != DOMAIN_PEER || strcmp(domain->peer, peer) == 0)) {
+	key = scope == DOMAIN_PEER ? table_hash_text(domains, peer) : 0;
+	for (struct table_entry *entry = table_find(domains, scope, key); entry;
+	     entry = table_find_next(entry)) {
+		domain = container_of(entry, struct domain, by_peer);
+		if (scope != DOMAIN_PEER || strcmp(domain->peer, peer) == 0) {
 			domain->connections++;
+			list_append(&device->domains, &domain->node);
 			return domain;
 		}
 	}
@@ -72,13 +76,16 @@ struct domain *domain_join(struct device *device, const char *peer)
 	list_init(&domain->pins);
 	list_init(&domain->node);
 	list_append(&device->domains, &domain->node);
+	table_insert(domains, &domain->by_peer, scope, key);
 	return domain;
 }
 
 void domain_leave(struct domain *domain)
 {
-	if (--domain->connections == 0)
-		node_reap_soon(domain->device->rdma);
+	if (--domain->connections)
+		return;
+	list_prepend(&domain->device->domains, &domain->node);
+	node_reap_soon(domain->device->rdma);
 }
 
 static void pin_release(struct pin *pin)
@@ -302,6 +309,7 @@ void rdma_unpin(struct rdma *rdma, struct region *region)
 static void domain_free(struct domain *domain)
 {
 	list_remove(&domain->node);
+	table_remove(&domain->device->domains_by_peer, &domain->by_peer);
 	ibv_dealloc_pd(domain->pd);
 	free(domain);
 }
@@ -311,7 +319,9 @@ void domains_reap(struct device *device)
 	list_for_each(node, &device->domains) {
 		struct domain *domain = container_of(node, struct domain, node);
 
-		if (domain->connections || (domain->scope == DOMAIN_DEVICE && !device->lost))
+		if (domain->connections)
+			break;
+		if (domain->scope == DOMAIN_DEVICE && !device->lost)
 			continue;
 		list_for_each(pin, &domain->pins)
 			pin_detach(container_of(pin, struct pin, node));

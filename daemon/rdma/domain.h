@@ -6,6 +6,7 @@
 
 struct domain {
 	struct list node;
+	struct table_entry by_peer;
 	struct device *device;
 	struct ibv_pd *pd;
 	unsigned int connections;

@@ -144,16 +144,13 @@ void rdma_report(const struct rdma *rdma, struct rdma_report *report)
 		.pin_limit_bytes = memlock_region_limit(&rdma->memlock),
 		.link_bytes = rdma->memlock.link_bytes,
 		.regions = rdma->registrations,
+		.queue_pairs = rdma->queue_pairs,
 	};
-	list_for_each(node, &rdma->connections)
-		report->queue_pairs +=
-			container_of(node, struct connection, node)->qp.verbs != NULL;
 	list_for_each(node, &rdma->devices) {
 		const struct device *device = container_of(node, struct device, node);
 		size_t used = strlen(report->devices);
 
-		list_for_each(domain, &device->domains)
-			report->domains++;
+		report->domains += device->domains_by_peer.count;
 		if (!device->lost)
 			snprintf(report->devices + used, sizeof(report->devices) - used, "%s%s",
 				 used ? "," : "", device->name);

@@ -37,7 +37,7 @@ struct rdma {
 	struct list expected;	   /* attempts that wait for a request */
 	struct list connections;   /* all of them, abandoned ones too */
 	struct list detached_pins; /* still in their regions' lists, but their domains are gone */
-	uint64_t registrations;
+	uint64_t registrations, queue_pairs;
 	unsigned int jobs;
 };
 

@@ -64,6 +64,7 @@ static bool try_depth(struct qp *qp, uint32_t depth)
 
 		qp->verbs = ibv_create_qp(qp->domain->pd, &wanted);
 		if (qp->verbs) {
+			qp->domain->device->rdma->queue_pairs++;
 			/* Any slots beyond these have no room in the completion queue. */
 			qp->send_depth = depth;
 			qp->slot_count = slots;
@@ -145,8 +146,10 @@ void qp_destroy(struct qp *qp)
 {
 	if (!qp->domain)
 		return;
-	if (qp->verbs)
+	if (qp->verbs) {
 		ibv_destroy_qp(qp->verbs);
+		qp->domain->device->rdma->queue_pairs--;
+	}
 	cq_leave(&qp->cq_member);
 	slots_fini(qp, &qp->sends);
 	slots_fini(qp, &qp->receives);
