@@ -44,7 +44,8 @@ static void move(struct rp_set *set, struct rp_handle *member, struct rp_handle_
 		TAILQ_INSERT_TAIL(list, member, node);
 	if (list == &set->hot) {
 		set->hot_count++;
-		member->idle_looks = 0;
+		/* In a crowd it has one look in which to prove busy. */
+		member->idle_looks = IDLE_LOOKS_IN_A_CROWD - 1;
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "bench/growing/stage.h"
 
 #define CROWD_GROUP 1
+#define EMPTY_GROUPS 64
 
 enum {
 	DO_ANSWER,
@@ -136,8 +137,10 @@ static void run_cancel(struct stage *stage)
 /* The library alone: nothing is sent. */
 static void run_empty_group(struct stage *stage)
 {
-	MUST(rp_call_cancel(stage->caller, ++stage->serial));
-	MUST(rp_call_wait(stage->caller, stage->serial, 0));
+	uint64_t group = UINT64_MAX - stage->serial++ % EMPTY_GROUPS;
+
+	MUST(rp_call_cancel(stage->caller, group));
+	MUST(rp_call_wait(stage->caller, group, 0));
 }
 
 /* rp_poll() has to notice the deadline. */

@@ -19,6 +19,8 @@
 
 #include "bench/growing/stage.h"
 
+#define COOLING_ROUNDS 100
+
 static const struct subject *const subjects[] = { &channels_subject, &calls_subject,
 						  &topics_subject, &values_subject, NULL };
 
@@ -90,6 +92,17 @@ static size_t repeat(struct stage *stage, const struct operation *operation, dou
 	return count;
 }
 
+/* A set goes on looking at a member for some rounds after its last news. That belongs to the news.
+ */
+static void let_sets_cool(struct stage *stage)
+{
+	for (int i = 0; i < COOLING_ROUNDS; i++) {
+		operation_named("idle-poll")->run(stage);
+		rp_dispatch(stage->server, 0);
+		rp_call_wait(stage->caller, RP_ANY_GROUP, 0);
+	}
+}
+
 static void connect_victims(struct stage *stage, size_t count)
 {
 	struct rp_channel *channel;
@@ -115,8 +128,10 @@ static size_t obey(struct stage *stage, const struct crowd *crowd, const char *l
 			crowd->make(stage, i);
 		if (crowd->make_all)
 			crowd->make_all(stage);
+		let_sets_cool(stage);
 	} else if (strcmp(command, "visit") == 0 && crowd->visit) {
 		crowd->visit(stage);
+		let_sets_cool(stage);
 	} else if (strcmp(command, "end") == 0 && crowd->end) {
 		crowd->end(stage);
 	} else if (strcmp(command, "victims") == 0) {
