@@ -179,7 +179,8 @@ int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep)
 
 	if (!waiter->yield_until_ns)
 		waiter->yield_until_ns = waiter->now_ns + YIELD_FOR_NS;
-	if (waiter->now_ns < waiter->yield_until_ns)
+	if (waiter->now_ns < waiter->yield_until_ns &&
+	    !(waiter->progress && waiter->progress->slow))
 		yield(waiter);
 	else
 		*sleep = true;
@@ -232,6 +233,9 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 	/* Under a timer no slice ever runs out, so this has to look for the daemon too. */
 	if (err == -EINTR)
 		return check_daemon(waiter, rp_waiter_signalled(waiter));
+	if (waiter->progress)
+		waiter->progress->slow =
+			rp_clock_ns(CLOCK_MONOTONIC) - waiter->now_ns > YIELD_FOR_NS;
 	waiter->idle = err == -ETIMEDOUT;
 	if (!waiter->idle)
 		waiter->armed = NULL;

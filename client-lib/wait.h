@@ -37,6 +37,8 @@ struct rp_progress {
 	bool signalled;
 	bool stalled; /* unless one more look finds progress */
 	bool paused;  /* it has stood still for RP_STALL_MS at some point */
+	/* Its last sleep outlasted a yield. The next comes at once: only a sleep sees a signal. */
+	bool slow;
 };
 
 /* Call after each look, with any number that changes whenever the call gets on. */

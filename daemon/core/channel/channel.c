@@ -160,6 +160,19 @@ void channel_evict(struct channel *channel)
 	handle_wake(&channel->handle);
 }
 
+void channel_withdraw(struct channel *channel)
+{
+	struct port *port = channel->at_port.port;
+
+	if (!port || !port->type->accepts || channel->saved.peer_end.read_error == ESHUTDOWN)
+		return;
+	if (channel_is_local(channel) ? !opener_left_nothing(channel)
+				      : channel->on_link.receiver.stream.head != RP_STREAM_ORIGIN)
+		return;
+	channel_evict(channel);
+	port_show(port);
+}
+
 bool channel_shutdown(struct channel *channel)
 {
 	if (channel->saved.own_end.read_error || channel->saved.error)

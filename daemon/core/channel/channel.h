@@ -100,6 +100,11 @@ bool channel_stop(struct channel *channel, int error);
 void channel_stop_if_drained(struct channel *channel);
 /* Stops it, and takes it from its port. The caller shows the port's backlog. */
 void channel_evict(struct channel *channel);
+/*
+ * Its opener has given it up. If it waits to be accepted, and has neither a message nor a clean end
+ * to show, it is taken from its port, so the listener never sees it.
+ */
+void channel_withdraw(struct channel *channel);
 /* For a stopped end that the other daemon will touch no more. */
 void channel_detach(struct channel *channel);
 /* Detaches a stopped end if the other daemon can do without its FINISH, and else owes that. */

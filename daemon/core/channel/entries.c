@@ -148,6 +148,9 @@ static void take_finish(struct channel *channel, const struct wire_entry *entry)
 			channel_stop(channel,
 				     entry->read_error ? (int)entry->read_error : ECONNRESET);
 	}
+	/* One that comes before this end's own is no answer: the other end has aborted. */
+	if (channel->saved.state == CHANNEL_STOPPED && entry->read_error)
+		channel_withdraw(channel);
 	/* A peer may repeat itself. */
 	if (channel_state_after(channel->saved.state, CHANNEL_HEAR_FINISH))
 		pass_finish(channel, CHANNEL_HEAR_FINISH);
@@ -307,6 +310,7 @@ static void on_resumed(struct link_channel *on_link)
 
 	if (!on_link->announced && saved->state != CHANNEL_OPENING) {
 		reset(channel, ECONNRESET);
+		channel_withdraw(channel);
 		return;
 	}
 	if (channel_is_stopped(channel)) {
