@@ -119,6 +119,8 @@ struct path {
 	/* Set by the owner before control returns to the loop. */
 	const struct path_events *events;
 	void *owner;
+	/* The owner is behind with the frames. A path that can leave more unread should. */
+	bool paused;
 };
 
 #endif

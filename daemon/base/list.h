@@ -59,6 +59,29 @@ static inline void list_take_all(struct list *from, struct list *to)
 	list_remove(from);
 }
 
+/* Moves all of @from to the end of @list. */
+static inline void list_append_all(struct list *list, struct list *from)
+{
+	if (list_empty(from))
+		return;
+	from->next->previous = list->previous;
+	list->previous->next = from->next;
+	from->previous->next = list;
+	list->previous = from->previous;
+	list_init(from);
+}
+
+static inline void list_prepend_all(struct list *list, struct list *from)
+{
+	list_append_all(list->next, from);
+}
+
+/* Whether @node, which is in a list, is the only one there. */
+static inline bool list_is_alone(const struct list *node)
+{
+	return node->next == node->previous;
+}
+
 #define list_first(list, type, member) container_of((list)->next, type, member)
 
 /* Declares @node, a struct list pointer. The body may remove it, but no other node. */

@@ -90,6 +90,8 @@ static void serve_packet(struct app *app, const void *packet, size_t length)
 		return;
 	}
 	answer.reply.result = fault ? fault : serve_request(app, &request, &answer);
+	if (answer.reply.result == REQUEST_UNFINISHED)
+		return;
 	err = answer_send(&answer, app->socket, &request);
 
 	/* The request stays where it is and runs again, as it would after a restart. */

@@ -131,12 +131,6 @@ enum pressure {
 	PRESSURE_STARVED, /* something lacks the least that it needs, so busy rings do too */
 };
 
-/* Something to do once, when the frame or the request at hand has been dealt with. */
-struct deferred_work {
-	struct list node;
-	void (*run)(struct deferred_work *work);
-};
-
 struct core {
 	struct core_settings settings; /* the owner may change the limits and times in it */
 	const struct core_ops *ops;
@@ -146,8 +140,9 @@ struct core {
 	uint64_t now_ns; /* the owner keeps it current, also for calls outside core_poll() */
 	uint64_t tick_ns;
 	struct core_counters counters;
-	struct list deferred;
 	struct work_rounds work;
+	struct tree timer_sets; /* by their earliest timer, and the first is due at @timer_ns */
+	uint64_t timer_ns;
 	bool stopping;
 
 	/* memory/ */
@@ -167,10 +162,6 @@ struct core {
 	/* stream/ */
 	struct list elastic_tenants; /* have streams that hold more than their floor, or want to */
 	uint64_t elastic_tenant_count;
-	struct list parked_streams; /* wait for a registration or a rate cap, until @unpark_ns */
-	uint64_t unpark_ns;
-	struct list unparked_streams; /* have waited long enough, and are being woken */
-	struct work unparking;
 
 	/* link/ */
 	const struct link_events *link_events;
@@ -197,12 +188,13 @@ struct core {
 	struct table ports_by_name; /* (owner, port name) */
 	struct tree pending_opens;  /* likewise, oldest first */
 	struct table local_files;
-	struct list polled_clients, polled_handles; /* looked at in each turn, until @arm_ns */
-	struct list due_handles;		    /* looked at once */
-	struct list spent_clients;		    /* may be ready to be freed */
-	struct list grown_local_ends;
-	struct list timed_operations; /* have deadlines, none of them before @expire_ns */
-	uint64_t arm_ns, expire_ns;
+	void (*serve_client)(struct work *work);
+	struct list clientless_handles; /* those that are due */
+	struct work clientless_work;
+	struct list *settled_handles; /* if set, takes the unpolled handles that become due */
+	uint64_t quiet_ns;	      /* what has been quiet since then is armed */
+	uint64_t arm_ns;	      /* when @quiet_ns moves on */
+	bool barrier_owed;	      /* bells have been set since the last one */
 
 	/* services/ */
 	struct topics *topics;
@@ -229,10 +221,6 @@ static inline bool core_turn_is_over(const struct core *core)
 {
 	return core->work.spent >= core->work.turn_end;
 }
-
-/* Harmless if @work is waiting already. */
-void core_defer(struct core *core, struct deferred_work *work);
-void core_run_deferred(struct core *core);
 
 /* Fills @cause, and returns the error. */
 int core_out_of_memory(struct cause *cause);

@@ -5,7 +5,6 @@
 
 #include "core/channel/channel.h"
 #include "core/channel/entries.h"
-#include "core/channel/operation.h"
 #include "core/channel/polling.h"
 #include "core/link/dial.h"
 #include "core/link/heartbeat.h"
@@ -22,6 +21,7 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 		return -ENOMEM;
 	context_init(fresh, settings, ops, context, state, log, now_ns);
 	fresh->link_events = &channel_link_events;
+	polling_init(fresh);
 	if (services_init(fresh) || links_init(fresh)) {
 		services_fini(fresh);
 		free(fresh);
@@ -71,6 +71,7 @@ void core_free(struct core *core)
 		link_destroy(container_of(node, struct link, node));
 	link_destroy(core->self);
 	services_fini(core);
+	work_rounds_fini(&core->work);
 	free(core);
 }
 
@@ -93,7 +94,6 @@ static void tick(struct core *core)
 
 	core->tick_ns = UINT64_MAX;
 	again = reclaim_tick(core);
-	again |= local_ends_tick(core);
 	again |= links_tick(core, late_ns > CORE_TICK_NS ? late_ns : 0);
 	if (again)
 		core_need_tick(core);
@@ -101,8 +101,8 @@ static void tick(struct core *core)
 
 uint64_t core_deadline_ns(const struct core *core)
 {
-	return min_u64(min_u64(min_u64(core->tick_ns, core->refund_ns), core->unpark_ns),
-		       min_u64(min_u64(core->redial_ns, core->relieve_ns), core->expire_ns));
+	return min_u64(min_u64(min_u64(core->tick_ns, core->refund_ns), core->timer_ns),
+		       min_u64(core->redial_ns, core->relieve_ns));
 }
 
 static void run_timers(struct core *core)
@@ -111,10 +111,7 @@ static void run_timers(struct core *core)
 		tick(core);
 	if (core->now_ns >= core->redial_ns)
 		links_redial(core);
-	if (core->now_ns >= core->unpark_ns)
-		streams_unpark(core);
-	if (core->now_ns >= core->expire_ns)
-		operations_expire(core);
+	timers_queue_due(core);
 	if (core->now_ns >= core->refund_ns)
 		refunds_tick(core);
 	if (core->now_ns >= core->relieve_ns)
@@ -128,18 +125,19 @@ bool core_poll(struct core *core)
 	if (core->now_ns >= core_deadline_ns(core))
 		run_timers(core);
 	moved = polling_turn(core);
-	moved |= work_run_round(&core->work);
 	if (!list_empty(&core->busy_links))
 		moved |= links_take_turns(core);
-	list_for_each(node, &core->spent_clients)
-		client_reap(container_of(node, struct client, spent_node));
+	/* For the frames that arrive before the next call. */
+	work_begin_shared_turn(&core->work);
 	return moved;
 }
 
 bool core_arm(struct core *core)
 {
-	return polling_arm(core) && list_empty(&core->busy_links) &&
-	       list_empty(&core->spent_clients) && !work_is_waiting(&core->work);
+	bool armed = polling_arm(core) && list_empty(&core->busy_links);
+
+	work_begin_shared_turn(&core->work);
+	return armed;
 }
 
 /* Also asks for the acknowledgement that it lacks. */

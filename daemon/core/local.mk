@@ -3,7 +3,7 @@ libdaemon_a_SOURCES += $(CORE_FILES)
 CORE_FILES = daemon/core/context.c daemon/core/context.h daemon/core/core.c \
 	daemon/core/core.h daemon/core/released_request.c daemon/core/released_request.h \
 	daemon/core/restore.c daemon/core/restore.h
-CORE_FILES += daemon/core/work.c daemon/core/work.h
+CORE_FILES += daemon/core/work.c daemon/core/work.h daemon/core/timer.c daemon/core/timer.h
 CORE_FILES += daemon/core/memory/budget.c daemon/core/memory/budget.h \
 	daemon/core/memory/buffer.c daemon/core/memory/buffer.h daemon/core/memory/pool.c \
 	daemon/core/memory/pool.h daemon/core/memory/quota.c daemon/core/memory/quota.h

@@ -38,6 +38,6 @@ void released_request_run(struct client *client, const struct rp_request *reques
 
 	released_request_translate(request, &submission);
 	request_run(client, &submission, answer);
-	if (answer->result)
+	if (answer->result && answer->result != REQUEST_UNFINISHED)
 		request_free_slot(client, &submission, answer->result);
 }

@@ -1,9 +1,20 @@
 #include "core/work.h"
 
+#define TURNS_PER_ROUND 2
+
 void work_rounds_init(struct work_rounds *rounds)
 {
 	list_init(&rounds->queues);
+	rounds->turn_cost = COST_TURN;
+	work_begin_shared_turn(rounds);
 	work_queue_init(&rounds->unowned, rounds);
+}
+
+void work_rounds_fini(struct work_rounds *rounds)
+{
+	list_append_all(&rounds->unowned.works, &rounds->unowned.polls);
+	list_for_each(node, &rounds->unowned.works)
+		list_remove(node);
 }
 
 void work_queue_init(struct work_queue *queue, struct work_rounds *rounds)
@@ -11,12 +22,14 @@ void work_queue_init(struct work_queue *queue, struct work_rounds *rounds)
 	*queue = (struct work_queue){ .rounds = rounds };
 	list_init(&queue->node);
 	list_init(&queue->works);
+	list_init(&queue->polls);
 }
 
 void work_queue_fini(struct work_queue *queue)
 {
 	struct work_rounds *rounds = queue->rounds;
 
+	list_append_all(&queue->works, &queue->polls);
 	while (!list_empty(&queue->works)) {
 		struct work *work = list_first(&queue->works, struct work, node);
 
@@ -32,6 +45,7 @@ void work_queue_add(struct work_queue *queue, struct work *work)
 {
 	if (work_is_queued(work))
 		return;
+	work->polls = false;
 	list_append(&queue->works, &work->node);
 	if (!list_linked(&queue->node))
 		list_append(&queue->rounds->queues, &queue->node);
@@ -40,41 +54,52 @@ void work_queue_add(struct work_queue *queue, struct work *work)
 static void take_turn(struct work_queue *queue)
 {
 	struct work_rounds *rounds = queue->rounds;
-	uint64_t start = rounds->spent, repaid = min_u64(queue->debt, COST_TURN);
+	uint64_t start = rounds->spent;
 
-	queue->debt -= repaid;
-	rounds->turn_end = start + COST_TURN - repaid;
+	rounds->turn_end = start + rounds->turn_cost;
+	if (queue->debt) {
+		uint64_t repaid = min_u64(queue->debt, rounds->turn_cost);
+
+		queue->debt -= repaid;
+		rounds->turn_end -= repaid;
+		rounds->moved = true;
+	}
 	rounds->running = queue;
-	while (rounds->running && !list_empty(&queue->works) && rounds->spent < rounds->turn_end) {
+	list_append_all(&queue->works, &queue->polls);
+	while (!list_empty(&queue->works) && rounds->spent < rounds->turn_end) {
 		struct work *work = list_first(&queue->works, struct work, node);
 
 		work_cancel(work);
 		rounds->spent += COST_STEP;
+		rounds->moved |= !work->polls;
 		work->step(work);
+		if (!rounds->running)
+			return;
 	}
-	if (!rounds->running)
-		return;
 	rounds->running = NULL;
 	queue->spent += rounds->spent - start;
-	queue->debt += rounds->spent - min_u64(rounds->spent, rounds->turn_end);
-	if (list_empty(&queue->works))
+	/* What it overruns while nobody else waits is taken from nobody. */
+	if (rounds->spent > rounds->turn_end && !list_is_alone(&queue->node))
+		queue->debt += rounds->spent - rounds->turn_end;
+	if (list_empty(&queue->works) && list_empty(&queue->polls))
 		list_remove(&queue->node);
-	else
+	else if (!list_is_alone(&queue->node))
 		list_append(&rounds->queues, &queue->node);
 }
 
 bool work_run_round(struct work_rounds *rounds)
 {
-	uint64_t end = rounds->spent + COST_ROUND;
-	struct list last;
+	uint64_t end = rounds->spent + TURNS_PER_ROUND * rounds->turn_cost;
 
-	if (!work_is_waiting(rounds))
-		return false;
-	/* Queues that come later, or come again, go behind this mark. */
-	list_init(&last);
-	list_append(&rounds->queues, &last);
-	while (rounds->queues.next != &last && rounds->spent < end)
-		take_turn(list_first(&rounds->queues, struct work_queue, node));
-	list_remove(&last);
-	return true;
+	rounds->moved = false;
+	rounds->count++;
+	while (work_is_waiting(rounds) && rounds->spent < end) {
+		struct work_queue *queue = list_first(&rounds->queues, struct work_queue, node);
+
+		if (queue->round == rounds->count)
+			break;
+		queue->round = rounds->count;
+		take_turn(queue);
+	}
+	return rounds->moved;
 }

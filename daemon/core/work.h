@@ -17,7 +17,6 @@ enum {
 	COST_CHANGE = 1000, /* making, saving, ending or freeing an object */
 	COST_SYSTEM_CALL = 2000, /* client_notify() and client_mark() charge their own */
 	COST_TURN = 25000,	 /* what one queue may spend before the next has its turn */
-	COST_ROUND = 50000,	 /* no further turn starts in a round that has spent this */
 };
 
 /* The cost of copying or zeroing, in memory that may not be in the cache. */
@@ -34,27 +33,41 @@ struct work {
 	 * the step queues it again if more remains, and may free it otherwise.
 	 */
 	void (*step)(struct work *work);
+	bool polls; /* it was queued by work_queue_poll() */
 };
 
 struct work_queue {
 	struct work_rounds *rounds;
 	struct list node;  /* in rounds->queues, if it may have work */
 	struct list works; /* first come, first served */
+	struct list polls; /* join @works when the next turn begins */
 	uint64_t debt;	   /* by how much it has overrun its turns */
 	uint64_t spent;	   /* since it was made */
+	uint64_t round;	   /* in which it last had a turn */
 };
 
 struct work_rounds {
 	struct list queues;
 	struct work_queue unowned;  /* for work that no tenant has caused */
 	struct work_queue *running; /* NULL between turns, and once that queue is gone */
-	uint64_t spent;		    /* by everybody, since the start */
-	uint64_t turn_end;	    /* the value of @spent at which the present turn is over */
+	uint64_t count;
+	uint64_t spent;	    /* by everybody, since the start */
+	uint64_t turn_end;  /* the value of @spent at which the present turn is over */
+	uint64_t turn_cost; /* COST_TURN; the simulator makes it smaller */
+	bool moved;	    /* something has happened in this round */
 };
 
 void work_rounds_init(struct work_rounds *rounds);
-/* Gives the queues a turn each, or as many as fit a round. Returns whether any had work. */
+/* Every other queue is gone. Cancels what is left, whose owners may outlive @rounds. */
+void work_rounds_fini(struct work_rounds *rounds);
+/* Gives each queue a turn, but stops after the cost of two. Returns whether anything moved. */
 bool work_run_round(struct work_rounds *rounds);
+
+/* Allows the cost of one turn for what is done between rounds, such as the work of links. */
+static inline void work_begin_shared_turn(struct work_rounds *rounds)
+{
+	rounds->turn_end = rounds->spent + rounds->turn_cost;
+}
 
 static inline bool work_is_waiting(const struct work_rounds *rounds)
 {
@@ -78,6 +91,18 @@ static inline bool work_is_queued(const struct work *work)
 
 /* Harmless if @work is waiting already, here or elsewhere: it keeps its place. */
 void work_queue_add(struct work_queue *queue, struct work *work);
+
+/*
+ * For a step that looks for something to do: has it run again in the next turn, and no sooner. It
+ * sets rounds->moved if it finds anything.
+ */
+static inline void work_queue_poll(struct work_queue *queue, struct work *work)
+{
+	work->polls = true;
+	list_append(&queue->polls, &work->node);
+	if (!list_linked(&queue->node))
+		list_append(&queue->rounds->queues, &queue->node);
+}
 
 /* Harmless if it is not waiting. Call it before freeing @work. */
 static inline void work_cancel(struct work *work)

@@ -13,7 +13,7 @@
 #define FAREWELL_NS (250 * NS_PER_MS)
 #define ANSWER_NS (10 * NS_PER_MS)
 
-static int timer_start(struct event *timer, uint64_t period_ns)
+static int period_start(struct event *timer, uint64_t period_ns)
 {
 	const struct timeval period = { (time_t)(period_ns / NS_PER_S),
 					(suseconds_t)(period_ns % NS_PER_S / NS_PER_US) };
@@ -26,7 +26,7 @@ static void phase_enter(struct daemon *daemon, enum phase phase, uint64_t most_n
 	fabric_stop(daemon->fabric);
 	daemon->lifecycle.phase = phase;
 	daemon->lifecycle.phase_end_ns = daemon->loop.host.now_ns + most_ns;
-	if (timer_start(daemon->lifecycle.step, STEP_NS))
+	if (period_start(daemon->lifecycle.step, STEP_NS))
 		loop_leave(&daemon->loop);
 }
 
@@ -121,7 +121,7 @@ int lifecycle_init(struct daemon *daemon)
 	lifecycle->watchdog = host_event_new(host, -1, EV_PERSIST, on_watchdog, NULL);
 	if (!lifecycle->signals || !lifecycle->step || !lifecycle->watchdog ||
 	    event_add(lifecycle->signals, NULL) ||
-	    (watchdog_ns && timer_start(lifecycle->watchdog, watchdog_ns / 2)))
+	    (watchdog_ns && period_start(lifecycle->watchdog, watchdog_ns / 2)))
 		return -ENOMEM;
 	return 0;
 }

@@ -272,6 +272,10 @@ static void serve_request(struct app *app)
 	      request->header.number, app->name, request->header.type, request->slot, answer.result,
 	      answer.cause.text);
 	node_instant(app->node);
+	if (answer.result == REQUEST_UNFINISHED) {
+		packet->begun = false;
+		return;
+	}
 	if (packet->caller) {
 		struct call *call = &packet->caller->call;
 

@@ -140,6 +140,9 @@ static void start(struct node *node, void *unused)
 		"%s cannot open its state: %s", node->name, cause.text);
 	err = core_new(&node->settings, &host_ops, node, &node->state, &node->log, world->now_ns,
 		       &node->core);
+	/* With short turns, whatever can be cut into steps is. */
+	if (!err && one_in(world, 2))
+		node->core->work.turn_cost = 2 * COST_STEP + random_scale(world, COST_TURN);
 	if (!err)
 		err = core_restore(node->core, &cause);
 	if (err) {

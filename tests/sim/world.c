@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "core/channel/departure.h"
 #include "sim/world.h"
 
 #define START_NS (1000 * NS_PER_S)
@@ -69,6 +70,9 @@ static bool every_core(struct world *world, bool (*holds)(struct node *node))
 
 static bool has_no_channels(struct node *node)
 {
+	list_for_each(entry, &node->core->clients)
+		if (client_is_vacating(container_of(entry, struct client, node)))
+			return false;
 	return list_empty(&node->core->handles) && !node->core->slab_count;
 }
 

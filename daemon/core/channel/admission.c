@@ -85,7 +85,8 @@ static void find_port(struct channel *channel, uint32_t owner_uid, const struct 
 	struct port *port = port_find(core, owner_uid, channel->saved.port);
 
 	/* Those that came before the port go first, unless this one cannot wait. */
-	if (port && (!work_is_queued(&port->admission) || channel->saved.nowait)) {
+	if (port && !port_is_closing(port) &&
+	    (!work_is_queued(&port->admission) || channel->saved.nowait)) {
 		try_port(port, channel, opener->groups, opener->group_count);
 	} else if (channel->saved.nowait) {
 		channel_stop(channel, ECONNREFUSED);
@@ -125,7 +126,7 @@ static bool admit_oldest(struct port *port)
 	const struct pending_open *open =
 		pending_open_first(core, port->client->tenant->uid, port->saved.name);
 
-	if (!open)
+	if (!open || port_is_closing(port))
 		return false;
 	core_spend(core, COST_ADMISSION);
 	try_port(port, open->channel, open->groups, open->group_count);
@@ -138,7 +139,6 @@ static void admit_more(struct work *work)
 
 	if (admit_oldest(port))
 		work_queue_add(&port->client->tenant->work, work);
-	core_run_deferred(port->client->core);
 }
 
 void port_admit_waiting(struct port *port)
@@ -151,7 +151,6 @@ void port_admit_waiting(struct port *port)
 		port->admission.step = admit_more;
 		work_queue_add(&port->client->tenant->work, &port->admission);
 	}
-	core_run_deferred(port->client->core);
 }
 
 int port_accept(struct port *port, uint32_t index, struct cause *cause)
@@ -177,18 +176,31 @@ int port_accept(struct port *port, uint32_t index, struct cause *cause)
 	return 0;
 }
 
-void port_close(struct port *port)
+static void port_close(struct port *port)
 {
 	struct client *client = port->client;
 
 	state_erase(client->core->state, STATE_PORT, port->cell);
 	if (port->type->close)
 		port->type->close(port);
-	while (!list_empty(&port->members))
-		channel_evict(member_at(port->members.next));
 	if (client->saved.gone)
 		port_show(port);
 	else
 		atomic_store(&client->control->slots[port->saved.slot].state, RP_SLOT_FREE);
 	port_destroy(port);
+}
+
+bool port_close_some(struct port *port)
+{
+	/* Each may wake an app. */
+	core_spend(port->client->core, COST_CHANGE + COST_SYSTEM_CALL);
+	port->closing = true;
+	if (port->type->close_next && port->type->close_next(port))
+		return false;
+	if (!list_empty(&port->members)) {
+		channel_evict(member_at(port->members.next));
+		return false;
+	}
+	port_close(port);
+	return true;
 }

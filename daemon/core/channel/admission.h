@@ -13,7 +13,7 @@ bool channel_admit(struct channel *channel, struct client *client, struct port *
 void port_admit_waiting(struct port *port);
 /* Gives the oldest channel of its backlog to its app, in slot @index. -EAGAIN if there is none. */
 int port_accept(struct port *port, uint32_t index, struct cause *cause);
-/* Resets its channels, and frees it. */
-void port_close(struct port *port);
+/* Resets one of its channels. Once none is left, frees it and returns true. */
+bool port_close_some(struct port *port);
 
 #endif

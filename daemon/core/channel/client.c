@@ -21,9 +21,13 @@ static struct client *client_allocate(struct core *core, uint32_t cell,
 	client->tenant = tenant;
 	charge_set(&client->charge, tenant, RESOURCE_CLIENTS, 1);
 	list_init(&client->node);
-	list_init(&client->polled_node);
-	list_init(&client->spent_node);
+	work_init(&client->cycle.work, core->serve_client);
+	list_init(&client->cycle.due);
+	list_init(&client->cycle.polled);
+	list_init(&client->cycle.arming);
+	list_init(&client->cycle.rest);
 	list_init(&client->handles);
+	client->next_orphan = &client->handles;
 	list_init(&client->ports);
 	pool_init(&client->pool, saved->id, tenant, on_pool_emptied);
 	list_append(&core->clients, &client->node);
@@ -153,10 +157,11 @@ void client_ring(struct client *client)
 void client_poll_soon(struct client *client)
 {
 	client->active_ns = client->core->now_ns;
-	if (list_linked(&client->polled_node) || client->saved.gone)
+	if (client->polled || client->saved.gone)
 		return;
 	atomic_store_explicit(&client->control->doorbells.asleep, 0, memory_order_relaxed);
-	list_append(&client->core->polled_clients, &client->polled_node);
+	client->polled = true;
+	client_ask_for_turn(client);
 }
 
 void client_mark(struct client *client, uint32_t slot)
@@ -187,14 +192,13 @@ void client_notify(struct client *client, uint32_t slot, _Atomic uint32_t *bell)
 void client_lightened(struct client *client)
 {
 	if (client->saved.gone)
-		list_append(&client->core->spent_clients, &client->spent_node);
+		client_ask_for_turn(client);
 }
 
 void client_reap(struct client *client)
 {
 	struct core *core = client->core;
 
-	list_remove(&client->spent_node);
 	if (client->handle_count || client->pool.slab_count)
 		return;
 	state_erase(core->state, STATE_CLIENT, client->cell);
@@ -208,8 +212,7 @@ void client_destroy(struct client *client)
 	tree_remove(&client->core->clients_by_id, &client->by_id);
 	tree_remove(&client->core->clients_by_user, &client->by_user);
 	list_remove(&client->node);
-	list_remove(&client->polled_node);
-	list_remove(&client->spent_node);
+	work_cancel(&client->cycle.work);
 	charge_release(&client->charge);
 	free(client);
 }

@@ -4,6 +4,30 @@
 
 #include "core/memory/pool.h"
 
+/* What a client's turns go through, in this order. */
+enum cycle_stage {
+	CYCLE_ARMED, /* a last look at the handles whose bells have just been set */
+	CYCLE_DOORBELLS,
+	CYCLE_EARLIER_NEWS, /* the handles that were due before the requests */
+	CYCLE_REQUESTS,	    /* or, once it has gone, closing what it had open */
+	CYCLE_LATER_NEWS,
+	CYCLE_POLLING,
+};
+
+struct client_cycle {
+	struct work work;
+	enum cycle_stage stage;
+	/* Of handles, each of which is on one of these at most. */
+	struct list due;    /* to be looked at once */
+	struct list polled; /* to be looked at in each cycle */
+	struct list arming; /* for CYCLE_ARMED */
+	struct list rest;   /* those that the present stage has yet to look at */
+	uint64_t head;	    /* of the submission queue, when the cycle began */
+	uint32_t left;	    /* how many more doorbells or requests this stage may take */
+	bool arms;	    /* this cycle arms what has been quiet since @quiet_ns */
+	uint64_t quiet_ns;
+};
+
 struct client {
 	struct core *core;
 	struct saved_client saved;
@@ -11,7 +35,7 @@ struct client {
 	struct rp_control_area *control; /* the app can write all of it */
 	void *host;			 /* the owner's */
 
-	struct list node, polled_node, spent_node;
+	struct list node;
 	struct tree_entry by_id, by_user;
 	struct tenant *tenant;
 	struct charge charge;
@@ -19,6 +43,10 @@ struct client {
 	uint32_t handle_count, port_count;
 	struct pool pool;
 
+	struct client_cycle cycle;
+	bool polled;		  /* its doorbells and its queue are looked at in each cycle */
+	struct list *next_orphan; /* once it has gone: the first of @handles that is still to be
+				     closed */
 	struct rp_bitmap_cursor doorbells;
 	struct rp_queue_end submissions, completions;
 	uint64_t active_ns;
@@ -51,6 +79,12 @@ struct client *client_find(struct core *core, uint64_t id);
 void client_ring(struct client *client);
 /* Has its doorbells and its queue polled until it is quiet again. */
 void client_poll_soon(struct client *client);
+
+/* Has its cycle run, for a handle that has been put on one of its lists. */
+static inline void client_ask_for_turn(struct client *client)
+{
+	work_queue_add(&client->tenant->work, &client->cycle.work);
+}
 
 /* Rings @bell in @slot, after news has been stored. */
 void client_notify(struct client *client, uint32_t slot, _Atomic uint32_t *bell);

@@ -6,12 +6,26 @@ void client_vacate(struct client *client)
 {
 	/* An app that is being dropped may still be there to hear of it. */
 	atomic_store(&client->control->gone, 1);
-	list_for_each(node, &client->ports)
-		port_close(container_of(node, struct port, node));
-	list_for_each(node, &client->handles)
-		slot_orphan(container_of(node, struct handle, client_node));
-	list_remove(&client->polled_node);
+	client->polled = false;
+	client->next_orphan = client->handles.next;
 	client_lightened(client);
+}
+
+bool client_vacate_next(struct client *client)
+{
+	struct list *node = client->next_orphan;
+
+	if (!client_is_vacating(client))
+		return false;
+	client->core->work.moved = true;
+	if (!list_empty(&client->ports)) {
+		port_close_some(list_first(&client->ports, struct port, node));
+	} else {
+		core_spend(client->core, COST_CHANGE);
+		client->next_orphan = node->next;
+		slot_orphan(container_of(node, struct handle, client_node));
+	}
+	return true;
 }
 
 void client_gone(struct client *client)

@@ -18,6 +18,7 @@ struct handle *handle_new(struct core *core, const struct handle_type *type, uin
 	list_init(&handle->turn_node);
 	list_append(&core->handles, &handle->node);
 	tree_insert(&core->handles_by_id, &handle->by_id, id, 0);
+	core_spend(core, COST_CHANGE);
 	type->ops->init(handle);
 	return handle;
 }
@@ -38,12 +39,19 @@ static void join(struct handle *handle, struct client *client, struct tenant *pa
 	tree_insert(&handle->core->handles_by_user, &handle->by_user, client->saved.credentials.uid,
 		    handle->saved.id);
 	client->handle_count++;
+	if (list_linked(&handle->turn_node)) {
+		list_remove(&handle->turn_node);
+		handle_wake(handle);
+	}
 	handle_charge(handle, payer);
 }
 
 static void leave(struct handle *handle)
 {
+	if (handle->client->next_orphan == &handle->client_node)
+		handle->client->next_orphan = handle->client_node.next;
 	list_remove(&handle->client_node);
+	list_remove(&handle->turn_node);
 	tree_remove(&handle->core->handles_by_user, &handle->by_user);
 	handle->client->handle_count--;
 	handle->client = NULL;
@@ -91,6 +99,7 @@ void handle_save(struct handle *handle)
 
 	if (handle->cell == NO_CELL)
 		return;
+	core_spend(handle->core, COST_STEP);
 	writer = state_begin_save(state, STATE_HANDLE, handle->cell);
 	record_put(&writer, &handle->saved, sizeof(handle->saved));
 	handle->type->ops->save(handle, &writer);
@@ -116,22 +125,37 @@ static void disarm(struct handle *handle)
 	atomic_store_explicit(&handle->slot->out.head_bell, 0, memory_order_relaxed);
 }
 
-void handle_wake(struct handle *handle)
+static void list_for_turn(struct handle *handle)
 {
+	struct client *client = handle->client;
 	struct core *core = handle->core;
 
-	handle->active_ns = core->now_ns;
+	if (core->settled_handles && (!client || !handle->type->polled)) {
+		list_append(core->settled_handles, &handle->turn_node);
+	} else if (client) {
+		list_append(handle->type->polled ? &client->cycle.polled : &client->cycle.due,
+			    &handle->turn_node);
+		client_ask_for_turn(client);
+	} else {
+		list_append(&core->clientless_handles, &handle->turn_node);
+		work_queue_add(&core->work.unowned, &core->clientless_work);
+	}
+}
+
+void handle_wake(struct handle *handle)
+{
+	handle->active_ns = handle->core->now_ns;
 	/* One that is listed and armed is just going quiet, and its bells may be out of date. */
 	if (list_linked(&handle->turn_node) && !handle->armed)
 		return;
-	list_append(handle->type->polled ? &core->polled_handles : &core->due_handles,
-		    &handle->turn_node);
+	list_for_turn(handle);
 	if (handle->armed)
 		disarm(handle);
 }
 
 void handle_free(struct handle *handle)
 {
+	core_spend(handle->core, COST_CHANGE);
 	handle_leave_client(handle);
 	handle_fini(handle);
 	free(handle);

@@ -68,7 +68,6 @@ int local_end_new(struct handle *handle, uint64_t id, uint64_t window_bytes,
 	if (!fresh)
 		return core_out_of_memory(cause);
 	fresh->handle = handle;
-	list_init(&fresh->grown_node);
 	charge_set(&fresh->charge, payer, RESOURCE_MEMORY, bytes);
 	err = join_file(fresh, id, window_bytes, arrival, cause);
 	/* A channel whose file is lost fails once the restore is complete. */
@@ -93,7 +92,7 @@ void local_end_free(struct local_end *end, bool release)
 		free(end->shared);
 	}
 	charge_release(&end->charge);
-	list_remove(&end->grown_node);
+	timer_stop(&end->look);
 	free(end);
 }
 
@@ -119,16 +118,6 @@ bool local_inspect(struct core *core, uint64_t id, struct local_offsets *offsets
 	return shared;
 }
 
-void local_end_watch(struct local_end *end)
-{
-	struct core *core = end->handle->core;
-
-	if (!end->shared || list_linked(&end->grown_node))
-		return;
-	list_append(&core->grown_local_ends, &end->grown_node);
-	core_need_tick(core);
-}
-
 static bool reclaim(struct local_end *end)
 {
 	struct rp_slot *slot = end->handle->slot;
@@ -144,25 +133,30 @@ static bool reclaim(struct local_end *end)
 	return false;
 }
 
-/* Returns whether it still needs watching. */
-static bool tick_end(struct local_end *end)
+static void look_later(struct local_end *end, uint64_t delay_ns, void (*look)(struct timer *timer))
 {
+	struct handle *handle = end->handle;
+
+	timer_start(&end->look, &handle->client->tenant->timers, handle->core->now_ns + delay_ns,
+		    look);
+}
+
+static void on_look(struct timer *timer)
+{
+	struct local_end *end = container_of(timer, struct local_end, look);
 	struct core *core = end->handle->core;
 	struct local_offsets offsets = { 0 };
 	uint64_t before = end->mark;
 
-	if (core->now_ns - end->mark_ns < RECLAIM_PERIOD_NS)
-		return true;
+	core_spend(core, COST_SYSTEM_CALL);
 	core->ops->local_inspect(core->context, end->shared->file, &offsets);
 	end->mark = offsets.head[0] + offsets.head[1] + offsets.tail[0] + offsets.tail[1];
-	end->mark_ns = core->now_ns;
-	return end->mark - before >= GROWN_RING_MIN_BYTES || !reclaim(end);
+	if (end->mark - before >= GROWN_RING_MIN_BYTES || !reclaim(end))
+		look_later(end, RECLAIM_PERIOD_NS, on_look);
 }
 
-bool local_ends_tick(struct core *core)
+void local_end_watch(struct local_end *end)
 {
-	list_for_each(node, &core->grown_local_ends)
-		if (!tick_end(container_of(node, struct local_end, grown_node)))
-			list_remove(node);
-	return !list_empty(&core->grown_local_ends);
+	if (end->shared && !timer_is_running(&end->look))
+		look_later(end, CORE_TICK_NS, on_look);
 }

@@ -11,8 +11,8 @@ struct local_end {
 	struct handle *handle;
 	struct local_file *shared; /* NULL if a restart has lost the file */
 	struct charge charge;	   /* its part of the pages that an idle channel touches */
-	struct list grown_node;
-	uint64_t mark, mark_ns; /* how far the streams had come at the last look */
+	struct timer look;	   /* runs while its rings may be large */
+	uint64_t mark;		   /* how far the streams had come at the last look */
 };
 
 enum local_arrival {
@@ -36,7 +36,5 @@ bool local_inspect(struct core *core, uint64_t id, struct local_offsets *offsets
 
 /* Has its rings looked at from time to time, until they are small again. */
 void local_end_watch(struct local_end *end);
-/* Returns whether it needs further ticks. */
-bool local_ends_tick(struct core *core);
 
 #endif

@@ -1,45 +1,25 @@
 #include "core/channel/operation.h"
 
-/* Each pass looks at all that have a deadline, so passes are at least this far apart. */
-#define PASS_INTERVAL_NS (5 * NS_PER_MS)
-
 void operation_init(struct operation *operation, void (*ended)(struct operation *operation))
 {
 	operation->ended = ended;
-	list_init(&operation->timed_node);
 }
 
 void operation_fini(struct operation *operation)
 {
-	list_remove(&operation->timed_node);
+	timer_stop(&operation->deadline);
 }
 
-void operation_start(struct operation *operation, struct core *core)
+static void on_deadline(struct timer *timer)
 {
-	if (!operation->saved.deadline_ns || operation_has_ended(operation))
-		return;
-	list_append(&core->timed_operations, &operation->timed_node);
-	core->expire_ns = min_u64(core->expire_ns, operation->saved.deadline_ns);
+	operation_end(container_of(timer, struct operation, deadline), ETIME, 0);
 }
 
-void operations_expire(struct core *core)
+void operation_start(struct operation *operation, struct tenant *tenant)
 {
-	struct list pass;
-
-	core->expire_ns = UINT64_MAX;
-	list_take_all(&core->timed_operations, &pass);
-	while (!list_empty(&pass)) {
-		struct operation *operation = list_first(&pass, struct operation, timed_node);
-		uint64_t deadline_ns = operation->saved.deadline_ns;
-
-		if (deadline_ns <= core->now_ns) {
-			operation_end(operation, ETIME, 0);
-			continue;
-		}
-		list_append(&core->timed_operations, &operation->timed_node);
-		core->expire_ns = min_u64(core->expire_ns,
-					  max_u64(deadline_ns, core->now_ns + PASS_INTERVAL_NS));
-	}
+	if (operation->saved.deadline_ns && !operation_has_ended(operation))
+		timer_start(&operation->deadline, &tenant->timers, operation->saved.deadline_ns,
+			    on_deadline);
 }
 
 bool operation_end(struct operation *operation, uint32_t result, int32_t status)
@@ -49,7 +29,7 @@ bool operation_end(struct operation *operation, uint32_t result, int32_t status)
 		return false;
 	operation->saved.result = result;
 	operation->saved.status = status;
-	list_remove(&operation->timed_node);
+	timer_stop(&operation->deadline);
 	operation->ended(operation);
 	return true;
 }

@@ -15,7 +15,7 @@
 struct operation {
 	struct saved_operation saved;
 	struct buffer *buffer; /* on loan, or NULL */
-	struct list timed_node;
+	struct timer deadline;
 	void (*ended)(struct operation *operation);
 };
 
@@ -24,9 +24,7 @@ void operation_init(struct operation *operation, void (*ended)(struct operation 
 void operation_fini(struct operation *operation);
 
 /* From now on it ends with ETIME at its deadline, whether or not its app is looking. */
-void operation_start(struct operation *operation, struct core *core);
-/* For when core->expire_ns has come. */
-void operations_expire(struct core *core);
+void operation_start(struct operation *operation, struct tenant *tenant);
 
 /* Only the first result counts: returns false if it had one. Otherwise calls ended(). */
 bool operation_end(struct operation *operation, uint32_t result, int32_t status);

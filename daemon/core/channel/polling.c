@@ -1,19 +1,26 @@
 #include "core/channel/polling.h"
 
+#include "core/channel/departure.h"
 #include "core/channel/port.h"
 #include "core/channel/queues.h"
 #include "core/channel/slot.h"
+#include "core/link/link.h"
 #include "core/link/turns.h"
 
-#define DOORBELLS_PER_TURN 256
+/* A cycle answers this many doorbells more than the client has handles. */
+#define SPARE_DOORBELLS 256
+#define SUBMISSIONS_PER_CYCLE 32
 /* What has been quiet for this long is armed, and polled no more. */
 #define QUIET_NS NS_PER_MS
 /* Arming costs a system call, so a daemon with a core of its own waits this much longer. */
 #define BUSY_POLL_GRACE_NS (50 * NS_PER_MS)
 
-static struct handle *handle_at(struct list *node)
+static struct handle *take_first(struct list *handles)
 {
-	return container_of(node, struct handle, turn_node);
+	struct handle *handle = list_first(handles, struct handle, turn_node);
+
+	list_remove(&handle->turn_node);
+	return handle;
 }
 
 /* Returns whether anything had changed. May free @handle, and no other. */
@@ -21,80 +28,43 @@ static bool serve_handle(struct handle *handle)
 {
 	const struct handle_ops *ops = handle->type->ops;
 	bool from_app = slot_sample(handle), own = ops->serve && ops->serve(handle);
+	struct core *core = handle->core;
 
+	core_spend(core, COST_LOOK);
 	if (from_app)
 		client_poll_soon(handle->client);
-	if (!handle->slot && ops->is_unused(handle)) {
+	if (!handle->slot && ops->is_unused(handle))
 		handle_free(handle);
-		return true;
-	}
-	if (own || (from_app && handle->type->polled))
+	else if (own || (from_app && handle->type->polled))
 		handle_wake(handle);
-	return from_app || own;
-}
-
-static bool serve_due_handles(struct core *core)
-{
-	struct list turn;
-
-	if (list_empty(&core->due_handles))
+	else if (!from_app)
 		return false;
-	list_take_all(&core->due_handles, &turn);
-	while (!list_empty(&turn)) {
-		struct handle *handle = handle_at(turn.next);
-
-		list_remove(&handle->turn_node);
-		serve_handle(handle);
-	}
+	core_spend(core, COST_STEP);
+	core->work.moved = true;
 	return true;
 }
 
-/* If the app has @asked for something since, this cannot wait for each handle's turn. */
-static bool answer_doorbells(struct client *client, bool asked)
+static void serve_due(struct handle *handle)
 {
-	unsigned int rung = 0;
-	uint32_t slot;
-
-	while (rung < DOORBELLS_PER_TURN &&
-	       rp_bitmap_take(&client->control->doorbells, &client->doorbells, &slot)) {
-		struct handle *handle = handle_in_slot(client, slot);
-
-		rung++;
-		if (!handle)
-			continue;
-		handle_wake(handle);
-		if (handle->type->ops->doorbell)
-			handle->type->ops->doorbell(handle);
-		if (asked)
-			slot_sample(handle);
-	}
-	return rung;
+	core_spend(handle->core, COST_STEP);
+	handle->core->work.moved = true;
+	serve_handle(handle);
 }
 
-static bool serve_clients(struct core *core)
+/*
+ * Within the node, what a step has said takes effect before the next: what an app has closed is
+ * gone before its next request runs, and its own turn pays for that.
+ */
+static void settle(struct core *core)
 {
-	bool moved = false;
-	struct list turn;
+	struct list woken;
 
-	list_take_all(&core->polled_clients, &turn);
-	while (!list_empty(&turn)) {
-		struct client *client = list_first(&turn, struct client, polled_node);
-		uint64_t head = queues_head(client);
-		bool asked = head != client->submissions.offset;
-		bool rung = answer_doorbells(client, asked);
-
-		list_append(&core->polled_clients, &client->polled_node);
-		/* Within the node, what an app has closed is gone before its next request runs. */
-		if (rung && asked) {
-			links_take_self_turn(core);
-			serve_due_handles(core);
-		}
-		if (queues_serve(client, head) || rung) {
-			client->active_ns = core->now_ns;
-			moved = true;
-		}
-	}
-	return moved;
+	list_init(&woken);
+	core->settled_handles = &woken;
+	links_settle_self(core);
+	core->settled_handles = NULL;
+	while (!list_empty(&woken))
+		serve_due(take_first(&woken));
 }
 
 static void note_quiet(struct handle *handle)
@@ -103,78 +73,257 @@ static void note_quiet(struct handle *handle)
 		handle->type->ops->went_quiet(handle);
 }
 
-/* One barrier serves all the handles that have been quiet since @before_ns. */
-static void arm_handles(struct core *core, uint64_t before_ns)
+/* Each of the steps below does one thing of its stage, or returns false if that is complete. */
+
+/* One barrier serves all the handles that have been armed in a round. */
+static bool look_once_more(struct client *client)
 {
-	struct list quiet;
-	bool armed = false;
+	struct core *core = client->core;
+	struct handle *handle;
 
-	list_init(&quiet);
-	list_for_each(node, &core->polled_handles) {
-		struct handle *handle = handle_at(node);
-
-		if (handle->active_ns > before_ns)
-			continue;
-		if (core->settings.busy_poll &&
-		    before_ns - handle->active_ns < BUSY_POLL_GRACE_NS) {
-			note_quiet(handle);
-			continue;
-		}
-		armed |= slot_arm(handle);
-		list_append(&quiet, node);
-	}
-	if (armed)
+	if (list_empty(&client->cycle.arming))
+		return false;
+	if (core->barrier_owed) {
+		core->barrier_owed = false;
+		core_spend(core, COST_SYSTEM_CALL);
 		core->ops->barrier(core->context);
-	while (!list_empty(&quiet)) {
-		struct handle *handle = handle_at(quiet.next);
-
-		list_remove(&handle->turn_node);
-		if (!serve_handle(handle))
-			note_quiet(handle);
 	}
+	handle = take_first(&client->cycle.arming);
+	if (!serve_handle(handle))
+		note_quiet(handle);
+	return true;
 }
 
-static void arm_clients(struct core *core, uint64_t before_ns)
+static void note_activity(struct client *client)
 {
-	list_for_each(node, &core->polled_clients) {
-		struct client *client = container_of(node, struct client, polled_node);
+	client->active_ns = client->core->now_ns;
+	client->core->work.moved = true;
+}
 
-		if (client->active_ns > before_ns ||
-		    !rp_bitmap_sleep(&client->control->doorbells, &client->doorbells))
-			continue;
-		if (queues_have_work(client))
-			atomic_store(&client->control->doorbells.asleep, 0);
-		else
-			list_remove(node);
+static bool answer_doorbell(struct client *client)
+{
+	struct client_cycle *cycle = &client->cycle;
+	struct handle *handle;
+	uint32_t slot;
+
+	if (!cycle->left || !rp_bitmap_take(&client->control->doorbells, &client->doorbells, &slot))
+		return false;
+	cycle->left--;
+	note_activity(client);
+	core_spend(client->core, COST_STEP);
+	handle = handle_in_slot(client, slot);
+	if (!handle)
+		return true;
+	handle_wake(handle);
+	if (handle->type->ops->doorbell)
+		handle->type->ops->doorbell(handle);
+	/* If the app has asked for something since, this cannot wait for the handle's turn. */
+	if (cycle->head != client->submissions.offset)
+		slot_sample(handle);
+	return true;
+}
+
+static bool serve_next_due(struct client *client)
+{
+	if (list_empty(&client->cycle.rest))
+		return false;
+	serve_due(take_first(&client->cycle.rest));
+	return true;
+}
+
+static bool run_submission(struct client *client)
+{
+	struct client_cycle *cycle = &client->cycle;
+	uint32_t slabs = client->pool.slab_count;
+
+	if (!cycle->left || client->submissions.offset == cycle->head || !queues_have_work(client))
+		return false;
+	note_activity(client);
+	/* After something as slow as making a slab, the client's channels come first. */
+	if (queues_serve_next(client) && client->pool.slab_count <= slabs)
+		cycle->left--;
+	else
+		cycle->left = 0;
+	return true;
+}
+
+/* Returns whether it is polled no more. */
+static bool arm_if_quiet(struct handle *handle, struct client_cycle *cycle)
+{
+	struct core *core = handle->core;
+
+	if (handle->active_ns > cycle->quiet_ns)
+		return false;
+	if (core->settings.busy_poll && cycle->quiet_ns - handle->active_ns < BUSY_POLL_GRACE_NS) {
+		note_quiet(handle);
+		return false;
 	}
+	core_spend(core, COST_STEP);
+	core->barrier_owed |= slot_arm(handle);
+	list_append(&cycle->arming, &handle->turn_node);
+	return true;
+}
+
+static bool poll_next(struct client *client)
+{
+	struct client_cycle *cycle = &client->cycle;
+	struct handle *handle;
+
+	if (list_empty(&cycle->rest))
+		return false;
+	handle = list_first(&cycle->rest, struct handle, turn_node);
+	list_append(&cycle->polled, &handle->turn_node);
+	if (!cycle->arms || !arm_if_quiet(handle, cycle))
+		serve_handle(handle);
+	return true;
+}
+
+static void arm_client(struct client *client)
+{
+	uint64_t quiet_ns = client->cycle.quiet_ns;
+
+	if (client->active_ns > quiet_ns ||
+	    (client->core->settings.busy_poll && quiet_ns != UINT64_MAX) ||
+	    !rp_bitmap_sleep(&client->control->doorbells, &client->doorbells))
+		return;
+	if (queues_have_work(client))
+		atomic_store(&client->control->doorbells.asleep, 0);
+	else
+		client->polled = false;
+}
+
+/* Repeats @step to the end of the stage. Returns false if the turn is over before that. */
+static inline bool run_stage(struct client *client, bool (*step)(struct client *client))
+{
+	struct core *core = client->core;
+
+	while (step(client)) {
+		if (!list_empty(&core->self->pending_channels))
+			settle(core);
+		if (core_turn_is_over(core))
+			return false;
+	}
+	client->cycle.stage++;
+	return true;
+}
+
+/*
+ * Goes on from where the last turn stopped, and returns whether the cycle is complete. The queue's
+ * head is read first, so whatever led the app to a request takes effect before that runs: what the
+ * app itself has closed, and what peers have said.
+ */
+static bool continue_cycle(struct client *client)
+{
+	struct client_cycle *cycle = &client->cycle;
+	struct core *core = client->core;
+
+	switch (cycle->stage) {
+	case CYCLE_ARMED:
+		if (!run_stage(client, look_once_more))
+			return false;
+		cycle->head = client->polled ? queues_head(client) : client->submissions.offset;
+		cycle->left = client->polled ? client->handle_count + SPARE_DOORBELLS : 0;
+		/* fall through */
+	case CYCLE_DOORBELLS:
+		if (!run_stage(client, answer_doorbell))
+			return false;
+		list_take_all(&cycle->due, &cycle->rest);
+		/* fall through */
+	case CYCLE_EARLIER_NEWS:
+		if (!run_stage(client, serve_next_due))
+			return false;
+		cycle->left = SUBMISSIONS_PER_CYCLE;
+		/* fall through */
+	case CYCLE_REQUESTS:
+		if (!run_stage(client, client->saved.gone ? client_vacate_next : run_submission))
+			return false;
+		list_take_all(&cycle->due, &cycle->rest);
+		/* fall through */
+	case CYCLE_LATER_NEWS:
+		if (!run_stage(client, serve_next_due))
+			return false;
+		list_take_all(&cycle->polled, &cycle->rest);
+		cycle->arms = cycle->quiet_ns != core->quiet_ns || core->quiet_ns == UINT64_MAX;
+		cycle->quiet_ns = core->quiet_ns;
+		/* fall through */
+	case CYCLE_POLLING:
+		if (!run_stage(client, poll_next))
+			return false;
+	}
+	if (cycle->arms && client->polled)
+		arm_client(client);
+	cycle->stage = CYCLE_ARMED;
+	return true;
+}
+
+/* What others have left on the link to this node is not for this client to settle. */
+static bool continue_cycle_first(struct client *client)
+{
+	struct link *self = client->core->self;
+	bool set_aside = !list_empty(&self->pending_channels) && link_is_ready(self), complete;
+	struct list earlier;
+
+	if (set_aside)
+		list_take_all(&self->pending_channels, &earlier);
+	complete = continue_cycle(client);
+	if (set_aside) {
+		list_prepend_all(&self->pending_channels, &earlier);
+		link_kick(self);
+	}
+	return complete;
+}
+
+static void serve_client(struct work *work)
+{
+	struct client *client = container_of(work, struct client, cycle.work);
+	const struct client_cycle *cycle = &client->cycle;
+
+	if (!continue_cycle_first(client) || client->polled || !list_empty(&cycle->polled) ||
+	    !list_empty(&cycle->due) || !list_empty(&cycle->arming) || client_is_vacating(client)) {
+		work_queue_poll(&client->tenant->work, work);
+		return;
+	}
+	work_cancel(work);
+	if (client->saved.gone)
+		client_reap(client);
+}
+
+/* Opens that wait for a listener, or have been refused, need only be freed. */
+static void serve_clientless(struct work *work)
+{
+	struct core *core = container_of(work, struct core, clientless_work);
+
+	if (list_empty(&core->clientless_handles))
+		return;
+	serve_due(take_first(&core->clientless_handles));
+	work_queue_add(&core->work.unowned, work);
+}
+
+void polling_init(struct core *core)
+{
+	core->serve_client = serve_client;
+	work_init(&core->clientless_work, serve_clientless);
 }
 
 bool polling_turn(struct core *core)
 {
-	/* What peers have said takes effect before the requests that it may have led to. */
-	bool moved = serve_due_handles(core);
-
-	moved |= serve_clients(core);
-	moved |= serve_due_handles(core);
-	list_for_each(node, &core->polled_handles)
-		moved |= serve_handle(handle_at(node));
 	if (core->now_ns >= core->arm_ns) {
-		uint64_t before_ns = core->now_ns - min_u64(core->now_ns, QUIET_NS);
-
 		core->arm_ns = core->now_ns + QUIET_NS;
-		arm_handles(core, before_ns);
-		if (!core->settings.busy_poll)
-			arm_clients(core, before_ns);
+		core->quiet_ns = core->now_ns - min_u64(core->now_ns, QUIET_NS);
 	}
-	return moved;
+	return work_run_round(&core->work);
 }
 
+/* One round sets the bells, and the next looks once more. */
 bool polling_arm(struct core *core)
 {
-	arm_handles(core, UINT64_MAX);
-	arm_clients(core, UINT64_MAX);
-	return list_empty(&core->polled_handles) && list_empty(&core->due_handles) &&
-	       list_empty(&core->polled_clients);
+	uint64_t quiet_ns = core->quiet_ns;
+	bool moved;
+
+	core->quiet_ns = UINT64_MAX;
+	moved = work_run_round(&core->work);
+	core->quiet_ns = quiet_ns;
+	return !moved && !work_run_round(&core->work) && !work_is_waiting(&core->work);
 }
 
 /*

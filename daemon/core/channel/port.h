@@ -15,7 +15,9 @@ struct port_type {
 	int (*open)(struct port *port, const struct rp_submission *submission, struct cause *cause);
 	void (*save)(const struct port *port, struct record_writer *writer);
 	void (*load)(struct port *port, struct record *record);
-	/* Its record has been erased, and its channels are about to be reset. */
+	/* It is closing: ends one thing other than a channel. Returns false if none is left. */
+	bool (*close_next)(struct port *port);
+	/* Its record has been erased, and its channels have been reset. */
 	void (*close)(struct port *port);
 	void (*fini)(struct port *port);
 };
@@ -24,6 +26,7 @@ struct port {
 	const struct port_type *type;
 	struct saved_port saved;
 	uint32_t cell;
+	bool closing; /* its app has asked for that */
 	struct client *client;
 	struct list node;
 	struct table_entry by_id, by_slot, by_name;
@@ -54,6 +57,12 @@ void port_destroy(struct port *port);
 struct port *port_find(struct core *core, uint32_t owner_uid, const char *name);
 struct port *port_find_by_id(struct core *core, uint64_t id);
 struct port *port_in_slot(struct client *client, uint32_t slot);
+
+/* It admits no more channels, and keeps its name only until those that it has are reset. */
+static inline bool port_is_closing(const struct port *port)
+{
+	return port->closing || port->client->saved.gone;
+}
 
 /* Never 0, and another for each listener that has the name, also after a restart without state. */
 uint64_t port_identity(const struct port *port);

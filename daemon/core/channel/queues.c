@@ -5,8 +5,6 @@
 #include "core/channel/departure.h"
 #include "core/channel/request.h"
 
-#define SUBMISSIONS_PER_TURN 32
-
 bool queues_have_work(const struct client *client)
 {
 	uint64_t start;
@@ -35,10 +33,14 @@ static void complete(struct client *client, uint32_t number, const struct reques
 	rp_queue_push(&client->completions, entry.bytes, entry.size);
 
 	if (atomic_load(&control->completions.bell) &&
-	    atomic_exchange(&control->completions.bell, 0))
+	    atomic_exchange(&control->completions.bell, 0)) {
+		core_spend(core, COST_SYSTEM_CALL);
 		core->ops->futex_wake(core->context, &control->completions.bell);
-	if (atomic_load(&control->events.asleep) && atomic_exchange(&control->events.asleep, 0))
+	}
+	if (atomic_load(&control->events.asleep) && atomic_exchange(&control->events.asleep, 0)) {
+		core_spend(core, COST_SYSTEM_CALL);
 		core->ops->client_wake(core->context, client);
+	}
 }
 
 /* Returns false if the submission has to be run again. */
@@ -74,7 +76,7 @@ static void violation(struct client *client)
 	client_drop(client);
 }
 
-static void serve_next(struct client *client)
+bool queues_serve_next(struct client *client)
 {
 	struct rp_submission submission;
 	struct request_answer answer;
@@ -87,28 +89,16 @@ static void serve_next(struct client *client)
 	err = size > 0 ? rp_submission_decode(&entry, &submission) : -EBADMSG;
 	if (err == -EBADMSG) {
 		violation(client);
-		return;
+		return false;
 	}
 	if (err)
 		request_refuse_unknown(client, &submission, &answer);
 	else
 		request_run(client, &submission, &answer);
-	if (answer_submission(client, &submission, &answer))
-		rp_queue_pop(&client->submissions, next);
-}
-
-bool queues_serve(struct client *client, uint64_t head)
-{
-	uint32_t slabs = client->pool.slab_count;
-	unsigned int served = 0;
-
-	/* Making a slab takes longer than all the rest of a turn. */
-	while (client->submissions.offset != head && served < SUBMISSIONS_PER_TURN &&
-	       client->pool.slab_count <= slabs && queues_have_work(client)) {
-		serve_next(client);
-		served++;
-	}
-	return served;
+	if (answer.result == REQUEST_UNFINISHED || !answer_submission(client, &submission, &answer))
+		return false;
+	rp_queue_pop(&client->submissions, next);
+	return true;
 }
 
 void queues_rouse(struct client *client)

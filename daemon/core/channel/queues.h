@@ -13,8 +13,8 @@ static inline uint64_t queues_head(const struct client *client)
 	return atomic_load(&client->control->submissions.head);
 }
 
-/* Runs some of the submissions before @head, and returns whether it did. May drop @client. */
-bool queues_serve(struct client *client, uint64_t head);
+/* Runs the oldest submission. Returns false if that has to be run again, or @client is dropped. */
+bool queues_serve_next(struct client *client);
 /* Wakes whoever waits for a completion, whether or not one has come. */
 void queues_rouse(struct client *client);
 

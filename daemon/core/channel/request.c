@@ -77,7 +77,7 @@ static int bind_slot(struct client *client, const struct rp_submission *submissi
 		return err < 0 ? err : 0;
 	err = run(client, submission, cause);
 	/* So that a successor does not grant what the app may have been told is refused. */
-	if (err)
+	if (err && err != REQUEST_UNFINISHED)
 		atomic_store(&client->control->slots[submission->slot].status, -err);
 	return err;
 }
@@ -100,18 +100,29 @@ static int check_window(const struct rp_submission *submission, struct cause *ca
 			 RP_CHUNK_MAX_BYTES);
 }
 
+static int close_port(struct port *port, struct cause *cause)
+{
+	struct core *core = port->client->core;
+
+	while (!port_close_some(port))
+		if (core_turn_is_over(core))
+			return cause_set(cause, REQUEST_UNFINISHED, "the port is still closing");
+	return 0;
+}
+
 static int check_name_is_free(struct client *client, const char *name, struct cause *cause)
 {
 	struct core *core = client->core;
-	const struct port *port = port_find(core, client->tenant->uid, name);
+	struct port *port = port_find(core, client->tenant->uid, name);
 
 	if (!port)
 		return 0;
 	/* A server that has just been restarted may be quicker than the news of its death. */
-	if (port->client != client && core->ops->client_has_died(core->context, port->client)) {
+	if (port->client != client && !port_is_closing(port) &&
+	    core->ops->client_has_died(core->context, port->client))
 		client_drop(port->client);
-		return 0;
-	}
+	if (port_is_closing(port))
+		return close_port(port, cause);
 	return cause_set(cause, -EADDRINUSE,
 			 "process %u already listens on port %s; end it, or choose another name",
 			 port->client->saved.credentials.pid, name);
@@ -170,14 +181,15 @@ static int run_listen(struct client *client, const struct rp_submission *submiss
 }
 
 /* A port that is not there has been closed before. */
-static void run_unlisten(struct client *client, uint32_t slot)
+static int run_unlisten(struct client *client, uint32_t slot, struct cause *cause)
 {
 	struct port *port = port_in_slot(client, slot);
 
 	if (port)
-		port_close(port);
-	else if (slot < RP_SLOT_COUNT && !handle_in_slot(client, slot))
+		return close_port(port, cause);
+	if (slot < RP_SLOT_COUNT && !handle_in_slot(client, slot))
 		slot_free(&client->control->slots[slot]);
+	return 0;
 }
 
 static int check_open(struct client *client, const struct rp_submission *submission,
@@ -282,8 +294,7 @@ static int dispatch(struct client *client, const struct rp_submission *submissio
 	case RP_REQUEST_LISTEN:
 		return bind_slot(client, submission, run_listen, cause);
 	case RP_REQUEST_UNLISTEN:
-		run_unlisten(client, submission->slot);
-		return 0;
+		return run_unlisten(client, submission->slot, cause);
 	case RP_REQUEST_OPEN:
 	case RP_REQUEST_ACCEPT:
 		err = bind_slot(client, submission,
@@ -301,7 +312,7 @@ static int dispatch(struct client *client, const struct rp_submission *submissio
 
 static void begin(struct client *client, struct request_answer *answer)
 {
-	client->request_count++;
+	core_spend(client->core, COST_CHANGE);
 	answer->cause.text[0] = '\0';
 	answer->uid = 0;
 	answer->node = "";
@@ -313,6 +324,7 @@ void request_run(struct client *client, const struct rp_submission *submission,
 {
 	begin(client, answer);
 	answer->result = dispatch(client, submission, answer);
+	client->request_count += answer->result != REQUEST_UNFINISHED;
 }
 
 void request_refuse_unknown(struct client *client, const struct rp_submission *submission,
@@ -320,6 +332,7 @@ void request_refuse_unknown(struct client *client, const struct rp_submission *s
 {
 	begin(client, answer);
 	answer->result = refuse_unknown(client, submission, &answer->cause);
+	client->request_count++;
 }
 
 void request_ring_slot(struct client *client, const struct rp_submission *submission)

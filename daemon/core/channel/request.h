@@ -5,8 +5,13 @@
 #ifndef CORE_CHANNEL_REQUEST_H
 #define CORE_CHANNEL_REQUEST_H
 
+#include <errno.h>
+
 #include "core/channel/client.h"
 #include "internal/submission.h"
+
+/* The result of a request that needs further turns. Tell the app nothing, and run it again. */
+#define REQUEST_UNFINISHED (-EINPROGRESS)
 
 struct request_answer {
 	int result; /* 0 or a negative errno */

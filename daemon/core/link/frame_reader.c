@@ -1,11 +1,14 @@
 #include "core/link/frame_reader.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #include "core/link/resume.h"
 
 /* Refusals that wait to be sent are charged to no tenant, so this bounds them. */
 #define LINK_CHANNELS_MAX (1U << 20)
+/* A path that cannot pause may bring more than this. The oldest frames are then read at once. */
+#define HELD_BYTES_MAX (2 * MIB)
 
 static const struct link_events *events_of(const struct link *link)
 {
@@ -148,34 +151,113 @@ static bool take_header(struct link *link, const struct wire_header *header)
 		struct link_channel *channel =
 			container_of(node, struct link_channel, draining_node);
 
+		core_spend(link->core, COST_LOOK);
 		if (channel->write_fence <= link->path_acked_bytes)
 			events_of(link)->drained(channel);
 	}
 	return true;
 }
 
+static void refuse_frame(struct link *link)
+{
+	if (link->broken)
+		return;
+	link->core->counters.violations++;
+	link->backoff_ns = LINK_BACKOFF_MAX_NS;
+	link_break(link, "it sent a frame that breaks the protocol; check its version and its log");
+}
+
+/* Returns false if it @may_stop, and has left some entries in @reader for another turn. */
+static bool read_entries(struct link *link, struct wire_reader *reader, bool may_stop)
+{
+	struct wire_entry entry;
+	int more;
+
+	while (!link->broken && (more = wire_next(reader, &entry))) {
+		core_spend(link->core, COST_STEP);
+		if (more < 0 || !take_entry(link, &entry))
+			refuse_frame(link);
+		else if (may_stop && core_turn_is_over(link->core) && reader->next != reader->end)
+			return false;
+	}
+	return true;
+}
+
+static void begin_frame(struct link *link, struct wire_reader *reader, const void *frame,
+			size_t length)
+{
+	struct wire_header header;
+
+	if (!link->broken &&
+	    (wire_open(reader, frame, length, &header) || !take_header(link, &header)))
+		refuse_frame(link);
+}
+
+static void read_oldest_held(struct link *link, bool may_stop)
+{
+	struct held_frame *held = list_first(&link->held_frames, struct held_frame, node);
+
+	if (!held->reader.next)
+		begin_frame(link, &held->reader, held->bytes, held->length);
+	if (read_entries(link, &held->reader, may_stop))
+		link_free_held(link, held);
+	link->path->paused = !list_empty(&link->held_frames);
+}
+
+bool link_read_held_frames(struct link *link)
+{
+	if (list_empty(&link->held_frames))
+		return false;
+	do
+		read_oldest_held(link, true);
+	while (link->path->paused && !core_turn_is_over(link->core));
+	if (link->path->paused)
+		link_kick(link);
+	return true;
+}
+
+/* Keeps a whole frame, or the rest of one that has been @begun. Returns false without memory. */
+static bool hold(struct link *link, const void *bytes, size_t length, bool begun)
+{
+	struct held_frame *held = malloc(sizeof(*held) + length);
+
+	if (!held)
+		return false;
+	memcpy(held->bytes, bytes, length);
+	held->length = length;
+	held->reader = begun ? (struct wire_reader){ held->bytes, held->bytes + length }
+			     : (struct wire_reader){ 0 };
+	list_init(&held->node);
+	list_append(&link->held_frames, &held->node);
+	link->held_bytes += sizeof(*held) + length;
+	link->path->paused = true;
+	link_kick(link);
+	return true;
+}
+
+/* To the rest of the core, a frame that is held is one that the network has yet to deliver. */
 static void on_received(void *owner, const void *frame, size_t length)
 {
 	struct link *link = owner;
+	bool may_stop = !link_is_self(link);
 	struct wire_reader reader;
-	struct wire_header header;
-	struct wire_entry entry;
-	int more = -EBADMSG;
 
 	if (link->broken)
 		return;
 	link->heard_ns = link->core->now_ns;
 	link->counters.received_frames++;
-	if (wire_open(&reader, frame, length, &header) == 0 && take_header(link, &header))
-		do
-			more = wire_next(&reader, &entry);
-		while (more > 0 && take_entry(link, &entry) && !link->broken);
-	core_run_deferred(link->core);
-	if (!more || link->broken)
-		return;
-	link->core->counters.violations++;
-	link->backoff_ns = LINK_BACKOFF_MAX_NS;
-	link_break(link, "it sent a frame that breaks the protocol; check its version and its log");
+	while (link->held_bytes > HELD_BYTES_MAX)
+		read_oldest_held(link, false);
+	if (link->held_bytes || (may_stop && core_turn_is_over(link->core))) {
+		if (hold(link, frame, length, false))
+			return;
+		while (link->held_bytes)
+			read_oldest_held(link, false);
+	}
+	begin_frame(link, &reader, frame, length);
+	if (!read_entries(link, &reader, may_stop) &&
+	    !hold(link, reader.next, (size_t)(reader.end - reader.next), true))
+		read_entries(link, &reader, false);
 }
 
 static void *on_place(void *owner, uint64_t name, uint64_t stream_offset, uint64_t length)
@@ -202,7 +284,12 @@ static void on_writable(void *owner)
 
 static void on_failed(void *owner, const char *cause)
 {
-	link_break(owner, cause);
+	struct link *link = owner;
+
+	/* They may hold the last words of a peer that has stopped. */
+	while (!list_empty(&link->held_frames))
+		read_oldest_held(link, false);
+	link_break(link, cause);
 }
 
 const struct path_events link_path_events = { on_received, on_place, on_writable, on_failed };

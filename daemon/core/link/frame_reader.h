@@ -12,4 +12,7 @@
 /* The owner of these events is a struct link. */
 extern const struct path_events link_path_events;
 
+/* Goes on with the frames that came faster than its turns allow. False if there are none. */
+bool link_read_held_frames(struct link *link);
+
 #endif

@@ -7,6 +7,10 @@
 #define FRAMES_PER_TURN 16
 /* This many frames, each with a receipt, make up the cap on bytes in flight. */
 #define FRAMES_IN_FLIGHT 4
+/* A frame stands for this much at most if the loop itself has to copy the bytes. */
+#define COPIED_BYTES_MAX (128 * KIB)
+/* However much a turn has cost, a frame has room for the entries of this many channels. */
+#define CHANNELS_MIN 4
 
 static struct link_channel *pending_at(struct list *node)
 {
@@ -43,6 +47,7 @@ static void put_listing(struct link *link, struct wire_writer *writer)
 
 		if (!wire_put(writer, &entry))
 			return;
+		core_spend(link->core, COST_LOOK);
 		list_remove(node);
 	}
 	link->listed = put_bare(writer, WIRE_LISTED, 0, 0);
@@ -83,20 +88,33 @@ static bool put_entry(struct link_channel *channel, enum pending_entry entry,
 	}
 }
 
+/* The node reads its own frames whole and at once, so those stay short. */
 static void put_channel_entries(struct link *link, struct wire_writer *writer)
 {
-	while (!list_empty(&link->pending_channels)) {
+	for (unsigned int count = 0; !list_empty(&link->pending_channels); count++) {
 		struct link_channel *channel = pending_at(link->pending_channels.next);
 
+		if (count >= CHANNELS_MIN && (link_is_self(link) || core_turn_is_over(link->core)))
+			return;
 		while (channel->pending_entries) {
 			uint32_t lowest = channel->pending_entries & -channel->pending_entries;
 
 			if (!put_entry(channel, lowest, writer))
 				return;
+			core_spend(link->core, COST_STEP);
 			channel->pending_entries &= ~lowest;
 		}
 		list_remove(&channel->pending_node);
 	}
+}
+
+/* The scheduler is what shares a link, so this only shows in the tenant's account. */
+static void link_spend_for(struct link *link, struct tenant *tenant, uint64_t copied_bytes)
+{
+	uint64_t cost = COST_STEP + cost_of_bytes(copied_bytes);
+
+	core_spend(link->core, cost);
+	tenant->work.spent += cost;
 }
 
 static uint64_t send_stream(struct link_channel *channel, struct frame_draft *draft,
@@ -108,6 +126,8 @@ static uint64_t send_stream(struct link_channel *channel, struct frame_draft *dr
 	if (sent.written)
 		channel->write_fence = link->path_sent_bytes + sent.written;
 	link->counters.copied_bytes += sent.copied;
+	link_spend_for(link, channel->scheduled.share->tenant,
+		       sent.copied + (link->path->kind == PATH_RDMA ? 0 : sent.written));
 	link_channel_count_queued(channel);
 	if (sent.written || sent.copied)
 		receiver_put_ack_if_new(&channel->receiver, channel->name, &draft->writer);
@@ -124,7 +144,7 @@ static void put_data(struct link *link, struct frame_draft *draft, uint64_t most
 		uint64_t sent = send_stream(container_of(stream, struct link_channel, scheduled),
 					    draft, budget);
 
-		if (!scheduler_end_turn(stream, sent))
+		if (!scheduler_end_turn(stream, sent) || core_turn_is_over(link->core))
 			return;
 		most -= sent;
 	}
@@ -141,18 +161,20 @@ static void fill(struct link *link, struct frame_draft *draft, uint64_t most_byt
 	if (!link_is_ready(link))
 		return;
 	put_posted(link, &draft->writer);
-	if (data_first)
+	if (data_first && most_bytes)
 		put_data(link, draft, most_bytes);
 	put_channel_entries(link, &draft->writer);
-	if (!data_first)
+	if (!data_first && most_bytes)
 		put_data(link, draft, most_bytes);
 }
 
-static bool send_frame(struct link *link)
+bool link_write_frame(struct link *link, bool with_data)
 {
 	uint64_t bulk_bytes = link->core->settings.inflight_bytes / FRAMES_IN_FLIGHT, unasked_bytes;
 	struct path *path = link->path;
 	struct frame_draft draft = { .writes_left = path->ops->room(path) };
+	uint64_t most_bytes =
+		path->kind == PATH_RDMA ? bulk_bytes : min_u64(bulk_bytes, COPIED_BYTES_MAX);
 	struct wire_header header;
 
 	if (draft.writes_left < 0)
@@ -160,7 +182,7 @@ static bool send_frame(struct link *link)
 	wire_begin(&draft.writer, link->core->frame,
 		   min_u64(path->frame_bytes, PATH_FRAME_MAX_BYTES));
 	draft.writer.features = link->terms.features;
-	fill(link, &draft, bulk_bytes);
+	fill(link, &draft, with_data ? most_bytes : 0);
 	if (draft.writer.length == WIRE_HEADER_BYTES && !link->owe_receipt && !link->needs_receipt)
 		return false;
 
@@ -175,6 +197,7 @@ static bool send_frame(struct link *link)
 		link->path_asked_bytes = link->path_sent_bytes;
 	link->owe_receipt = link->needs_receipt = false;
 	link->counters.sent_frames++;
+	core_spend(link->core, COST_STEP);
 	wire_finish(&draft.writer, &header);
 	path->ops->send(path, draft.writer.frame, draft.writer.length);
 	return true;
@@ -184,11 +207,14 @@ bool link_write_frames(struct link *link)
 {
 	unsigned int frames = 0;
 
-	while (frames < FRAMES_PER_TURN && send_frame(link))
-		frames++;
-	if (frames)
-		link->path->ops->flush(link->path);
-	if (frames == FRAMES_PER_TURN)
-		link_kick(link);
-	return frames;
+	while (link_write_frame(link, true))
+		if (++frames == FRAMES_PER_TURN || core_turn_is_over(link->core)) {
+			link_kick(link);
+			break;
+		}
+	if (!frames)
+		return false;
+	core_spend(link->core, 2 * COST_SYSTEM_CALL);
+	link->path->ops->flush(link->path);
+	return true;
 }

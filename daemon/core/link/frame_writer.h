@@ -7,4 +7,7 @@
 /* Sends what it can, within a bound; with more left, asks for another turn. False if nothing. */
 bool link_write_frames(struct link *link);
 
+/* Gives the path one frame, and does not flush it. False if there was nothing to say. */
+bool link_write_frame(struct link *link, bool with_data);
+
 #endif

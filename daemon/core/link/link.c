@@ -40,6 +40,7 @@ static struct link *link_allocate(struct core *core, const struct saved_link *sa
 	list_init(&link->draining_channels);
 	list_init(&link->shares);
 	list_init(&link->posted_entries);
+	list_init(&link->held_frames);
 	if (saved->id)
 		list_append(&core->links, &link->node);
 	tree_insert(&core->links_by_id, &link->by_id, saved->id, 0);
@@ -106,7 +107,7 @@ struct link *link_get(struct core *core, const char *node)
 
 void link_destroy(struct link *link)
 {
-	link_drop_posted(link);
+	link_drop_queued(link);
 	tree_remove(&link->core->links_by_id, &link->by_id);
 	tree_remove(&link->core->links_by_label, &link->by_label);
 	tree_remove(&link->core->redials, &link->by_redial);
@@ -159,8 +160,17 @@ void link_post(struct link *link, const struct wire_entry *entry)
 	link_kick(link);
 }
 
-void link_drop_posted(struct link *link)
+void link_free_held(struct link *link, struct held_frame *held)
 {
+	link->held_bytes -= sizeof(*held) + held->length;
+	list_remove(&held->node);
+	free(held);
+}
+
+void link_drop_queued(struct link *link)
+{
+	list_for_each(node, &link->held_frames)
+		link_free_held(link, container_of(node, struct held_frame, node));
 	list_for_each(node, &link->posted_entries) {
 		list_remove(node);
 		free(container_of(node, struct posted_entry, node));

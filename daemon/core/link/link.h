@@ -26,6 +26,14 @@ struct link_counters {
 	uint64_t paths; /* how many it has had */
 };
 
+/* A frame that has arrived, and waits for its link's turn. */
+struct held_frame {
+	struct list node;
+	struct wire_reader reader; /* zeroed until its header has been taken */
+	size_t length;
+	unsigned char bytes[];
+};
+
 /* An entry of the core's owner, which waits for a frame. */
 struct posted_entry {
 	struct list node;
@@ -64,6 +72,8 @@ struct link {
 	struct list shares;	       /* tenants with data to send, in their turns */
 	uint64_t share_ticks;	       /* the clock of the one that is furthest ahead */
 	struct list posted_entries;
+	struct list held_frames;
+	uint64_t held_bytes;
 
 	/* On a new path each side lists its channels before it says anything else about them. */
 	bool listed, peer_listed;
@@ -106,7 +116,9 @@ void link_set_error(struct link *link, const char *cause);
  * none, or if too many wait: whoever needs an answer must set a time for it.
  */
 void link_post(struct link *link, const struct wire_entry *entry);
-void link_drop_posted(struct link *link);
+void link_free_held(struct link *link, struct held_frame *held);
+/* Frees the posted entries and the held frames, which are lost with their path. */
+void link_drop_queued(struct link *link);
 
 /* Asks for a turn. */
 static inline void link_kick(struct link *link)

@@ -81,6 +81,7 @@ void scheduler_leave(struct scheduled_stream *stream)
 	if (!share || --share->references)
 		return;
 	table_remove(&share->link->core->shares, &share->by_tenant);
+	timer_stop(&share->capped);
 	tenant_put(share->tenant);
 	free(share);
 }
@@ -89,6 +90,23 @@ void scheduler_leave(struct scheduled_stream *stream)
  * A tenant keeps its deficit while it has nothing to send, and comes back at the front while that
  * lasts. Light traffic thus passes bulk.
  */
+static void list_share(struct share *share)
+{
+	if (!list_linked(&share->node)) {
+		limit_arrears(share->link, share);
+		list_prepend(&share->link->shares, &share->node);
+	}
+	link_kick(share->link);
+}
+
+static void on_cap_lifted(struct timer *timer)
+{
+	struct share *share = container_of(timer, struct share, capped);
+
+	if (!list_empty(&share->streams))
+		list_share(share);
+}
+
 void scheduler_enqueue(struct scheduled_stream *stream)
 {
 	struct share *share = stream->share;
@@ -99,11 +117,8 @@ void scheduler_enqueue(struct scheduled_stream *stream)
 		list_prepend(&share->streams, &stream->node);
 	else
 		list_append(&share->streams, &stream->node);
-	if (!list_linked(&share->node)) {
-		limit_arrears(share->link, share);
-		list_prepend(&share->link->shares, &share->node);
-	}
-	link_kick(share->link);
+	if (!timer_is_running(&share->capped))
+		list_share(share);
 }
 
 void scheduler_dequeue(struct scheduled_stream *stream)
@@ -148,11 +163,6 @@ static uint64_t link_room(const struct link *link, uint64_t wanted)
 	return min_u64(wanted, cap - flying);
 }
 
-static bool is_alone(const struct list *node)
-{
-	return node->next == node->previous;
-}
-
 static void account(struct link *link, struct share *share, uint64_t bytes)
 {
 	uint64_t ticks = ticks_for(share, bytes);
@@ -160,7 +170,7 @@ static void account(struct link *link, struct share *share, uint64_t bytes)
 	link->share_ticks += ticks - min_u64(ticks, arrears_ticks(link, share));
 	share->ticks += ticks;
 	share->sent_bytes += bytes;
-	if (!is_alone(&share->node))
+	if (!list_is_alone(&share->node))
 		share->deficit_bytes -= (int64_t)bytes;
 	if (share->tenant->limits.rate_bytes_per_s)
 		share->tenant->rate_credit_bytes -= (double)bytes;
@@ -181,9 +191,9 @@ static uint64_t fair_part(const struct scheduled_stream *stream, uint64_t budget
 {
 	const struct share *share = stream->share;
 
-	if (!is_alone(&share->node))
+	if (!list_is_alone(&share->node))
 		budget = min_u64(budget, max_u64((uint64_t)share->deficit_bytes, SLIVER_BYTES));
-	return is_alone(&stream->node) ? budget : min_u64(budget, SLICE_BYTES);
+	return list_is_alone(&stream->node) ? budget : min_u64(budget, SLICE_BYTES);
 }
 
 struct scheduled_stream *scheduler_next(struct link *link, uint64_t most, uint64_t *budget)
@@ -204,8 +214,12 @@ struct scheduled_stream *scheduler_next(struct link *link, uint64_t most, uint64
 			return NULL;
 		bytes = min_u64(min_u64(fair_part(stream, bytes), most),
 				rate_room(share->tenant, &wait_ns));
-		if (wait_ns)
-			stream_park(&stream->sender->stream, wait_ns);
+		if (wait_ns) {
+			timer_start(&share->capped, &share->tenant->timers,
+				    link->core->now_ns + wait_ns, on_cap_lifted);
+			list_remove(&share->node);
+			continue;
+		}
 		if (sendable && !stream_is_parked(&stream->sender->stream)) {
 			*budget = bytes & ~(uint64_t)(RP_STREAM_ALIGN - 1);
 			return *budget ? stream : NULL;

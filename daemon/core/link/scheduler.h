@@ -15,6 +15,7 @@ struct share {
 	struct table_entry by_tenant;
 	struct list node;    /* in link->shares, while @streams is not empty */
 	struct list streams; /* those that can send, in their turns */
+	struct timer capped; /* runs while its tenant's rate cap keeps it off that list */
 	int64_t deficit_bytes;
 	uint64_t sent_bytes;
 	uint64_t ticks; /* a clock that runs with bytes sent for each unit of weight; it wraps */

@@ -1,36 +1,60 @@
 #include "core/link/turns.h"
 
 #include "core/link/dial.h"
+#include "core/link/frame_reader.h"
 #include "core/link/frame_writer.h"
 #include "core/link/loopback.h"
 #include "core/link/resume.h"
 
-#define LOOPBACK_FRAMES_PER_TURN 16
+/* Enough for a channel to end: END, a FINISH each way, and a receipt. */
+#define SETTLE_FRAMES_MIN 5
 
 /* No loop stands behind the loopback path, so its frames are delivered here. */
-bool links_take_self_turn(struct core *core)
+static bool pass_own_frame(struct link *link, bool with_data)
 {
-	struct link *link = core->self;
+	return link_write_frame(link, with_data) && loopback_deliver(link->path);
+}
+
+void links_settle_self(struct core *core)
+{
 	unsigned int frames = 0;
 
-	do
+	while (pass_own_frame(core->self, false))
+		if (++frames >= SETTLE_FRAMES_MIN && core_turn_is_over(core))
+			break;
+}
+
+static bool self_turn(struct link *link)
+{
+	bool moved = false;
+
+	/* A frame that has been delivered kicks the link again. */
+	while (pass_own_frame(link, true)) {
+		if (core_turn_is_over(link->core))
+			return true;
 		list_remove(&link->busy_node);
-	while (link_write_frames(link) && loopback_deliver(link->path) &&
-	       ++frames < LOOPBACK_FRAMES_PER_TURN);
-	return frames;
+		moved = true;
+	}
+	return moved;
 }
 
 static bool link_turn(struct link *link)
 {
-	if (link_is_self(link))
-		return links_take_self_turn(link->core);
+	bool moved;
+
 	list_remove(&link->busy_node);
+	if (link_is_self(link))
+		return self_turn(link);
+	moved = link_read_held_frames(link);
+	/* What it has read may need as many answers. */
+	if (moved)
+		work_begin_shared_turn(&link->core->work);
 	if (link->broken) {
 		link_close_path(link);
 		link_back_off(link);
 		return true;
 	}
-	return link->path && link_write_frames(link);
+	return (link->path && link_write_frames(link)) || moved;
 }
 
 bool links_take_turns(struct core *core)
@@ -38,8 +62,12 @@ bool links_take_turns(struct core *core)
 	bool moved = false;
 	struct list turn;
 
+	work_begin_shared_turn(&core->work);
 	list_take_all(&core->busy_links, &turn);
-	while (!list_empty(&turn))
+	do
 		moved |= link_turn(list_first(&turn, struct link, busy_node));
+	while (!list_empty(&turn) && !core_turn_is_over(core));
+	moved |= !list_empty(&turn);
+	list_prepend_all(&core->busy_links, &turn);
 	return moved;
 }

@@ -27,6 +27,7 @@ struct tenant *tenant_get(struct core *core, const struct credentials *credentia
 		tenant->core = core;
 		tenant->uid = credentials->uid;
 		work_queue_init(&tenant->work, &core->work);
+		timer_set_init(&tenant->timers, core, &tenant->work);
 		refunds_init(&tenant->refunds, core, &tenant->work);
 		list_init(&tenant->elastic_streams);
 		list_init(&tenant->elastic_node);
@@ -53,6 +54,7 @@ void tenant_put(struct tenant *tenant)
 		return;
 	tree_remove(&tenant->core->tenants_by_uid, &tenant->by_uid);
 	refunds_fini(&tenant->refunds);
+	timer_set_fini(&tenant->timers);
 	work_queue_fini(&tenant->work);
 	list_remove(&tenant->node);
 	free(tenant);

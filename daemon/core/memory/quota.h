@@ -6,6 +6,7 @@
 #define CORE_MEMORY_QUOTA_H
 
 #include "core/memory/refund.h"
+#include "core/timer.h"
 
 enum resource {
 	RESOURCE_MEMORY,
@@ -33,6 +34,7 @@ struct tenant {
 	struct tenant_limits limits;
 	struct quota quotas[RESOURCES];
 	struct work_queue work; /* what it has the loop do */
+	struct timer_set timers;
 	uint64_t sent_bytes, received_bytes;
 	uint64_t scope_ranges, scope_bytes; /* of ended scopes; part of its memory */
 	double rate_credit_bytes;

@@ -8,13 +8,12 @@ void stream_init(struct stream *stream, enum region_use use, const struct stream
 	stream->events = events;
 	stream->owner = owner;
 	list_init(&stream->elastic_node);
-	list_init(&stream->parked_node);
 }
 
 void stream_fini(struct stream *stream)
 {
 	stream_unwatch(stream);
-	list_remove(&stream->parked_node);
+	timer_stop(&stream->parked);
 }
 
 void stream_set_payer(struct stream *stream, struct tenant *payer)
@@ -184,39 +183,18 @@ void stream_write(const struct stream *stream, uint64_t offset, const void *data
 	}
 }
 
+static void on_unparked(struct timer *timer)
+{
+	struct stream *stream = container_of(timer, struct stream, parked);
+
+	stream->events->wake(stream->owner);
+}
+
 void stream_park(struct stream *stream, uint64_t delay_ns)
 {
-	struct core *core = stream->pool->core;
+	struct tenant *tenant = stream->pool->tenant;
 
-	list_append(&core->parked_streams, &stream->parked_node);
-	core->unpark_ns = min_u64(core->unpark_ns, core->now_ns + delay_ns);
-}
-
-static void wake_unparked(struct work *work)
-{
-	struct core *core = container_of(work, struct core, unparking);
-
-	while (!list_empty(&core->unparked_streams) && !core_turn_is_over(core)) {
-		struct stream *stream =
-			list_first(&core->unparked_streams, struct stream, parked_node);
-
-		list_remove(&stream->parked_node);
-		stream->events->wake(stream->owner);
-		core_spend(core, COST_LOOK);
-	}
-	if (!list_empty(&core->unparked_streams))
-		work_queue_add(&core->work.unowned, work);
-}
-
-void streams_unpark(struct core *core)
-{
-	/* The rest come due again at once, when those from before have been woken. */
-	if (!list_empty(&core->unparked_streams))
-		return;
-	core->unpark_ns = UINT64_MAX;
-	list_take_all(&core->parked_streams, &core->unparked_streams);
-	core->unparking.step = wake_unparked;
-	work_queue_add(&core->work.unowned, &core->unparking);
+	timer_start(&stream->parked, &tenant->timers, tenant->core->now_ns + delay_ns, on_unparked);
 }
 
 static bool claim_rings(struct stream *stream, const struct window *window)

@@ -68,7 +68,8 @@ struct stream {
 
 	struct ring_usage usage;
 	struct tenant *watcher; /* among whose elastic streams it is, with a reference; or NULL */
-	struct list elastic_node, parked_node;
+	struct list elastic_node;
+	struct timer parked;
 };
 
 void stream_init(struct stream *stream, enum region_use use, const struct stream_events *events,
@@ -110,8 +111,6 @@ void stream_write(const struct stream *stream, uint64_t offset, const void *data
 
 /* Holds it back, and wakes it after @delay_ns at the latest. */
 void stream_park(struct stream *stream, uint64_t delay_ns);
-/* For when core->unpark_ns has come. */
-void streams_unpark(struct core *core);
 
 /*
  * Takes its offsets from @saved, and claims its rings, which it must have if @with_rings and else
@@ -147,7 +146,7 @@ static inline void stream_save(const struct stream *stream, uint64_t consumed,
 
 static inline bool stream_is_parked(const struct stream *stream)
 {
-	return list_linked(&stream->parked_node);
+	return timer_is_running(&stream->parked);
 }
 
 /* How far the writer of a stream with rings may go. */

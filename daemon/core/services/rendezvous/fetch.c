@@ -118,7 +118,7 @@ static void fetch_start(struct channel *channel)
 	struct fetch *fetch = fetch_of(channel);
 
 	fetch_changed(channel);
-	operation_start(&fetch->operation, channel->handle.core);
+	operation_start(&fetch->operation, channel->handle.client->tenant);
 	if (!operation_has_ended(&fetch->operation))
 		land_if_it_fits(fetch);
 }

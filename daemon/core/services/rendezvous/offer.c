@@ -172,7 +172,7 @@ static void offer_start(struct handle *handle)
 		operation_end(&offer->operation, ECONNRESET, 0);
 	if (operation_has_ended(&offer->operation))
 		return;
-	operation_start(&offer->operation, handle->core);
+	operation_start(&offer->operation, handle->client->tenant);
 	producer_add(producer, &offer->entry);
 }
 

@@ -162,15 +162,24 @@ int producer_restore_scopes(struct core *core, uint32_t cell, struct record *rec
 	return scopes_restore_page(producer->scopes, cell, &saved, &payer);
 }
 
+static bool producer_close_next(struct port *port)
+{
+	for (enum value_side side = 0; side < VALUE_SIDES; side++) {
+		struct value_entry *entry = entry_at(tree_first(&producer_of(port)->entries[side]));
+
+		if (!entry)
+			continue;
+		if (!producer_enforce_scope(entry))
+			entry->fail(entry, ECONNRESET, 0);
+		return true;
+	}
+	return false;
+}
+
 static void producer_close(struct port *port)
 {
 	struct producer *producer = producer_of(port);
-	struct value_entry *entry;
 
-	for (enum value_side side = 0; side < VALUE_SIDES; side++)
-		while ((entry = entry_at(tree_first(&producer->entries[side]))))
-			if (!producer_enforce_scope(entry))
-				entry->fail(entry, ECONNRESET, 0);
 	scopes_discard(producer->scopes, &core_of(producer)->rendezvous->closing_scopes);
 	producer->scopes = NULL;
 }
@@ -186,6 +195,7 @@ static void producer_fini(struct port *port)
 
 const struct port_type producer_port_type = {
 	.bytes = sizeof(struct producer),
+	.close_next = producer_close_next,
 	.close = producer_close,
 	.fini = producer_fini,
 };
