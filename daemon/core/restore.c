@@ -8,6 +8,7 @@
 #include "core/channel/polling.h"
 #include "core/channel/slot.h"
 #include "core/link/dial.h"
+#include "core/link/heartbeat.h"
 #include "core/services/rendezvous/producer.h"
 
 /* Each of these gives -ENOENT for a record whose client or port is no more. */
@@ -271,6 +272,7 @@ int core_restore(struct core *core, struct cause *cause)
 		revive_handle(container_of(node, struct handle, node));
 	list_for_each(node, &core->clients)
 		revive_client(container_of(node, struct client, node));
+	links_restore_time_away(core);
 	links_start(core);
 	return 0;
 }

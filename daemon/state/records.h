@@ -25,6 +25,7 @@ struct saved_link {
 	uint64_t id;
 	uint64_t incarnation; /* the peer's; 0 before the first path */
 	char node[RP_NODE_NAME_BYTES];
+	uint64_t away_ns; /* how long its channels have waited for a path, while a daemon ran */
 };
 
 struct saved_slab {

@@ -240,3 +240,20 @@ TEST(a_callers_addresses_and_a_servers_close_share_one_time_out, ON_SHM)
 	thaw(rig->a->pid);
 	must_serve(client, NULL);
 }
+
+TEST(restarts_do_not_put_off_the_peer_timeout, ON_TCP)
+{
+	struct rp_channel *channel;
+	int err, kills = 0;
+
+	rig->a->settings = "peer_timeout_s: 2\n";
+	rig->a->supervised = true;
+	daemon_start(rig->a);
+	channel = must_open(rig_connect(rig->a), "b/port", CHANNEL_OPTIONS(.flags = RP_OPEN_ASYNC));
+	while ((err = next_result(channel, 1200)) == -ETIMEDOUT) {
+		EXPECT_NUMBER(++kills, <, 30);
+		daemon_kill(rig->a);
+	}
+	EXPECT_RESULT(err, -EHOSTUNREACH);
+	daemon_await(rig->a);
+}

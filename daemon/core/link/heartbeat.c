@@ -47,6 +47,26 @@ static void give_up(struct link *link)
 	link_reset_channels(link, LINK_RESET_TIMED_OUT);
 }
 
+static void save_time_away(struct link *link, uint64_t away_ns)
+{
+	if (away_ns == link->saved.away_ns)
+		return;
+	link->saved.away_ns = away_ns;
+	state_save(link->core->state, STATE_LINK, link->cell, &link->saved, sizeof(link->saved));
+}
+
+void links_restore_time_away(struct core *core)
+{
+	list_for_each(node, &core->links) {
+		struct link *link = container_of(node, struct link, node);
+
+		if (link->channel_count)
+			link->heard_ns = core->now_ns - min_u64(link->saved.away_ns, core->now_ns);
+		else
+			save_time_away(link, 0);
+	}
+}
+
 static bool link_tick(struct link *link, uint64_t stalled_ns)
 {
 	struct core *core = link->core;
@@ -59,6 +79,8 @@ static bool link_tick(struct link *link, uint64_t stalled_ns)
 		give_up(link);
 	if (link->path && !link->broken)
 		watch_path(link);
+	save_time_away(link,
+		       link->channel_count && !link->path ? core->now_ns - link->heard_ns : 0);
 	link_need(link);
 	return link->path || link->channel_count;
 }
