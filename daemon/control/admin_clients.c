@@ -33,8 +33,9 @@ static bool keeps_relay(const struct client *client)
 
 static json_t *describe_pid(const struct client *client)
 {
-	return !client || keeps_relay(client) ? json_null()
-					      : admin_number(client->saved.credentials.pid);
+	return !client || !client->saved.credentials.pid
+		       ? json_null()
+		       : admin_number(client->saved.credentials.pid);
 }
 
 static const char *client_state_name(const struct client *client)
@@ -220,9 +221,9 @@ int admin_drop(struct admin_call *call)
 		return cause_set(
 			&call->cause, -EALREADY,
 			"that client has gone, and stays only to deliver what it sent; close its channels to discard that");
-	log_info(setup->host->log, "admin-drop",
-		 "uid %u dropped client %" PRIu64 " (uid %u, pid %u)", call->uid, client->saved.id,
-		 client->saved.credentials.uid, client->saved.credentials.pid);
+	log_info(setup->host->log, "admin-drop", "uid %u dropped client %" PRIu64 " (uid %u, %s)",
+		 call->uid, client->saved.id, client->saved.credentials.uid,
+		 process_name(&client->saved.credentials).text);
 	setup->drop_client(setup->context, client);
 	call->answer = json_object();
 	return 0;

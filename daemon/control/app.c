@@ -3,12 +3,14 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/host_event.h"
 #include "control/socket.h"
 #include "core/channel/departure.h"
+#include "shm/size_limit.h"
 #include "store/descriptor.h"
 
 #define CONFIRM_DEADLINE_S 10
@@ -104,8 +106,8 @@ void app_await_room(struct app *app)
 
 void app_log_drop(const struct app *app, const char *why)
 {
-	log_warning(app->control->setup.host->log, "client-dropped", "pid %u of uid %u: %s",
-		    app->credentials.pid, app->credentials.uid, why);
+	log_warning(app->control->setup.host->log, "client-dropped", "%s of uid %u: %s",
+		    process_name(&app->credentials).text, app->credentials.uid, why);
 }
 
 bool app_send_file(struct app *app, uint32_t number, int fd)
@@ -211,13 +213,24 @@ static int open_wake_socket(struct app *app, int *app_wake_fd)
 	return app->process == -ESRCH ? -ESRCH : app_watch(app);
 }
 
+static bool address_space_is_limited(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
 static int hello_failed(struct app *app, int err, struct cause *cause)
 {
 	if (err == -EMFILE)
 		err = cause_set(
 			cause, -EDQUOT,
 			"the daemon has no descriptors left for another client; close some clients, or raise its limit on open files");
-	else
+	else if (err == -ENOMEM && address_space_is_limited())
+		cause_set(
+			cause, err,
+			"the daemon has no memory or address space for another client; raise its limit on address space (ulimit -v)");
+	else if (err != -EFBIG || !size_limit_check(cause))
 		cause_set(cause, err, "the daemon cannot admit a client: %s; try again later",
 			  strerror(-err));
 	log_warning(app->control->setup.host->log, "client-refused", "uid %u: %s",

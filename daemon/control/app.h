@@ -29,6 +29,7 @@ struct app {
 	struct arena arena;
 	int socket, wake, process; /* negative if it has none */
 	bool sockets_stored, arena_stored;
+	bool unbacked; /* see unbacked.h */
 	struct event *watches[WATCHES];
 	struct job free_job;
 };

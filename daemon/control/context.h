@@ -25,7 +25,7 @@ struct control_setup {
 
 struct control {
 	struct control_setup setup;
-	struct event *accepting, *pause;
+	struct event *accepting, *pause, *unbacked;
 	struct list silent; /* connections that have not said who they are, oldest first */
 	struct list known;  /* those that have a client */
 	struct closer closer;

@@ -8,6 +8,7 @@
 #include "control/app.h"
 #include "control/serve.h"
 #include "control/socket.h"
+#include "control/unbacked.h"
 #include "store/descriptor.h"
 
 #define ACCEPTS_PER_TURN 16
@@ -103,7 +104,8 @@ int control_new(const struct control_setup *setup, struct control **result)
 	control->accepting = host_event_new(setup->host, setup->listener, EV_READ | EV_PERSIST,
 					    on_listener, control);
 	control->pause = host_timer_new(setup->host, on_pause_end, control);
-	if (closer_init(&control->closer, setup->host) || !control->accepting || !control->pause) {
+	if (closer_init(&control->closer, setup->host) || !control->accepting || !control->pause ||
+	    unbacked_init(control)) {
 		control_free(control);
 		return -ENOMEM;
 	}
@@ -155,5 +157,7 @@ void control_free(struct control *control)
 		host_event_free(control->accepting);
 	if (control->pause)
 		host_event_free(control->pause);
+	if (control->unbacked)
+		host_event_free(control->unbacked);
 	free(control);
 }

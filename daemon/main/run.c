@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "control/app.h"
+#include "control/unbacked.h"
 #include "engine/bell.h"
 #include "main/crash_guard.h"
 #include "main/daemon.h"
@@ -38,6 +39,13 @@ static void drop_client(void *context, struct client *client)
 {
 	(void)context;
 	app_drop(client->host);
+}
+
+static struct hole_cover *find_hole(void *context, const void *address)
+{
+	struct daemon *daemon = context;
+
+	return daemon->control ? unbacked_find(daemon->control, address) : NULL;
 }
 
 static int start_fabric(struct daemon *daemon)
@@ -128,6 +136,9 @@ static int daemon_start(struct daemon *daemon, struct cause *cause)
 		err = rdma_start_init(daemon, cause);
 	if (!err)
 		err = listeners_open(daemon, cause);
+	/* Before the crash guard, which puts back the handlers that it has found. */
+	if (!err && holes_init(find_hole, daemon))
+		err = short_of_resources(-ENOMEM, cause);
 	if (!err)
 		err = recovery_begin(daemon, cause);
 	return err ? err : start_core(daemon, cause);
@@ -176,6 +187,7 @@ static void daemon_free_parts(struct daemon *daemon)
 
 	if (daemon->rdma)
 		rdma_free(daemon->rdma);
+	holes_fini();
 	if (daemon->control)
 		control_free(daemon->control);
 	locals_fini(&daemon->locals);

@@ -72,6 +72,7 @@ void arena_fini(struct arena *arena)
 	list_for_each(node, &arena->panes)
 		munmap(pane_forget(arena, container_of(node, struct pane, node)), RP_PANE_BYTES);
 	munmap(arena->control, sizeof(*arena->control));
+	hole_cover_fini(&arena->cover);
 	close(arena->fd);
 	arena->control = NULL;
 }
@@ -139,4 +140,15 @@ void *arena_leave(struct arena *arena, uint64_t offset)
 	struct pane *pane = pane_find(arena, offset / RP_PANE_BYTES);
 
 	return pane && !--pane->ranges ? pane_forget(arena, pane) : NULL;
+}
+
+bool arena_holds(struct arena *arena, const void *address)
+{
+	if (!arena->control)
+		return false;
+	list_for_each(node, &arena->panes)
+		if ((uintptr_t)address - (uintptr_t)container_of(node, struct pane, node)->base <
+		    RP_PANE_BYTES)
+			return true;
+	return (uintptr_t)address - (uintptr_t)arena->control < sizeof(*arena->control);
 }

@@ -5,12 +5,14 @@
 #include "base/list.h"
 #include "base/table.h"
 #include "internal/layout.h"
+#include "shm/holes.h"
 
 struct arena {
 	int fd;
 	struct rp_control_area *control;
 	struct list panes;
 	struct table panes_by_index;
+	struct hole_cover cover;
 };
 
 /* Where the pages of a range should come from. Both are wishes. */
@@ -30,5 +32,8 @@ int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 	      const struct placement *placement, void **base);
 /* If that was the last range of its pane, returns the pane's address, for the caller to unmap. */
 void *arena_leave(struct arena *arena, uint64_t offset);
+
+/* Whether @address lies in a part that is mapped. */
+bool arena_holds(struct arena *arena, const void *address);
 
 #endif

@@ -1,5 +1,6 @@
 #include "shm/local.h"
 
+#include "base/pages.h"
 #include "base/util.h"
 #include "internal/local.h"
 
@@ -24,8 +25,16 @@ static struct rp_local_file *header_map(int fd)
 {
 	void *header =
 		mmap(NULL, sizeof(struct rp_local_file), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	int err;
 
-	return header == MAP_FAILED ? NULL : header;
+	if (header == MAP_FAILED)
+		return NULL;
+	/* An app may have punched it. EINVAL is from a kernel that cannot tell in advance. */
+	err = pages_fault_in(header, sizeof(struct rp_local_file));
+	if (!err || err == -EINVAL)
+		return header;
+	munmap(header, sizeof(struct rp_local_file));
+	return NULL;
 }
 
 static void header_unmap(struct rp_local_file *file)

@@ -19,6 +19,15 @@ static void discard(void *context, void *base, size_t length)
 	memfd_punch(file->fd, (uint64_t)((char *)base - file->memory), length);
 }
 
+static int populate(void *context, void *base, size_t length)
+{
+	struct state_file *file = context;
+	size_t offset = (size_t)((char *)base - file->memory);
+	size_t before = offset % (size_t)sysconf(_SC_PAGESIZE);
+
+	return memfd_populate(file->fd, offset - before, (char *)base - before, before + length);
+}
+
 static int state_file_map(struct state_file *file, int fd, struct cause *cause)
 {
 	struct stat status;
@@ -40,7 +49,9 @@ static int state_file_map(struct state_file *file, int fd, struct cause *cause)
 
 static int state_file_check(struct state_file *file, struct cause *cause)
 {
-	const struct state_hooks hooks = { .discard = discard, .context = file };
+	const struct state_hooks hooks = { .discard = discard,
+					   .populate = populate,
+					   .context = file };
 	int err = state_open(&file->state, file->memory, file->bytes, &hooks, cause);
 
 	if (err)
@@ -70,6 +81,11 @@ int state_file_create(struct state_file *file, struct cause *cause)
 
 	if (err)
 		return err;
+	if (populate(file, file->memory, STATE_VERSION_BYTES)) {
+		state_file_close(file);
+		return cause_set(cause, -ENOMEM,
+				 "there is no memory for the saved state; free some");
+	}
 	while (!incarnation)
 		randombytes_buf(&incarnation, sizeof(incarnation));
 	state_format(file->memory, CAPACITY_HANDLES, incarnation);

@@ -6,6 +6,7 @@
 
 #define STATE_MAGIC UINT64_C(0x74736f70676e6952) /* "Ringpost" */
 #define STATE_PAGE_BYTES (64 * KIB)		 /* a whole number of pages on every machine */
+#define LEAST_PAGE_BYTES (4 * KIB)
 
 /* @magic and @version stay where they are in every version. */
 struct state_header {
@@ -179,6 +180,18 @@ _Atomic uint32_t *state_restore_attempts(struct state *state)
 	return &state->header->restore_attempts;
 }
 
+/* Has memory given to a cell that is new, unless it lies within a page that the one before uses. */
+static int populate_cell(struct state *state, struct state_table *table, uint32_t index)
+{
+	size_t start = index * table->cell_bytes, end = start + table->cell_bytes;
+
+	if (!state->hooks.populate ||
+	    (start && (start - 1) / LEAST_PAGE_BYTES == (end - 1) / LEAST_PAGE_BYTES))
+		return 0;
+	return state->hooks.populate(state->hooks.context, cell_at(table, index),
+				     table->cell_bytes);
+}
+
 int state_allocate(struct state *state, enum state_kind kind, uint32_t *cell)
 {
 	struct state_table *table = &state->tables[kind];
@@ -188,6 +201,8 @@ int state_allocate(struct state *state, enum state_kind kind, uint32_t *cell)
 		memcpy(&table->first_free, cell_at(table, *cell)->copies,
 		       sizeof(table->first_free));
 	} else if (state->header->reach[kind] < table->capacity) {
+		if (populate_cell(state, table, state->header->reach[kind]))
+			return -ENOMEM;
 		/* The cell may lie beyond the reach because its table was damaged. */
 		cell_at(table, state->header->reach[kind])->valid = 0;
 		*cell = state->header->reach[kind]++;

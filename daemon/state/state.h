@@ -33,6 +33,8 @@ struct state_hooks {
 	/* Optional. Called just before and just after each committing store. */
 	void (*committing)(void *context);
 	void *context;
+	/* Optional. This range is about to be used: give it memory, or fail. */
+	int (*populate)(void *context, void *base, size_t length);
 };
 
 struct state_table {

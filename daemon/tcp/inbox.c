@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/util.h"
+#include "tcp/touch.h"
 
 void inbox_clear(struct inbox *inbox)
 {
@@ -132,6 +133,8 @@ int inbox_receive(struct inbox *inbox, int fd, struct path *path)
 		got = recvmsg(fd, &message, MSG_DONTWAIT);
 	else
 		got = recv(fd, pieces[1].iov_base, pieces[1].iov_len, MSG_DONTWAIT);
+	if (got < 0 && errno == EFAULT)
+		touch_pieces(pieces, 1);
 	if (got < 0)
 		return errno == EINTR ? -EAGAIN : -errno;
 	if (!got)

@@ -8,6 +8,7 @@
 
 #include "base/util.h"
 #include "tcp/segment.h"
+#include "tcp/touch.h"
 
 #define SEND_FLAGS (MSG_DONTWAIT | MSG_NOSIGNAL)
 
@@ -85,6 +86,8 @@ int outbox_send(struct outbox *outbox, int fd)
 		result = send(fd, piece->iov_base, piece->iov_len, SEND_FLAGS);
 	else
 		result = sendmsg(fd, &message, SEND_FLAGS);
+	if (result < 0 && errno == EFAULT)
+		touch_pieces(piece, message.msg_iovlen);
 	if (result < 0)
 		return errno == EINTR ? -EAGAIN : -errno;
 

@@ -168,9 +168,9 @@ static bool violation(struct handle *handle)
 		return false;
 	handle->core->counters.violations++;
 	log_warning(handle->core->log, "client-violation",
-		    "process %u of uid %u wrote impossible offsets into channel %" PRIu64
+		    "%s of uid %u wrote impossible offsets into channel %" PRIu64
 		    ", which is reset; look for a stray write in that program",
-		    who->pid, who->uid, handle->saved.id);
+		    process_name(who).text, who->uid, handle->saved.id);
 	return true;
 }
 

@@ -31,7 +31,9 @@ static void on_discard(void *context, void *base, size_t length)
 
 static int reopen(struct fixture *fixture, struct cause *cause)
 {
-	struct state_hooks hooks = { on_discard, on_commit, fixture };
+	struct state_hooks hooks = { .discard = on_discard,
+				     .committing = on_commit,
+				     .context = fixture };
 
 	fixture->commits_left = -1;
 	return state_open(&fixture->state, fixture->memory, state_bytes(CAPACITY), &hooks, cause);

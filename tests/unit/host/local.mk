@@ -22,3 +22,8 @@ tests_unit_host_pace_test_LDFLAGS = -Wl,--wrap=clock_gettime,--wrap=event_base_l
 
 TESTS += tests/unit/host/events-go-through-host
 EXTRA_DIST += tests/unit/host/events-go-through-host
+
+check_PROGRAMS += tests/unit/host/cgroup_test tests/unit/host/holes_test
+TESTS += tests/unit/host/cgroup_test tests/unit/host/holes_test
+tests_unit_host_cgroup_test_LDADD = $(UNIT_LIBS)
+tests_unit_host_holes_test_LDADD = $(UNIT_LIBS)
