@@ -1,6 +1,7 @@
 #include "channel.h"
 
 #include "error.h"
+#include "mapping.h"
 #include "poll/poller.h"
 #include "slots.h"
 
@@ -191,7 +192,21 @@ static const struct rp_handle_ops channel_ops = {
 
 static int end_map(void *context, uint64_t chunk_id, bool writable, unsigned char **base)
 {
-	return rp_client_map_ring(((struct rp_handle *)context)->client, chunk_id, writable, base);
+	struct rp_channel *channel = context;
+
+	if (channel->end.file)
+		return rp_local_map_ring(channel->end.file, chunk_id, base);
+	return rp_arena_map_ring(channel->handle.client, chunk_id, writable, base);
+}
+
+static void end_unmap(void *context, uint64_t chunk_id, unsigned char *base)
+{
+	struct rp_channel *channel = context;
+
+	if (!channel->end.file)
+		rp_arena_unmap_ring(channel->handle.client, chunk_id);
+	else if (!rp_client_inherited(channel->handle.client))
+		munmap(base, rp_chunk_bytes(chunk_id));
 }
 
 static void end_wake(void *context, _Atomic uint32_t *bell)
@@ -211,6 +226,7 @@ static const struct rp_end_ops end_ops = {
 	.map = end_map,
 	.wake = end_wake,
 	.doorbell = end_doorbell,
+	.unmap = end_unmap,
 };
 
 static uint32_t formats_of(uint32_t role)
@@ -260,6 +276,7 @@ static void make_local(struct rp_channel *channel, struct rp_local_file *file)
 	struct rp_end *end = &channel->end;
 
 	end->file = file;
+	end->maps_large_rings = !client->maps_whole_files;
 	end->distrusted = channel->uid != client->uid;
 	channel->peer_flags = &file->app_flags[!end->side];
 	atomic_fetch_or(&channel->unchecked_formats, RP_FORMAT_LOCAL_1);
@@ -528,7 +545,7 @@ void rp_close(struct rp_channel *channel)
 		rp_end_announce(&channel->end,
 				RP_APP_CLOSED | (failed ? RP_APP_ABORTED : RP_APP_SHUTDOWN));
 		if (channel->end.file)
-			munmap(channel->end.file, RP_LOCAL_FILE_BYTES);
+			rp_local_unmap_file(client, channel->end.file);
 	}
 	channel_free(channel);
 }

@@ -9,15 +9,14 @@
 
 #include <errno.h>
 
-#define RP_PANE_COUNT (RP_ARENA_BYTES / RP_PANE_BYTES)
-
 struct rp_client {
 	_Atomic int error; /* 0, -ENOTCONN or -ECHILD */
 	struct rp_control_area *control;
 	_Atomic uint32_t *fenced;      /* the control area's, or @unregistered if that is set */
-	_Atomic uint32_t unregistered; /* this process lacks membarrier */
+	_Atomic uint32_t unregistered; /* this client does without membarrier */
 	bool busy_poll;
-	uint32_t uid; /* as the daemon sees it */
+	bool maps_whole_files; /* see rp_can_copy_mappings() */
+	uint32_t uid;	       /* as the daemon sees it */
 	int control_fd, arena_fd, wake_fd;
 
 	/* What the files above this one keep for each client. connect.c makes and frees them. */
@@ -27,9 +26,9 @@ struct rp_client {
 
 	_Alignas(64) _Atomic uint64_t checked_ns; /* when the socket was last seen to be open */
 	void *buffers;				  /* a tsearch() tree: see values/buffer.c */
+	void *ring_mappings;			  /* another: see mapping.c */
 	struct rp_fork_hook fork_hook;
 	char node[RP_NODE_NAME_BYTES];
-	unsigned char *_Atomic panes[RP_PANE_COUNT];
 	int daemon_timeout_ms; /* for calls that have no time-out of their own */
 };
 
@@ -63,15 +62,5 @@ void rp_client_wake_daemon(struct rp_client *client);
 
 /* Comes between setting a bell and the last look. @local: the other party may be an app. */
 void rp_client_barrier(struct rp_client *client, bool local);
-
-/* Maps memory that a child does not inherit. Hold the fork lock. NULL, with errno, on failure. */
-void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable);
-
-/* Finds the ring at @chunk_id in the arena, where it stays. Returns 0, -EPROTO or -ENOMEM. */
-int rp_client_map_ring(struct rp_client *client, uint64_t chunk_id, bool writable,
-		       unsigned char **base);
-
-/* Closes *@fd unless it is -1, and sets it to that. */
-void rp_descriptor_close(int *fd);
 
 #endif

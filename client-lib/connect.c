@@ -1,17 +1,18 @@
 /* The start and the end of a client. */
+#include "descriptor.h"
 #include "error.h"
+#include "internal/barrier.h"
+#include "mapping.h"
 #include "operation.h"
 #include "packet.h"
 #include "poll/poller.h"
 #include "slots.h"
 
 #include <limits.h>
-#include <linux/membarrier.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -48,8 +49,6 @@ static int client_new(struct rp_client **out)
 	memset(client, 0, sizeof(*client));
 	client->control_fd = client->arena_fd = client->wake_fd = -1;
 	client->busy_poll = busy_poll && !strcmp(busy_poll, "1");
-	client->unregistered =
-		syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED, 0, 0) != 0;
 	client->slots = rp_slots_new();
 	client->operations = rp_operations_new();
 	client->poller = rp_poller_new(client);
@@ -65,13 +64,9 @@ static int client_new(struct rp_client **out)
 
 static void client_free(struct rp_client *client)
 {
-	if (!rp_client_inherited(client)) {
-		for (size_t i = 0; i < RP_PANE_COUNT; i++)
-			if (client->panes[i])
-				munmap(client->panes[i], RP_PANE_BYTES);
-		if (client->control)
-			munmap(client->control, sizeof(*client->control));
-	}
+	rp_arena_unmap_rings(client);
+	if (!rp_client_inherited(client) && client->control)
+		munmap(client->control, sizeof(*client->control));
 	rp_fork_remove(&client->fork_hook);
 	client_free_parts(client);
 }
@@ -115,10 +110,10 @@ static int client_dial(struct rp_client *client, const struct sockaddr_un *addre
 {
 	int err;
 
-	rp_fork_lock();
-	client->control_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	rp_descriptors_lock();
+	client->control_fd = rp_descriptor_adopt(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 	err = client->control_fd < 0 ? rp_fail_errno("create a socket") : 0;
-	rp_fork_unlock();
+	rp_descriptors_unlock();
 	if (err)
 		return err;
 
@@ -144,23 +139,21 @@ static int take_reply(struct rp_client *client, enum rp_request_type type)
 	struct rp_packet packet;
 	int err;
 
-	rp_fork_lock();
-	err = rp_packet_receive(client->control_fd, &packet);
+	rp_descriptors_lock();
+	err = rp_packet_receive(client->control_fd, 0, &packet);
 	if (!err && !packet.reply.result && type == RP_REQUEST_HELLO)
 		err = take_greeting(client, &packet);
 	rp_packet_fini(&packet);
-	rp_fork_unlock();
+	rp_descriptors_unlock();
 	if (err || !packet.reply.result)
 		return rp_fail(err);
 	return rp_fail_with(packet.reply.result, "%s", packet.reply.cause);
 }
 
 /* HELLO and CONFIRM, the two requests that go on the socket. */
-static int client_ask(struct rp_client *client, enum rp_request_type type, uint32_t flags,
-		      uint64_t deadline_ns)
+static int client_ask(struct rp_client *client, enum rp_request_type type, uint64_t deadline_ns)
 {
-	struct rp_request request = { .header = { .version = RP_CONTROL_VERSION, .type = type },
-				      .flags = flags };
+	struct rp_request request = { .header = { .version = RP_CONTROL_VERSION, .type = type } };
 	struct pollfd reply = { .fd = client->control_fd, .events = POLLIN };
 	int err;
 
@@ -179,6 +172,15 @@ static int client_ask(struct rp_client *client, enum rp_request_type type, uint3
 	return err;
 }
 
+/* A registration lasts as long as the process, so there is none unless the daemon has use for it.
+ */
+static void client_choose_fences(struct rp_client *client)
+{
+	client->unregistered = atomic_load(&client->control->fenced) || !rp_membarrier_works() ||
+			       rp_membarrier(MEMBARRIER_CMD_REGISTER_GLOBAL_EXPEDITED);
+	client->fenced = client->unregistered ? &client->unregistered : &client->control->fenced;
+}
+
 static int client_map(struct rp_client *client)
 {
 	struct rp_control_area *control;
@@ -192,7 +194,6 @@ static int client_map(struct rp_client *client)
 		return err;
 
 	client->control = control;
-	client->fenced = client->unregistered ? &client->unregistered : &control->fenced;
 	if (control->version != RP_LAYOUT_VERSION)
 		return rp_fail_with(
 			-EPROTO,
@@ -202,6 +203,8 @@ static int client_map(struct rp_client *client)
 		return rp_fail_with(
 			-EPROTONOSUPPORT,
 			"this node's ringpostd is older than this libringpost; upgrade the daemon, with `ringpostctl upgrade`");
+	client_choose_fences(client);
+	client->maps_whole_files = !rp_can_copy_mappings(client);
 	rp_operations_start(client);
 	return 0;
 }
@@ -217,12 +220,11 @@ static int client_connect(const struct sockaddr_un *address, int timeout_ms, uin
 	client->daemon_timeout_ms = timeout_ms;
 	err = client_dial(client, address, deadline_ns);
 	if (!err)
-		err = client_ask(client, RP_REQUEST_HELLO,
-				 client->unregistered ? RP_REQUEST_FENCED : 0, deadline_ns);
+		err = client_ask(client, RP_REQUEST_HELLO, deadline_ns);
 	if (!err)
 		err = client_map(client);
 	if (!err)
-		err = client_ask(client, RP_REQUEST_CONFIRM, 0, deadline_ns);
+		err = client_ask(client, RP_REQUEST_CONFIRM, deadline_ns);
 	if (err)
 		client_free(client);
 	else

@@ -4,7 +4,9 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,23 +14,69 @@
 
 #define TEXT_BYTES 1024
 
+/* One thread's, until that ends and another takes it over. */
+struct text_buffer {
+	sem_t unowned; /* first, so that the buffer can be passed to sem_post() */
+	struct text_buffer *next;
+	char text[TEXT_BYTES];
+};
+
 /* Keys, because thread-local variables would tie the library to the dynamic loader as well. */
 static struct {
 	pthread_once_t once;
 	pthread_key_t text, buffer;
-	bool usable;
+	struct text_buffer *_Atomic buffers; /* all of them, which only unloading frees */
+	_Atomic bool usable, exiting, unloaded;
 } keys = { .once = PTHREAD_ONCE_INIT };
+
+/* What atexit() calls. A sanitizer's atexit() would keep the function past dlclose(). */
+int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+extern void *__dso_handle __attribute__((visibility("hidden")));
+
+static void note_exit(void *unused)
+{
+	(void)unused;
+	atomic_store(&keys.exiting, true);
+}
 
 static void keys_create(void)
 {
-	keys.usable =
-		!pthread_key_create(&keys.text, NULL) && !pthread_key_create(&keys.buffer, free);
+	/* A thread may end while the library is being unloaded, so it runs none of its code. */
+	void (*disown)(void *) = (void (*)(void *))(void (*)(void))sem_post;
+
+	if (atomic_load(&keys.unloaded) || pthread_key_create(&keys.text, NULL))
+		return;
+	if (pthread_key_create(&keys.buffer, disown)) {
+		pthread_key_delete(keys.text);
+		return;
+	}
+	atomic_store(&keys.exiting, __cxa_atexit(note_exit, NULL, &__dso_handle) != 0);
+	atomic_store(&keys.usable, true);
+}
+
+/*
+ * At dlclose() this comes before note_exit(), and at exit() after it. Other threads may then still
+ * be in the library, and nothing needs freeing.
+ */
+__attribute__((destructor)) static void keys_delete(void)
+{
+	struct text_buffer *buffer;
+
+	atomic_store(&keys.unloaded, true);
+	if (atomic_load(&keys.exiting) || !atomic_exchange(&keys.usable, false))
+		return;
+	pthread_key_delete(keys.text);
+	pthread_key_delete(keys.buffer);
+	while ((buffer = atomic_load(&keys.buffers))) {
+		atomic_store(&keys.buffers, buffer->next);
+		free(buffer);
+	}
 }
 
 static bool keys_usable(void)
 {
 	pthread_once(&keys.once, keys_create);
-	return keys.usable;
+	return atomic_load_explicit(&keys.usable, memory_order_relaxed);
 }
 
 const char *rp_usual_text(int error)
@@ -73,7 +121,7 @@ const char *rp_usual_text(int error)
 	case ECHILD:
 		return "this handle belongs to the parent process; call rp_connect() in the child";
 	case ENOMEM:
-		return "out of memory or address space; free some, or raise the process's limit";
+		return "out of memory or address space; close channels or free memory, or raise `ulimit -v` or vm.max_map_count";
 	case EMFILE:
 		return "out of file descriptors; close some, or raise `ulimit -n`";
 	case EINVAL:
@@ -89,18 +137,36 @@ void rp_record_usual_text(int error)
 		pthread_setspecific(keys.text, rp_usual_text(error));
 }
 
+/* It takes no lock, which a child could inherit. NULL if there is no memory. */
+static struct text_buffer *buffer_take(void)
+{
+	struct text_buffer *buffer;
+
+	for (buffer = atomic_load(&keys.buffers); buffer; buffer = buffer->next)
+		if (!sem_trywait(&buffer->unowned))
+			return buffer;
+	buffer = malloc(sizeof(*buffer));
+	if (!buffer)
+		return NULL;
+	sem_init(&buffer->unowned, 0, 0);
+	buffer->next = atomic_load(&keys.buffers);
+	while (!atomic_compare_exchange_weak(&keys.buffers, &buffer->next, buffer))
+		;
+	return buffer;
+}
+
 static char *thread_buffer(void)
 {
-	char *buffer = pthread_getspecific(keys.buffer);
+	struct text_buffer *buffer = pthread_getspecific(keys.buffer);
 
 	if (buffer)
-		return buffer;
-	buffer = malloc(TEXT_BYTES);
+		return buffer->text;
+	buffer = buffer_take();
 	if (buffer && pthread_setspecific(keys.buffer, buffer)) {
-		free(buffer);
+		sem_post(&buffer->unowned);
 		return NULL;
 	}
-	return buffer;
+	return buffer ? buffer->text : NULL;
 }
 
 int rp_fail_with(int err, const char *format, ...)

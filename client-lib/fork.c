@@ -13,18 +13,26 @@ static struct {
 	pthread_once_t once;
 	int err; /* of installing the handlers */
 	pthread_mutex_t lock;
+	int cancel_state; /* of the thread that holds the lock */
 	bool had_threads; /* at a fork */
 	LIST_HEAD(, rp_fork_hook) hooks;
 } process = { .once = PTHREAD_ONCE_INIT, .lock = PTHREAD_MUTEX_INITIALIZER };
 
 void rp_fork_lock(void)
 {
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&process.lock);
+	process.cancel_state = cancel_state;
 }
 
 void rp_fork_unlock(void)
 {
+	int cancel_state = process.cancel_state;
+
 	pthread_mutex_unlock(&process.lock);
+	pthread_setcancelstate(cancel_state, &cancel_state);
 }
 
 static void before_fork(void)

@@ -17,7 +17,8 @@ struct rp_fork_hook {
 
 /*
  * Holds off fork(). Take it from before a descriptor or mapping comes to exist until it is stored
- * where a hook finds it, closed, or marked MADV_DONTFORK. Take no other lock under it.
+ * where a hook finds it, closed, or marked MADV_DONTFORK. Take no other lock under it. Its
+ * holder cannot be cancelled.
  */
 void rp_fork_lock(void);
 void rp_fork_unlock(void);

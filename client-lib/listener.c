@@ -198,6 +198,12 @@ static int acceptance_finish(struct rp_listener *listener, struct rp_channel **c
 	struct rp_submission submission;
 	int err = rp_operation_report(&listener->acceptance);
 
+	if (!err) {
+		err = rp_operation_take_file(client, &listener->acceptance);
+		/* The channel stays as it is, for an accept that finds room. */
+		if (err == -ENOMEM || err == -EMFILE)
+			return err;
+	}
 	acceptance_fill(listener, &submission);
 	if (err)
 		rp_slots_abandon(client, listener->acceptance_slot);

@@ -1,17 +1,20 @@
 #include "operation.h"
 
+#include "descriptor.h"
 #include "error.h"
+#include "mapping.h"
 #include "packet.h"
 #include "ring/end.h"
 
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/socket.h>
 
 /* Giving up a port cannot fail, so the queue keeps room for every slot to do that. */
 #define UNLISTEN_BYTES (RP_SUBMISSION_FIXED_BYTES + RP_QUEUE_ALIGN)
 #define RESERVED_BYTES (RP_SLOT_COUNT * UNLISTEN_BYTES + UINT64_C(2) * RP_ENTRY_MAX_BYTES)
+/* The socket holds few files, and the daemon answers nothing while it is full. */
+#define WAITING_FILES_MAX 4
 
 _Static_assert(RESERVED_BYTES < RP_SUBMISSION_BANK_BYTES, "a jump leaves only one bank free");
 
@@ -21,6 +24,11 @@ struct rp_operations {
 	uint64_t last_number;
 	/* Oldest first, which is the order of the answers. */
 	TAILQ_HEAD(, rp_operation) unanswered;
+
+	/* Those whose files are still on the control socket, in the same order. */
+	TAILQ_HEAD(, rp_operation) without_file;
+	uint32_t newest_file;	/* the number of the last completion that came with one */
+	uint32_t waiting_files; /* wanted or not, since the socket was last emptied */
 };
 
 struct rp_operations *rp_operations_new(void)
@@ -31,6 +39,7 @@ struct rp_operations *rp_operations_new(void)
 		return NULL;
 	*operations = (struct rp_operations){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	TAILQ_INIT(&operations->unanswered);
+	TAILQ_INIT(&operations->without_file);
 	return operations;
 }
 
@@ -47,37 +56,128 @@ void rp_operations_start(struct rp_client *client)
 	client->operations->completions = rp_completions_end(control, control->completions.tail);
 }
 
-static int file_map(int fd, struct rp_local_file **file)
+static void file_settle(struct rp_operations *operations, struct rp_operation *operation,
+			int result)
 {
-	struct stat status;
+	TAILQ_REMOVE(&operations->without_file, operation, file_node);
+	atomic_store(&operation->file_result, result);
+}
 
-	if (fstat(fd, &status) || (uint64_t)status.st_size != RP_LOCAL_FILE_BYTES)
-		return -EPROTO;
-	*file = rp_map_shared(fd, 0, RP_LOCAL_FILE_BYTES, true);
-	if (!*file)
-		return -ENOMEM;
-	madvise(*file, RP_LOCAL_FILE_BYTES, MADV_NOHUGEPAGE);
+static bool is_shortage(int err)
+{
+	return err == -ENOMEM || err == -EMFILE;
+}
+
+/* Maps the file in @packet if it is wanted. Returns 0, or the shortage for which it has to wait. */
+static int file_map(struct rp_client *client, const struct rp_packet *packet)
+{
+	struct rp_operation *operation = TAILQ_FIRST(&client->operations->without_file);
+	int err;
+
+	/* A daemon's successor may have sent earlier ones again. */
+	if (!operation || (uint32_t)operation->number != packet->reply.header.number)
+		return 0;
+	err = packet->fds_lost ? -EMFILE
+			       : rp_local_map_file(client, packet->fds[0], &operation->file);
+	if (is_shortage(err))
+		return err;
+	file_settle(client->operations, operation, err);
 	return 0;
 }
 
-/* Maps the file that came with the completion @number, or drops it if @file is NULL. */
-static int file_receive(struct rp_client *client, uint32_t number, struct rp_local_file **file)
+/*
+ * Takes the files whose completions have been collected. One for which there is no room stays on
+ * the socket, and those behind it do too. Returns 0, -ENOMEM or -EMFILE. Hold the lock.
+ */
+static int files_receive(struct rp_client *client)
 {
+	struct rp_operations *operations = client->operations;
 	struct rp_packet packet;
-	bool found = false;
 	int err;
 
-	rp_fork_lock();
-	/* A daemon's successor may have sent earlier ones again. */
+	if (!operations->waiting_files)
+		return 0;
+	rp_descriptors_lock();
 	do {
-		err = rp_packet_receive(client->control_fd, &packet);
-		found = !err && packet.reply.header.number == number;
-		if (found && file)
-			err = packet.fds_lost ? -EMFILE : file_map(packet.fds[0], file);
+		err = rp_packet_receive(client->control_fd, MSG_PEEK, &packet);
+		if (!err && (int32_t)(packet.reply.header.number - operations->newest_file) > 0)
+			err = -EAGAIN;
+		if (!err)
+			err = file_map(client, &packet);
+		if (!err)
+			rp_packet_drop(client->control_fd);
 		rp_packet_fini(&packet);
-	} while (!err && !found);
-	rp_fork_unlock();
-	return err == -EAGAIN ? -EPROTO : err;
+	} while (!err && packet.reply.header.number != operations->newest_file);
+	rp_descriptors_unlock();
+	if (is_shortage(err))
+		return err;
+
+	while (!TAILQ_EMPTY(&operations->without_file))
+		file_settle(operations, TAILQ_FIRST(&operations->without_file),
+			    err == -ENOTCONN ? err : -EPROTO);
+	operations->waiting_files = 0;
+	return 0;
+}
+
+/* For the completion @number, which came with a file. Returns its result. @operation may be NULL.
+ */
+static int file_arrived(struct rp_client *client, uint32_t number, struct rp_operation *operation)
+{
+	struct rp_operations *operations = client->operations;
+	int err;
+
+	if (!operations->waiting_files++ || (int32_t)(number - operations->newest_file) > 0)
+		operations->newest_file = number;
+	if (operation) {
+		atomic_store(&operation->file_result, -EINPROGRESS);
+		TAILQ_INSERT_TAIL(&operations->without_file, operation, file_node);
+	}
+	err = files_receive(client);
+	if (!operation || (err && operation->accepts))
+		return 0;
+	if (err)
+		file_settle(operations, operation, err);
+	return atomic_load(&operation->file_result);
+}
+
+int rp_operation_take_file(struct rp_client *client, struct rp_operation *operation)
+{
+	int err = atomic_load(&operation->file_result), shortage;
+
+	if (err != -EINPROGRESS)
+		return rp_fail(err);
+	pthread_mutex_lock(&client->operations->lock);
+	shortage = files_receive(client);
+	err = atomic_load(&operation->file_result);
+	pthread_mutex_unlock(&client->operations->lock);
+	if (err != -EINPROGRESS)
+		return rp_fail(err);
+	return rp_fail_with(shortage, "a channel has to wait until this process has room: %s",
+			    rp_usual_text(-shortage));
+}
+
+static void file_give_up(struct rp_client *client, struct rp_operation *operation)
+{
+	if (atomic_load(&operation->file_result) != -EINPROGRESS)
+		return;
+	pthread_mutex_lock(&client->operations->lock);
+	if (atomic_load(&operation->file_result) == -EINPROGRESS)
+		file_settle(client->operations, operation, -ECANCELED);
+	files_receive(client);
+	pthread_mutex_unlock(&client->operations->lock);
+}
+
+/* Returns false if there is no memory, which cannot happen to an ACCEPT. */
+static bool keep_node(struct rp_operation *operation, const char *node)
+{
+	size_t bytes = strlen(node) + 1;
+	char *fitted = realloc(operation->node, bytes);
+
+	if (fitted)
+		operation->node = fitted;
+	if (operation->node)
+		memcpy(operation->node, node, bytes);
+	return operation->node;
 }
 
 static void finish(struct rp_operations *operations, struct rp_operation *operation, int result)
@@ -113,14 +213,13 @@ static bool complete(struct rp_client *client, const struct rp_completion *compl
 		return false;
 	operation = advance_to(operations, operations->last_number - age);
 	if (completion->flags & RP_COMPLETION_FILE)
-		result = file_receive(client, completion->number,
-				      operation ? &operation->file : NULL);
+		result = file_arrived(client, completion->number, operation);
 	if (!operation)
 		return true;
 	operation->uid = completion->uid;
 	if (*completion->cause)
 		operation->cause = strdup(completion->cause);
-	if (!result && *completion->node && !(operation->node = strdup(completion->node)))
+	if (!result && *completion->node && !keep_node(operation, completion->node))
 		result = -ENOMEM;
 	finish(operations, operation, result);
 	return true;
@@ -191,12 +290,29 @@ static bool push(struct rp_client *client, struct rp_operation *operation,
 		rp_slot_claim(&client->control->slots[submission->slot], submission->number);
 	if (operation) {
 		operation->number = operations->last_number;
+		operation->accepts = submission->type == RP_REQUEST_ACCEPT;
 		operation->quiet = submission->flags & RP_REQUEST_QUIET;
 		atomic_store(&operation->result, -EINPROGRESS);
 		TAILQ_INSERT_TAIL(&operations->unanswered, operation, list_node);
 	}
 	rp_queue_push(&operations->submissions, entry.bytes, entry.size);
 	return true;
+}
+
+/* Returns 0, or the shortage for which @submission had better not be made. Hold the lock. */
+static int make_room_for_answer(struct rp_client *client, struct rp_operation *operation,
+				const struct rp_submission *submission)
+{
+	bool accepts = submission->type == RP_REQUEST_ACCEPT;
+
+	/* To fail once the answer has come would cost the other end its channel. */
+	if (accepts && operation && !operation->node &&
+	    !(operation->node = calloc(1, RP_NODE_NAME_BYTES)))
+		return -ENOMEM;
+	if ((accepts || submission->type == RP_REQUEST_OPEN) &&
+	    client->operations->waiting_files >= WAITING_FILES_MAX)
+		return files_receive(client);
+	return 0;
 }
 
 int rp_operation_submit(struct rp_client *client, struct rp_operation *operation,
@@ -209,7 +325,9 @@ int rp_operation_submit(struct rp_client *client, struct rp_operation *operation
 	if (!err) {
 		rp_operations_collect(client);
 		pthread_mutex_lock(&client->operations->lock);
-		err = push(client, operation, submission) ? 0 : -EDQUOT;
+		err = rp_fail(make_room_for_answer(client, operation, submission));
+		if (!err && !push(client, operation, submission))
+			err = -EDQUOT;
 		pthread_mutex_unlock(&client->operations->lock);
 		rp_client_wake_daemon(client);
 	}
@@ -256,11 +374,13 @@ void rp_operation_fini(struct rp_client *client, struct rp_operation *operation)
 {
 	if (!rp_client_inherited(client)) {
 		rp_operation_cancel(client, operation);
+		file_give_up(client, operation);
 		if (operation->file)
-			munmap(operation->file, RP_LOCAL_FILE_BYTES);
+			rp_local_unmap_file(client, operation->file);
 	}
 	free(operation->node);
 	free(operation->cause);
 	operation->file = NULL;
+	atomic_store(&operation->file_result, 0);
 	operation->node = operation->cause = NULL;
 }

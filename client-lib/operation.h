@@ -29,9 +29,12 @@ struct rp_operation {
 	char *node, *cause;	    /* each may be NULL */
 	struct rp_local_file *file; /* unmapped with the operation, unless it is taken out */
 
+	/* -EINPROGRESS while @file waits on the control socket for the process to have room. */
+	_Atomic int file_result;
+
 	uint64_t number;
-	bool quiet;
-	TAILQ_ENTRY(rp_operation) list_node;
+	bool quiet, accepts;
+	TAILQ_ENTRY(rp_operation) list_node, file_node;
 };
 
 /* NULL if there is no memory. */
@@ -72,6 +75,12 @@ int rp_operation_result(struct rp_client *client, struct rp_operation *operation
 
 /* Returns the result of one that has been answered, with the daemon's text for a failure. */
 int rp_operation_report(struct rp_operation *operation);
+
+/*
+ * An ACCEPT succeeds even if there is no room for its file, and this tries again. Returns 0 or an
+ * error with its text; after -ENOMEM or -EMFILE the file still waits.
+ */
+int rp_operation_take_file(struct rp_client *client, struct rp_operation *operation);
 
 /* Unless it has been answered, it never will be, and its result is -ECANCELED. */
 void rp_operation_cancel(struct rp_client *client, struct rp_operation *operation);

@@ -1,11 +1,12 @@
 #include "packet.h"
 
-#include "client.h"
+#include "descriptor.h"
 #include "ring/end.h"
 
+#include <errno.h>
 #include <sys/socket.h>
 
-int rp_packet_receive(int socket, struct rp_packet *packet)
+int rp_packet_receive(int socket, int flags, struct rp_packet *packet)
 {
 	union {
 		struct cmsghdr header;
@@ -20,10 +21,11 @@ int rp_packet_receive(int socket, struct rp_packet *packet)
 	ssize_t length;
 
 	*packet = (struct rp_packet){ .fds = { -1, -1 } };
-	length = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+	flags |= MSG_DONTWAIT | MSG_CMSG_CLOEXEC;
+	length = recvmsg(socket, &message, flags);
 	/* A refusal can lie behind the reset that an unread request causes. */
 	if (length < 0 && errno == ECONNRESET)
-		length = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+		length = recvmsg(socket, &message, flags);
 	if (length <= 0)
 		return length < 0 && errno == EAGAIN ? -EAGAIN : -ENOTCONN;
 
@@ -32,9 +34,23 @@ int rp_packet_receive(int socket, struct rp_packet *packet)
 		memcpy(packet->fds, CMSG_DATA(header),
 		       rp_min(header->cmsg_len - CMSG_LEN(0), sizeof(packet->fds)));
 	packet->fds_lost = message.msg_flags & MSG_CTRUNC;
+	for (unsigned int i = 0; i < RP_PACKET_MAX_FDS; i++) {
+		if (packet->fds[i] < 0)
+			continue;
+		packet->fds[i] = rp_descriptor_adopt(packet->fds[i]);
+		packet->fds_lost |= packet->fds[i] < 0;
+	}
 	packet->reply.cause[RP_CAUSE_BYTES - 1] = '\0';
 	packet->reply.node[RP_NODE_NAME_BYTES - 1] = '\0';
 	return 0;
+}
+
+void rp_packet_drop(int socket)
+{
+	char byte;
+
+	if (recv(socket, &byte, 1, MSG_DONTWAIT) < 0 && errno == ECONNRESET)
+		recv(socket, &byte, 1, MSG_DONTWAIT);
 }
 
 void rp_packet_fini(struct rp_packet *packet)

@@ -13,10 +13,14 @@ struct rp_packet {
 };
 
 /*
- * Takes one packet without waiting. Returns 0, -EAGAIN or -ENOTCONN. Hold the fork lock until
- * rp_packet_fini(), which closes the descriptors that are still in it.
+ * Takes one packet without waiting, or with MSG_PEEK in @flags a copy of it. Returns 0, -EAGAIN or
+ * -ENOTCONN. Hold rp_descriptors_lock() until rp_packet_fini(), which closes the descriptors that
+ * are still in it.
  */
-int rp_packet_receive(int socket, struct rp_packet *packet);
+int rp_packet_receive(int socket, int flags, struct rp_packet *packet);
 void rp_packet_fini(struct rp_packet *packet);
+
+/* Drops the next packet, with its descriptors. */
+void rp_packet_drop(int socket);
 
 #endif

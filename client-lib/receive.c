@@ -61,8 +61,10 @@ static int await_news(struct rp_channel *channel, struct rp_waiter *waiter)
 		if (next.length > CACHE_LINE_BYTES)
 			__builtin_prefetch(next.data + CACHE_LINE_BYTES);
 		__builtin_prefetch(next.data);
-		if (waiter->idle)
+		if (waiter->idle) {
 			rp_reader_rest(reader);
+			next.length = 0;
+		}
 	} while (!err && !rp_reader_ready(reader) && !rp_channel_receive_error(channel));
 	if (!err)
 		rp_reader_wake(reader, &next);

@@ -4,7 +4,7 @@
 library_packages=(libibverbs-dev librdmacm-dev libevent-dev libyaml-dev libsodium-dev libjansson-dev libsystemd-dev)
 build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config ibverbs-providers "${library_packages[@]}")
 demo_packages=("${build_packages[@]}" jq)
-test_packages=("${demo_packages[@]}" check git iproute2 procps)
+test_packages=("${demo_packages[@]}" check g++ git iproute2 procps)
 lab_packages=(qemu-system-x86 busybox-static cpio kmod xz-utils zstd iproute2 ibverbs-utils systemd)
 bench_packages=(python3 perftest libzmq3-dev libnng-dev libucx-dev libfabric-dev)
 tool_cache=${XDG_CACHE_HOME:-$HOME/.cache}/ringpost-tools

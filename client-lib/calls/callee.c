@@ -24,6 +24,7 @@ int rp_callee_new(struct rp_nested_set *set, struct rp_call_table *table, const 
 		free(copy);
 		return err;
 	}
+	fresh->set = set;
 	fresh->table = table;
 	fresh->address = copy;
 	fresh->free_ticket = fresh->cancelled_ticket = RP_NO_TICKET;
@@ -274,10 +275,9 @@ static void result_fill(struct rp_result *result, const struct rp_message *messa
 			uint32_t high_bits)
 {
 	static const int errors[RP_FAILURES] = {
-		[RP_FAILURE_UNWANTED] = -ECANCELED,
-		[RP_FAILURE_NO_HANDLER] = -ENOSYS,
-		[RP_FAILURE_TOO_LARGE] = -EMSGSIZE,
-		[RP_FAILURE_TOO_MANY] = -EDQUOT,
+		[RP_FAILURE_UNWANTED] = -ECANCELED,  [RP_FAILURE_NO_HANDLER] = -ENOSYS,
+		[RP_FAILURE_TOO_LARGE] = -EMSGSIZE,  [RP_FAILURE_TOO_MANY] = -EDQUOT,
+		[RP_FAILURE_NO_RETURN] = -EREMOTEIO,
 	};
 	uint32_t kind = rp_tag_kind(message->tag), value = rp_tag_value(message->tag);
 
@@ -345,6 +345,8 @@ static const char *error_text(const struct rp_callee *callee, const struct rp_re
 	switch (result->error) {
 	case -ENOSYS:
 		return "the server has no such handler; check the number, or add it there with rp_handle()";
+	case -EREMOTEIO:
+		return "the handler threw an exception, or its thread ended, before it replied; see what the server reports";
 	case -ECANCELED:
 		return "the call was cancelled; make another if it is still wanted";
 	case -EDQUOT:

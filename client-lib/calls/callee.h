@@ -21,6 +21,7 @@ struct rp_callee {
 	struct rp_channel *channel;
 	bool opening; /* the channel is watched for RP_OPENED alone, and its streams are left alone
 		       */
+	struct rp_nested_set *set;
 	struct rp_call_table *table;
 	char *address;
 	int send_error, error; /* why it takes no more requests; why no more answers come */
@@ -119,7 +120,9 @@ static inline struct rp_call *rp_callee_read(struct rp_callee *callee)
 	uint32_t number;
 
 	if (rp_unlikely(err)) {
-		if (err != -EAGAIN)
+		if (err == -ENOMEM && !atomic_load(&callee->channel->status))
+			callee->set->shortage = err;
+		else if (err != -EAGAIN)
 			rp_callee_fail(callee, err);
 		return NULL;
 	}

@@ -172,7 +172,7 @@ static int pass_time(struct rp_caller *caller, struct rp_waiter *waiter)
 	return err;
 }
 
-/* Returns 0, -EAGAIN, -ETIMEDOUT or -EINTR. */
+/* Returns 0, -EAGAIN, -ETIMEDOUT, -EINTR, or -ENOMEM if a reply cannot be read yet. */
 static int await(struct rp_caller *caller, struct goal *goal, int timeout_ms)
 {
 	struct rp_waiter waiter = {
@@ -183,12 +183,14 @@ static int await(struct rp_caller *caller, struct goal *goal, int timeout_ms)
 	};
 	int err;
 
+	caller->nested.shortage = 0;
 	do {
 		if (work(caller, goal))
 			rp_waiter_progress(&waiter);
 		if (goal_is_met(caller, goal))
 			return 0;
-		err = pass_time(caller, &waiter);
+		err = rp_unlikely(caller->nested.shortage) ? caller->nested.shortage
+							   : pass_time(caller, &waiter);
 	} while (!err);
 	if (err != -ENOTCONN)
 		return err;

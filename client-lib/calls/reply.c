@@ -96,13 +96,19 @@ static void stop_replies(struct rp_peer *peer, int err)
 		atomic_store(&request->unwanted, true);
 }
 
-static bool flush(struct rp_peer *peer)
+/* Whether an answer that was refused with @err can go later. */
+static bool can_wait(const struct rp_peer *peer, int err)
+{
+	return err == -EAGAIN || (err == -ENOMEM && !atomic_load(&peer->policy->closing));
+}
+
+static int flush(struct rp_peer *peer)
 {
 	while (!STAILQ_EMPTY(&peer->queue)) {
 		int err = put(peer, &STAILQ_FIRST(&peer->queue)->answer);
 
-		if (err == -EAGAIN)
-			return false;
+		if (can_wait(peer, err))
+			return err;
 		if (err)
 			stop_replies(peer, err);
 		else
@@ -111,13 +117,13 @@ static bool flush(struct rp_peer *peer)
 	if (peer->channel)
 		rp_poller_set_events(&peer->channel->handle,
 				     atomic_load(&peer->policy->closing) ? 0 : RP_IN);
-	return true;
+	return 0;
 }
 
 /* Returns 0, -ENOBUFS or -ENOMEM. */
 static int deliver(struct rp_peer *peer, struct answer *answer)
 {
-	bool behind = !STAILQ_EMPTY(&peer->queue) && !flush(peer);
+	bool behind = !STAILQ_EMPTY(&peer->queue) && flush(peer);
 	int err;
 
 	if (rp_unlikely(peer->replies_stopped))
@@ -126,7 +132,7 @@ static int deliver(struct rp_peer *peer, struct answer *answer)
 	    peer->queued_bytes >= peer->policy->max_queued_bytes)
 		return -ENOBUFS;
 	err = behind ? -EAGAIN : put(peer, answer);
-	if (err == -EAGAIN)
+	if (can_wait(peer, err))
 		return enqueue(peer, answer);
 	if (err)
 		stop_replies(peer, err);
@@ -191,9 +197,11 @@ static void request_close(struct rp_server_request *request)
 
 static int request_check(const struct rp_server_request *request)
 {
-	if (rp_unlikely(!request || rp_client_inherited(request->peer->policy->client)))
-		return rp_fail(request ? -ECHILD : -EINVAL);
-	if (rp_unlikely(!request->open))
+	if (rp_unlikely(!request))
+		return rp_fail(-EINVAL);
+	if (rp_unlikely(request->peer && rp_client_inherited(request->peer->policy->client)))
+		return rp_fail(-ECHILD);
+	if (rp_unlikely(!request->peer || !request->open))
 		return rp_fail_with(
 			-EINVAL,
 			"that request has been answered or deferred; reply once, and after rp_defer() use the request that it gave");
@@ -368,12 +376,22 @@ void rp_server_request_finish(struct rp_server_request *request, int32_t status)
 		rp_abort(peer->channel);
 }
 
-bool rp_peer_flush(struct rp_peer *peer)
+int rp_peer_flush(struct rp_peer *peer)
 {
-	bool locked = lock_if_shared(peer), flushed = flush(peer);
+	bool locked = lock_if_shared(peer);
+	int err = flush(peer);
 
 	unlock_if_locked(peer, locked);
-	return flushed;
+	return err;
+}
+
+void rp_peer_watch(struct rp_peer *peer, bool watched)
+{
+	bool locked = lock_if_shared(peer);
+	uint32_t events = STAILQ_EMPTY(&peer->queue) ? RP_IN : RP_OUT;
+
+	rp_poller_set_events(&peer->channel->handle, watched ? events : 0);
+	unlock_if_locked(peer, locked);
 }
 
 void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket)

@@ -43,6 +43,8 @@ struct rp_peer {
 	struct rp_account *account;
 	char *node;
 	LIST_ENTRY(rp_peer) list_node;
+	LIST_ENTRY(rp_peer) paused_node;
+	bool paused;		   /* it waits until the server may have memory again */
 	_Atomic uint32_t deferred; /* raised by the dispatching thread alone */
 
 	pthread_mutex_t lock;	    /* for the rest, and for sending */
@@ -62,8 +64,11 @@ struct rp_peer {
 void rp_server_request_finish(struct rp_server_request *request, int32_t status);
 void rp_server_request_refuse(struct rp_server_request *request, enum rp_call_failure failure);
 
-/* Sends what waits for room. Returns whether that was all. */
-bool rp_peer_flush(struct rp_peer *peer);
+/* Sends what waits for room. Returns 0 if that was all, -EAGAIN or -ENOMEM. */
+int rp_peer_flush(struct rp_peer *peer);
+
+/* Stops watching its channel, or starts again. */
+void rp_peer_watch(struct rp_peer *peer, bool watched);
 
 void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket);
 

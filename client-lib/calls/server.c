@@ -4,6 +4,7 @@
 #include "error.h"
 #include "listener.h"
 #include "poll/nested.h"
+#include "unwind_guard.h"
 
 #include <stdlib.h>
 
@@ -14,8 +15,8 @@
 #define STREAM_MIN_BATCH 2
 #define STREAM_GOOD_BATCH 64
 #define BACK_OFF_PAUSES 128
-/* A caller that could not be taken in still waits, so the port is left alone for this long. */
-#define ACCEPT_PAUSE_MS 100
+/* A caller that could not be taken in or served still waits, and is left alone for this long. */
+#define PAUSE_MS 100
 
 struct binding {
 	rp_handler *handler;
@@ -26,12 +27,15 @@ struct rp_server {
 	struct rp_nested_set nested; /* each member's context is its peer, or else the listener */
 	struct rp_listener *listener;
 	struct rp_reply_policy policy;
-	bool dispatching;
-	bool just_caught_up; /* with a stream of requests from within the node */
+	struct rp_guard guard;		  /* around rp_dispatch() */
+	struct rp_server_request running; /* its peer is NULL unless a handler runs */
+	struct rp_channel *newcomer;	  /* accepted, and still without a peer */
+	bool just_caught_up;		  /* with a stream of requests from within the node */
 
 	struct binding *bindings;
 	uint32_t binding_count;
 	LIST_HEAD(, rp_peer) peers, departed; /* the latter stay for their deferred requests */
+	LIST_HEAD(, rp_peer) paused;
 	LIST_HEAD(, rp_account) accounts;
 };
 
@@ -61,8 +65,6 @@ static int peer_new(struct rp_server *server, struct rp_channel *channel)
 	if (!account) {
 		free(peer);
 		free(node);
-		rp_abort(channel);
-		rp_close(channel);
 		return -ENOMEM;
 	}
 	*peer = (struct rp_peer){ .policy = &server->policy,
@@ -78,8 +80,16 @@ static int peer_new(struct rp_server *server, struct rp_channel *channel)
 	return 0;
 }
 
+static void peer_unpause(struct rp_peer *peer)
+{
+	if (peer->paused)
+		LIST_REMOVE(peer, paused_node);
+	peer->paused = false;
+}
+
 static void peer_free(struct rp_peer *peer)
 {
+	peer_unpause(peer);
 	rp_peer_close_channel(peer);
 	rp_peer_clear(peer);
 	if (!--peer->account->peers) {
@@ -105,64 +115,135 @@ static void peers_free(struct rp_peer *peer, bool all)
 
 static void peer_depart(struct rp_server *server, struct rp_peer *peer)
 {
+	peer_unpause(peer);
 	rp_peer_close_channel(peer);
 	LIST_REMOVE(peer, list_node);
 	LIST_INSERT_HEAD(&server->departed, peer, list_node);
 	peers_free(peer, false);
 }
 
+/* Has the server try again soon what has failed with @err. */
+static void retry_later(struct rp_server *server, int err)
+{
+	if (err == -ENOMEM || err == -EMFILE)
+		server->nested.shortage = err;
+	if (atomic_load(&server->nested.set.due_ns) == RP_NEVER)
+		rp_nested_publish(&server->nested, false, rp_deadline_ns(PAUSE_MS));
+}
+
+/* For a caller whose request cannot be read, or reply written, for want of memory. */
+static void peer_pause(struct rp_server *server, struct rp_peer *peer)
+{
+	int ended = rp_channel_receive_error(peer->channel);
+
+	if (ended && ended != -ESHUTDOWN) {
+		peer_depart(server, peer);
+		return;
+	}
+	if (!peer->paused)
+		LIST_INSERT_HEAD(&server->paused, peer, paused_node);
+	peer->paused = true;
+	rp_peer_watch(peer, false);
+	retry_later(server, -ENOMEM);
+}
+
+static void peers_resume(struct rp_server *server)
+{
+	struct rp_peer *peer;
+
+	while ((peer = LIST_FIRST(&server->paused))) {
+		peer_unpause(peer);
+		rp_peer_watch(peer, true);
+	}
+}
+
 /* Returns 0, unless the daemon has refused the port. It waits for nothing. */
 static int admit(struct rp_server *server)
 {
 	struct rp_listener *listener = server->listener;
-	struct rp_channel *channel = NULL;
 	int err = atomic_load(&listener->listening.result);
 
 	if (err)
 		return err;
-	err = rp_listener_accept(listener, 0, 0, &channel);
+	if (!server->newcomer)
+		err = rp_listener_accept(listener, 0, 0, &server->newcomer);
 	if (!err)
-		err = peer_new(server, channel);
-	if (err && err != -EAGAIN && listener->handle.ops->ready(&listener->handle, RP_IN)) {
+		err = peer_new(server, server->newcomer);
+	if (!err) {
+		server->newcomer = NULL;
+	} else if (server->newcomer ||
+		   (err != -EAGAIN && listener->handle.ops->ready(&listener->handle, RP_IN))) {
 		rp_poller_set_events(&listener->handle, 0);
-		rp_nested_publish(&server->nested, false, rp_deadline_ns(ACCEPT_PAUSE_MS));
+		retry_later(server, err);
 	}
 	return 0;
+}
+
+static void retry(struct rp_server *server)
+{
+	rp_nested_publish(&server->nested, false, RP_NEVER);
+	rp_poller_set_events(&server->listener->handle, RP_IN);
+	peers_resume(server);
+	if (server->newcomer)
+		admit(server);
 }
 
 /* Returns how many handlers ran. */
 static int run(struct rp_server *server, struct rp_peer *peer, const struct rp_message *message)
 {
 	uint32_t kind = rp_tag_kind(message->tag), number = rp_tag_value(message->tag);
-	struct rp_server_request request = {
-		.incoming = { .data = message->data,
-			      .length = message->length,
-			      .handler = number,
-			      .flags = kind == RP_CALL_NOTICE ? RP_CALL_ONE_WAY : 0,
-			      .uid = peer->account->uid,
-			      .node = peer->node },
-		.peer = peer,
-		.ticket = rp_tag_ticket(message->tag),
-		.open = true,
-	};
+	struct rp_server_request *request = &server->running;
 	int32_t status;
 
+	request->incoming =
+		(struct rp_incoming){ .data = message->data,
+				      .length = message->length,
+				      .handler = number,
+				      .flags = kind == RP_CALL_NOTICE ? RP_CALL_ONE_WAY : 0,
+				      .uid = peer->account->uid,
+				      .node = peer->node };
+	request->ticket = rp_tag_ticket(message->tag);
 	if (rp_unlikely(kind > RP_CALL_NOTICE)) {
 		if (kind == RP_CALL_CANCEL)
-			rp_peer_cancel(peer, request.ticket);
+			rp_peer_cancel(peer, request->ticket);
 		else
 			rp_channel_fail(peer->channel, -EPROTO);
 		return 0;
 	}
+	request->peer = peer;
 	if (rp_unlikely(number >= server->binding_count || !server->bindings[number].handler)) {
-		rp_server_request_refuse(&request, RP_FAILURE_NO_HANDLER);
+		rp_server_request_refuse(request, RP_FAILURE_NO_HANDLER);
+		request->peer = NULL;
 		return 0;
 	}
+	request->open = true;
+	request->refused = false;
 	status = server->bindings[number].handler(server->bindings[number].context,
-						  &request.incoming);
-	if (request.open)
-		rp_server_request_finish(&request, status);
+						  &request->incoming);
+	if (request->open)
+		rp_server_request_finish(request, status);
+	request->peer = NULL;
 	return 1;
+}
+
+static struct rp_server *server_of(struct rp_guard *guard)
+{
+	return (struct rp_server *)((char *)guard - offsetof(struct rp_server, guard));
+}
+
+/* Does for a handler that will never return what would have followed. */
+static void server_repair(struct rp_guard *guard)
+{
+	struct rp_server_request *request = &server_of(guard)->running;
+
+	if (request->peer && !rp_client_inherited(request->peer->policy->client)) {
+		if (request->open)
+			rp_server_request_refuse(request, request->refused ? RP_FAILURE_TOO_MANY
+									   : RP_FAILURE_NO_RETURN);
+		rp_release(request->peer->channel);
+	}
+	request->open = false;
+	request->peer = NULL;
 }
 
 /* Gives one caller its turn. Returns how many handlers ran. */
@@ -173,8 +254,11 @@ static int serve_peer(struct rp_server *server, struct rp_peer *peer)
 	int ran = 0, left = REQUESTS_PER_TURN, err;
 	uint64_t end = 0;
 
-	if (rp_unlikely(rp_peer_congested(peer)) && !rp_peer_flush(peer))
+	if (rp_unlikely(rp_peer_congested(peer)) && (err = rp_peer_flush(peer))) {
+		if (err == -ENOMEM)
+			peer_pause(server, peer);
 		return 0;
+	}
 	do {
 		err = rp_wire_get(channel, &message);
 		if (!err)
@@ -188,8 +272,9 @@ static int serve_peer(struct rp_server *server, struct rp_peer *peer)
 		return ran;
 	}
 	if (err == -ENOMEM)
-		rp_abort(channel);
-	peer_depart(server, peer);
+		peer_pause(server, peer);
+	else
+		peer_depart(server, peer);
 	return ran;
 }
 
@@ -202,10 +287,8 @@ static int serve_round(struct rp_server *server)
 	int ran = 0, err;
 	void *member;
 
-	if (rp_unlikely(worked)) {
-		rp_nested_publish(nested, false, RP_NEVER);
-		rp_poller_set_events(&server->listener->handle, RP_IN);
-	}
+	if (rp_unlikely(worked))
+		retry(server);
 	looks = rp_nested_begin(nested);
 	while ((member = rp_nested_next(nested, &looks))) {
 		worked = true;
@@ -220,13 +303,15 @@ static int serve_round(struct rp_server *server)
 	return worked ? ran : -EAGAIN;
 }
 
-static int server_check(struct rp_server *server)
+/* @frame is that of the public call. */
+static inline int server_check(struct rp_server *server, const void *frame)
 {
 	int err = rp_nested_usable((struct rp_nested_set *)server);
 
 	if (rp_unlikely(err))
 		return rp_fail(err);
-	if (rp_unlikely(server->dispatching))
+	if (rp_unlikely(rp_guard_running(&server->guard)) &&
+	    !rp_guard_repair_jump(&server->guard, frame))
 		return rp_fail_with(-EINVAL,
 				    "a handler of this server is running; let it return first");
 	return 0;
@@ -241,21 +326,41 @@ static void back_off(struct rp_server *server, int timeout_ms)
 	server->just_caught_up = false;
 }
 
-RP_FLAT int rp_dispatch(struct rp_server *server, int timeout_ms)
+RP_FLAT static int dispatch(struct rp_guard *guard, int timeout_ms)
 {
-	struct rp_waiter waiter = { .timeout_ms = timeout_ms };
-	int result = server_check(server);
+	struct rp_server *server = server_of(guard);
+	struct rp_waiter waiter = { .client = rp_nested_client(&server->nested),
+				    .spins = &server->nested.set.spins,
+				    .timeout_ms = timeout_ms };
+	int result;
 
-	if (result)
-		return result;
-	waiter.client = rp_nested_client(&server->nested);
-	waiter.spins = &server->nested.set.spins;
-	server->dispatching = true;
 	back_off(server, timeout_ms);
 	while ((result = serve_round(server)) == -EAGAIN &&
 	       !(result = rp_nested_wait(&server->nested, &waiter)))
 		;
-	server->dispatching = false;
+	return result;
+}
+
+static int report_shortage(struct rp_server *server)
+{
+	int err = server->nested.shortage;
+
+	server->nested.shortage = 0;
+	return rp_fail_with(err, "a caller has to wait until this process has room: %s",
+			    rp_usual_text(-err));
+}
+
+int rp_dispatch(struct rp_server *server, int timeout_ms)
+{
+	int result = server_check(server, __builtin_frame_address(0));
+
+	if (result)
+		return result;
+	/* A shortage is left from a round that had a number of handlers to return instead. */
+	if (rp_likely(!server->nested.shortage))
+		result = rp_guard_run(&server->guard, dispatch, timeout_ms);
+	if (rp_unlikely(server->nested.shortage) && !result)
+		return report_shortage(server);
 	if (rp_likely(result >= 0))
 		return result;
 	if (result == atomic_load(&server->listener->listening.result))
@@ -288,6 +393,9 @@ int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, vo
 
 static void server_free(struct rp_server *server)
 {
+	rp_guard_fini(&server->guard);
+	rp_abort(server->newcomer);
+	rp_close(server->newcomer);
 	peers_free(LIST_FIRST(&server->peers), true);
 	peers_free(LIST_FIRST(&server->departed), true);
 	rp_nested_fini(&server->nested);
@@ -323,6 +431,7 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
 		return err;
 	}
 
+	rp_guard_init(&fresh->guard, server_repair);
 	listening.flags = known.flags;
 	listening.window_bytes = known.window_bytes;
 	listening.max_message_bytes = known.max_message_bytes;
@@ -356,11 +465,12 @@ static int flush_before_close(struct rp_server *server, int timeout_ms)
 
 	atomic_store(&server->policy.closing, true);
 	rp_nested_publish(set, false, RP_NEVER);
+	peers_resume(server);
 	for (peer = LIST_FIRST(&server->peers); peer; peer = LIST_NEXT(peer, list_node))
-		congested += !rp_peer_flush(peer);
+		congested += rp_peer_flush(peer) != 0;
 	while (congested && !(err = rp_nested_wait(set, &waiter)))
 		for (uint32_t looks = rp_nested_begin(set); (peer = rp_nested_next(set, &looks));) {
-			congested -= rp_peer_flush(peer);
+			congested -= rp_peer_flush(peer) == 0;
 			rp_progress_note(&progress, progress.mark + 1);
 		}
 	if (err == -EAGAIN || err == -ETIMEDOUT)
@@ -374,7 +484,7 @@ static int flush_before_close(struct rp_server *server, int timeout_ms)
 int rp_unserve(struct rp_server *server, int timeout_ms)
 {
 	struct rp_time_limit limit = rp_time_limit(timeout_ms, 0);
-	int err = server ? server_check(server) : 0;
+	int err = server ? server_check(server, __builtin_frame_address(0)) : 0;
 
 	if (!server || err == -EINVAL)
 		return err;

@@ -44,6 +44,7 @@ enum rp_call_failure {
 	RP_FAILURE_NO_HANDLER,
 	RP_FAILURE_TOO_LARGE,
 	RP_FAILURE_TOO_MANY,
+	RP_FAILURE_NO_RETURN, /* the handler did not return; the first release reads -EPROTO */
 	RP_FAILURES
 };
 

@@ -13,6 +13,7 @@ struct rp_nested_set {
 	struct rp_set set;
 	void (*drop)(struct rp_nested_set *nested);
 	struct rp_handle *port; /* the member whose RP_OPENED is the set's, or NULL */
+	int shortage; /* -ENOMEM or -EMFILE that has held a member up, until the app is told */
 
 	struct rp_alarm alarm; /* for the due time, while rp_poll() does not look */
 	_Atomic bool armed;    /* rp_poll() may have stopped looking at the set */

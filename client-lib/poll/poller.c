@@ -1,5 +1,6 @@
 #include "poll/poller.h"
 
+#include "descriptor.h"
 #include "error.h"
 #include "operation.h"
 #include "ring/end.h"
@@ -10,7 +11,9 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 #define EPOLL_MEMBERS 4
 
@@ -74,20 +77,31 @@ int rp_poller_enter(struct rp_client *client)
 	rp_poller_lock(client);
 	if (poller->sleeper_fd >= 0)
 		return 0;
-	rp_fork_lock();
-	poller->sleeper_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	rp_descriptors_lock();
+	poller->sleeper_fd = rp_descriptor_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (poller->sleeper_fd < 0)
 		err = rp_fail_errno("set up polling");
-	rp_fork_unlock();
+	rp_descriptors_unlock();
 	if (err)
 		rp_poller_unlock(client);
 	return err;
 }
 
+/* The C library's calls are cancellation points, and these are made with locks held. */
+static void eventfd_set(int fd)
+{
+	syscall(SYS_write, fd, &(eventfd_t){ 1 }, sizeof(eventfd_t));
+}
+
+static void eventfd_clear(int fd)
+{
+	syscall(SYS_read, fd, &(eventfd_t){ 0 }, sizeof(eventfd_t));
+}
+
 static void wake_first_sleeper(struct rp_poller *poller)
 {
 	if (atomic_load(&poller->listening))
-		eventfd_write(poller->sleeper_fd, 1);
+		eventfd_set(poller->sleeper_fd);
 }
 
 static void kick_descriptor(struct rp_poller *poller)
@@ -95,7 +109,7 @@ static void kick_descriptor(struct rp_poller *poller)
 	int fd = atomic_load(&poller->kick_fd);
 
 	if (fd >= 0)
-		eventfd_write(fd, 1);
+		eventfd_set(fd);
 }
 
 static void wake_later_sleeper(struct rp_sleeper *sleeper)
@@ -270,7 +284,8 @@ static void drain_wake_socket(struct rp_client *client)
 {
 	char bytes[256];
 
-	while (recv(client->wake_fd, bytes, sizeof(bytes), MSG_DONTWAIT) == sizeof(bytes))
+	while (syscall(SYS_recvfrom, client->wake_fd, bytes, sizeof(bytes), MSG_DONTWAIT, NULL,
+		       NULL) == sizeof(bytes))
 		;
 }
 
@@ -293,13 +308,14 @@ int rp_poller_export(struct rp_client *client)
 	struct rp_poller *poller = client->poller;
 	int err = 0, fd = -1;
 
-	rp_fork_lock();
+	rp_descriptors_lock();
 	if (poller->kick_fd < 0)
-		poller->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		poller->kick_fd = rp_descriptor_adopt(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
 	if (poller->kick_fd >= 0 && poller->timer_fd < 0)
-		poller->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+		poller->timer_fd = rp_descriptor_adopt(
+			timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK));
 	if (poller->timer_fd >= 0)
-		fd = epoll_create1(EPOLL_CLOEXEC);
+		fd = rp_descriptor_adopt(epoll_create1(EPOLL_CLOEXEC));
 	if (fd < 0 || epoll_add(fd, poller->kick_fd, EPOLLIN) ||
 	    epoll_add(fd, poller->timer_fd, EPOLLIN) || epoll_add(fd, client->wake_fd, EPOLLIN) ||
 	    epoll_add(fd, client->control_fd, EPOLLRDHUP)) {
@@ -307,7 +323,7 @@ int rp_poller_export(struct rp_client *client)
 		rp_descriptor_close(&fd);
 	}
 	poller->epoll_fd = fd;
-	rp_fork_unlock();
+	rp_descriptors_unlock();
 	set_root_due(poller, atomic_load(&poller->root.due_ns));
 	return err;
 }
@@ -315,15 +331,15 @@ int rp_poller_export(struct rp_client *client)
 static void drain_descriptor(struct rp_client *client)
 {
 	struct epoll_event pending[EPOLL_MEMBERS];
-	int count = epoll_wait(client->poller->epoll_fd, pending, EPOLL_MEMBERS, 0);
-	eventfd_t kicks;
+	long count = syscall(SYS_epoll_pwait, client->poller->epoll_fd, pending, EPOLL_MEMBERS, 0,
+			     NULL, (size_t)0);
 
 	if (count <= 0)
 		return;
 	for (int i = 0; i < count; i++)
 		if (pending[i].events & (EPOLLRDHUP | EPOLLHUP | EPOLLERR))
 			rp_client_mark_gone(client);
-	eventfd_read(client->poller->kick_fd, &kicks);
+	eventfd_clear(client->poller->kick_fd);
 	drain_wake_socket(client);
 }
 
@@ -349,6 +365,40 @@ void rp_poller_pass_on(struct rp_client *client)
 	poller->drained = false;
 }
 
+static void sleeper_leave(struct rp_sleeper *sleeper)
+{
+	struct rp_client *client = sleeper->set->handle.client;
+	struct rp_poller *poller = client->poller;
+	bool first = sleeper == TAILQ_FIRST(&poller->sleepers);
+
+	TAILQ_REMOVE(&poller->sleepers, sleeper, node);
+	if (first && !TAILQ_EMPTY(&poller->sleepers))
+		wake_later_sleeper(TAILQ_FIRST(&poller->sleepers));
+	rp_poller_pass_on(client);
+}
+
+static void sleeper_cancelled(void *context)
+{
+	struct rp_sleeper *sleeper = context;
+	struct rp_client *client = sleeper->set->handle.client;
+
+	rp_poller_lock(client);
+	atomic_store(&client->poller->listening, false);
+	sleeper_leave(sleeper);
+	rp_poller_unlock(client);
+}
+
+/* The one place where a thread can be cancelled. Returns 0 or -EINTR. */
+static int poll_as(struct rp_sleeper *sleeper, struct pollfd *news, nfds_t count, int timeout_ms)
+{
+	int err;
+
+	pthread_cleanup_push(sleeper_cancelled, sleeper);
+	err = poll(news, count, timeout_ms) < 0 && errno == EINTR ? -EINTR : 0;
+	pthread_cleanup_pop(0);
+	return err;
+}
+
 /* One sleep of the first sleeper, without the lock. Returns 0 or -EINTR. */
 static int listen_to_daemon(struct rp_client *client, struct rp_sleeper *sleeper,
 			    uint64_t deadline_ns)
@@ -357,7 +407,6 @@ static int listen_to_daemon(struct rp_client *client, struct rp_sleeper *sleeper
 	struct pollfd news[] = { { .fd = client->control_fd, .events = POLLRDHUP },
 				 { .fd = client->wake_fd, .events = POLLIN },
 				 { .fd = poller->sleeper_fd, .events = POLLIN } };
-	eventfd_t kicks;
 	bool quiet;
 	int err = 0;
 
@@ -367,8 +416,7 @@ static int listen_to_daemon(struct rp_client *client, struct rp_sleeper *sleeper
 	rp_poller_pass_on(client);
 	if (quiet && !sleeper->woken) {
 		rp_poller_unlock(client);
-		if (poll(news, 3, rp_remaining_ms(deadline_ns)) < 0 && errno == EINTR)
-			err = -EINTR;
+		err = poll_as(sleeper, news, 3, rp_remaining_ms(deadline_ns));
 		rp_poller_lock(client);
 	}
 	atomic_store(&poller->listening, false);
@@ -380,7 +428,7 @@ static int listen_to_daemon(struct rp_client *client, struct rp_sleeper *sleeper
 		poller->drained = true;
 	}
 	if (news[2].revents)
-		eventfd_read(poller->sleeper_fd, &kicks);
+		eventfd_clear(poller->sleeper_fd);
 	rp_poller_collect(client);
 	return err;
 }
@@ -391,7 +439,6 @@ static int sleep_on(struct rp_set *set, uint64_t deadline_ns)
 	struct rp_client *client = set->handle.client;
 	struct rp_poller *poller = client->poller;
 	struct rp_sleeper sleeper = { .set = set };
-	bool first;
 	int err = 0;
 
 	TAILQ_INSERT_TAIL(&poller->sleepers, &sleeper, node);
@@ -408,11 +455,7 @@ static int sleep_on(struct rp_set *set, uint64_t deadline_ns)
 			err = -EINTR;
 		rp_poller_lock(client);
 	}
-	first = &sleeper == TAILQ_FIRST(&poller->sleepers);
-	TAILQ_REMOVE(&poller->sleepers, &sleeper, node);
-	if (first && !TAILQ_EMPTY(&poller->sleepers))
-		wake_later_sleeper(TAILQ_FIRST(&poller->sleepers));
-	rp_poller_pass_on(client);
+	sleeper_leave(&sleeper);
 	return err;
 }
 

@@ -70,28 +70,97 @@ uint64_t rp_end_window_bytes(const struct rp_end *end)
 	return rp_max(bytes, RP_LOCAL_SMALL_BYTES);
 }
 
-static int view_map(struct rp_view *view, const struct rp_end *end, bool outgoing)
+static bool lies_at_file(const struct rp_end *end, uint64_t chunk_id)
 {
-	for (unsigned int i = 0; i < rp_window_count(&view->window); i++) {
-		const struct rp_ring *ring = &view->window.rings[i];
-		int err;
+	return end->file &&
+	       (!end->maps_large_rings || rp_chunk_offset(chunk_id) < RP_LOCAL_START_BYTES);
+}
+
+static int ring_map(const struct rp_end *end, uint64_t chunk_id, bool outgoing,
+		    unsigned char **base)
+{
+	if (!lies_at_file(end, chunk_id))
+		return end->ops->map(end->context, chunk_id, outgoing, base);
+	*base = (unsigned char *)end->file + rp_chunk_offset(chunk_id);
+	return 0;
+}
+
+static void ring_unmap(struct rp_view *view, const struct rp_end *end, unsigned int ring)
+{
+	uint64_t chunk_id = view->window.rings[ring].chunk_id;
+
+	if (view->bases[ring] && end->ops->unmap && !lies_at_file(end, chunk_id))
+		end->ops->unmap(end->context, chunk_id, view->bases[ring]);
+	view->bases[ring] = NULL;
+}
+
+void rp_view_unmap(struct rp_view *view, const struct rp_end *end, uint64_t least_bytes)
+{
+	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++)
+		if (rp_chunk_bytes(view->window.rings[i].chunk_id) >= least_bytes)
+			ring_unmap(view, end, i);
+}
+
+/* Takes the mapping of the ring at @chunk_id out of @view. NULL if it has none. */
+static unsigned char *take_base(struct rp_view *view, uint64_t chunk_id)
+{
+	for (unsigned int i = 0; i < RP_WINDOW_RINGS; i++) {
+		unsigned char *base = view->bases[i];
+
+		if (base && view->window.rings[i].chunk_id == chunk_id) {
+			view->bases[i] = NULL;
+			return base;
+		}
+	}
+	return NULL;
+}
+
+int rp_view_map(struct rp_view *view, const struct rp_end *end, bool outgoing, uint64_t first,
+		uint64_t last)
+{
+	const struct rp_ring *rings = view->window.rings;
+	unsigned int count = rp_window_count(&view->window);
+	int err = 0;
+
+	/* Oldest first, so that a ring that has been passed makes room for the next. */
+	for (unsigned int i = 0; i < count && !err; i++) {
+		if (rings[i].start > last || (i + 1 < count && rings[i + 1].start <= first))
+			ring_unmap(view, end, i);
+		else if (!view->bases[i])
+			err = ring_map(end, rings[i].chunk_id, outgoing, &view->bases[i]);
+	}
+	return err;
+}
+
+int rp_view_start_ring(struct rp_view *view, const struct rp_end *end,
+		       const struct rp_window *window)
+{
+	unsigned int newest = rp_window_count(window) - 1;
+	uint64_t chunk_id = window->rings[newest].chunk_id;
+	unsigned char *base = take_base(view, chunk_id);
+	int err = base ? 0 : ring_map(end, chunk_id, true, &base);
+
+	if (err)
+		return err;
+	rp_view_unmap(view, end, 0);
+	view->window = *window;
+	view->bases[newest] = base;
+	return 0;
+}
+
+static bool window_valid(const struct rp_window *window, const struct rp_end *end, bool outgoing)
+{
+	for (unsigned int i = 0; i < rp_window_count(window); i++) {
+		const struct rp_ring *ring = &window->rings[i];
 
 		if (ring->start % RP_WORD_BYTES ||
 		    rp_chunk_bytes(ring->chunk_id) < 2 * RP_WORD_BYTES)
-			return -EPROTO;
-		if (end->file) {
-			if (!rp_local_chunk_valid(outgoing ? end->side : !end->side,
-						  ring->chunk_id))
-				return -EPROTO;
-			view->bases[i] =
-				(unsigned char *)end->file + rp_chunk_offset(ring->chunk_id);
-			continue;
-		}
-		err = end->ops->map(end->context, ring->chunk_id, outgoing, &view->bases[i]);
-		if (err)
-			return err;
+			return false;
+		if (end->file &&
+		    !rp_local_chunk_valid(outgoing ? end->side : !end->side, ring->chunk_id))
+			return false;
 	}
-	return 0;
+	return true;
 }
 
 int rp_view_load(struct rp_view *view, const struct rp_end *end, bool outgoing)
@@ -104,15 +173,17 @@ int rp_view_load(struct rp_view *view, const struct rp_end *end, bool outgoing)
 
 	for (int attempt = 0; attempt < RP_RING_ATTEMPTS; attempt++) {
 		struct rp_view fresh = { .loaded = true };
-		int err;
 
 		fresh.epoch = rp_window_read(shared, &fresh.window);
 		if (fresh.epoch != atomic_load_explicit(&shared->epoch, memory_order_acquire))
 			continue;
-		err = view_map(&fresh, end, outgoing);
-		if (!err)
-			*view = fresh;
-		return err;
+		if (!window_valid(&fresh.window, end, outgoing))
+			return -EPROTO;
+		for (unsigned int i = 0; i < rp_window_count(&fresh.window); i++)
+			fresh.bases[i] = take_base(view, fresh.window.rings[i].chunk_id);
+		rp_view_unmap(view, end, 0);
+		*view = fresh;
+		return 0;
 	}
 	return -EAGAIN;
 }
@@ -122,7 +193,7 @@ bool rp_view_locate(const struct rp_view *view, uint64_t offset, struct rp_exten
 	struct rp_file_range span;
 	uint64_t chunk_id;
 
-	if (!rp_window_locate(&view->window, offset, &span))
+	if (!rp_window_locate(&view->window, offset, &span) || !view->bases[span.ring])
 		return false;
 	chunk_id = view->window.rings[span.ring].chunk_id;
 	extent->data = view->bases[span.ring] + (span.file_offset - rp_chunk_offset(chunk_id));

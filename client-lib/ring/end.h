@@ -20,14 +20,14 @@
 
 /* Called on slow paths only. */
 struct rp_end_ops {
-	/*
-	 * Finds the ring at @chunk_id in the arena, where it stays. Returns 0 or a negative errno.
-	 */
+	/* Maps the ring at @chunk_id. Returns 0 or a negative errno. */
 	int (*map)(void *context, uint64_t chunk_id, bool writable, unsigned char **base);
 	/* FUTEX_WAKE, for all waiters. */
 	void (*wake)(void *context, _Atomic uint32_t *bell);
 	/* Marks this end's slot in the doorbells, and wakes the daemon if it sleeps. */
 	void (*doorbell)(void *context);
+	/* Undoes one map(). NULL if rings stay where they are. */
+	void (*unmap)(void *context, uint64_t chunk_id, unsigned char *base);
 };
 
 /* The owner fills it in, and keeps it in place and unchanged while a writer or reader uses it. */
@@ -39,13 +39,14 @@ struct rp_end {
 	uint64_t max_message_bytes; /* that it receives */
 
 	/* For a local channel; otherwise zero. */
-	struct rp_local_file *file; /* all RP_LOCAL_FILE_BYTES of it */
+	struct rp_local_file *file;
+	bool maps_large_rings; /* only RP_LOCAL_START_BYTES lie at @file, and not all of it */
 	unsigned int side;
 	bool distrusted;       /* the other app must not be able to change what was handed over */
 	uint64_t window_bytes; /* the floor that this end asked for */
 };
 
-/* A private, checked copy of a window, with the address of each ring. */
+/* A private, checked copy of a window, with the address of each ring that is mapped. */
 struct rp_view {
 	struct rp_window window;
 	unsigned char *bases[RP_WINDOW_RINGS];
@@ -107,10 +108,24 @@ void rp_end_announce(const struct rp_end *end, uint32_t flags);
 /* The size of the larger of the two rings that are being written. */
 uint64_t rp_end_window_bytes(const struct rp_end *end);
 
-/* Brings @view up to date. Returns 0, -EAGAIN, -EPROTO or an error of ops->map. */
+/* Brings @view up to date, and unmaps the rings that have left. Returns 0, -EAGAIN or -EPROTO. */
 int rp_view_load(struct rp_view *view, const struct rp_end *end, bool outgoing);
 
-/* Returns false if @offset lies before the window. */
+/*
+ * Maps the rings that hold the offsets from @first to @last, and unmaps the others. Returns 0 or an
+ * error of ops->map.
+ */
+int rp_view_map(struct rp_view *view, const struct rp_end *end, bool outgoing, uint64_t first,
+		uint64_t last);
+
+/* Takes @window, and maps its newest ring alone. After an error of ops->map, nothing is changed. */
+int rp_view_start_ring(struct rp_view *view, const struct rp_end *end,
+		       const struct rp_window *window);
+
+/* Unmaps the rings of at least @least_bytes. */
+void rp_view_unmap(struct rp_view *view, const struct rp_end *end, uint64_t least_bytes);
+
+/* Returns false if @offset lies before the window, or in a ring that is not mapped. */
 bool rp_view_locate(const struct rp_view *view, uint64_t offset, struct rp_extent *extent);
 
 /* Makes room for @length bytes, and for no more than @most; keeps the contents. 0 or -ENOMEM. */

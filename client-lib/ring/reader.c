@@ -6,6 +6,9 @@
 /* No window holds more, so one call has a bounded amount of work. */
 #define UNREAD_MAX_BYTES (RP_WINDOW_RINGS * RP_CHUNK_MAX_BYTES)
 
+/* A smaller ring is not worth unmapping while its channel is idle. */
+#define RESTING_RING_MIN_BYTES RP_LOCAL_LARGE_MIN_BYTES
+
 /* A step's result, besides 0 for a message and a negative errno. */
 enum {
 	STEP_AGAIN = 1
@@ -23,6 +26,7 @@ void rp_reader_init(struct rp_reader *reader, const struct rp_end *end)
 
 void rp_reader_fini(struct rp_reader *reader)
 {
+	rp_view_unmap(&reader->view, reader->end, 0);
 	rp_buffer_fini(&reader->buffer);
 }
 
@@ -41,6 +45,19 @@ static int refresh(struct rp_reader *reader)
 	if (!err)
 		reader->head = head;
 	return err;
+}
+
+/* Only the ring that is being read is mapped, so no message may be held across this. */
+static inline int locate(struct rp_reader *reader, uint64_t offset, struct rp_extent *extent)
+{
+	int err;
+
+	if (rp_likely(rp_view_locate(&reader->view, offset, extent)))
+		return 0;
+	err = rp_view_map(&reader->view, reader->end, false, offset, offset);
+	if (err)
+		return err;
+	return rp_view_locate(&reader->view, offset, extent) ? 0 : -EPROTO;
 }
 
 static uint64_t arrived(const struct rp_reader *reader)
@@ -96,9 +113,9 @@ static int read_first(struct rp_reader *reader, const struct rp_target *target,
 		return -EPROTO;
 	if (arrived(reader) < 2 * RP_WORD_BYTES)
 		return -EAGAIN;
-	if (!rp_view_locate(&reader->view, reader->position + RP_WORD_BYTES, &extent))
-		return -EPROTO;
-	err = begin(reader, target, record.tag, le64toh(rp_reader_word(extent.data)));
+	err = locate(reader, reader->position + RP_WORD_BYTES, &extent);
+	if (!err)
+		err = begin(reader, target, record.tag, le64toh(rp_reader_word(extent.data)));
 	return err ? err : enter(reader, 2 * RP_WORD_BYTES, record.length - RP_WORD_BYTES);
 }
 
@@ -202,13 +219,15 @@ static int step(struct rp_reader *reader, const struct rp_target *target,
 		struct rp_message *message)
 {
 	struct rp_extent extent;
+	int err;
 
 	if (assembled(reader))
 		return hand_over(reader, target, message);
 	if (!arrived(reader))
 		return -EAGAIN;
-	if (!rp_view_locate(&reader->view, reader->position, &extent))
-		return -EPROTO;
+	err = locate(reader, reader->position, &extent);
+	if (err)
+		return err;
 	if (reader->record_left)
 		return read_payload(reader, &extent);
 	return read_header(reader, target, &extent, message);
@@ -279,7 +298,10 @@ int rp_reader_detach(struct rp_reader *reader)
 
 void rp_reader_rest(struct rp_reader *reader)
 {
-	if (!reader->assembling && !reader->holding &&
-	    reader->buffer.capacity > RP_BUFFER_SMALL_BYTES)
+	if (reader->holding)
+		return;
+	reader->run = 0;
+	rp_view_unmap(&reader->view, reader->end, RESTING_RING_MIN_BYTES);
+	if (!reader->assembling && reader->buffer.capacity > RP_BUFFER_SMALL_BYTES)
 		rp_buffer_fini(&reader->buffer);
 }

@@ -63,7 +63,7 @@ void rp_reader_wake(struct rp_reader *reader, const struct rp_extent *next);
 /* Moves a partial message out of the caller's buffer. After -ENOMEM the reader is of no use. */
 int rp_reader_detach(struct rp_reader *reader);
 
-/* Frees memory that an idle channel has no need of. */
+/* Frees memory and mappings that an idle channel has no need of. What was located is then void. */
 void rp_reader_rest(struct rp_reader *reader);
 
 /* After -EAGAIN: whether the stream stops inside a record, as no writer leaves it. */

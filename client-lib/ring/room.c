@@ -10,14 +10,6 @@ static struct rp_ring *newest_ring(struct rp_writer *writer)
 	return &writer->view.window.rings[rp_window_count(&writer->view.window) - 1];
 }
 
-static void local_adopt(struct rp_writer *writer, const struct rp_window *window)
-{
-	writer->view.window = *window;
-	for (unsigned int i = 0; i < rp_window_count(window); i++)
-		writer->view.bases[i] = (unsigned char *)writer->end->file +
-					rp_chunk_offset(window->rings[i].chunk_id);
-}
-
 void rp_room_init(struct rp_writer *writer)
 {
 	const struct rp_end *end = writer->end;
@@ -29,7 +21,8 @@ void rp_room_init(struct rp_writer *writer)
 		writer->guard = &end->file->generation;
 		writer->gate = &writer->stream->tail;
 		writer->tail = RP_STREAM_ORIGIN;
-		local_adopt(writer, &window);
+		/* A small ring lies at the file, so this cannot fail. */
+		rp_view_start_ring(&writer->view, end, &window);
 	} else {
 		writer->claim = &writer->stream->head;
 		writer->guard = &writer->stream->window.epoch;
@@ -42,6 +35,8 @@ static int remote_refresh(struct rp_writer *writer)
 	struct rp_slot *slot = writer->end->slot;
 	int err = rp_view_load(&writer->view, writer->end, true);
 
+	if (!err)
+		err = rp_view_map(&writer->view, writer->end, true, writer->head, UINT64_MAX);
 	if (err)
 		return err;
 	/* A limit that belongs to a later window is never used: the claim then fails. */
@@ -73,13 +68,15 @@ static void local_report_growth(struct rp_writer *writer)
 }
 
 /*
- * Goes on in the ring at @chunk_id, unless the unread data needs it, or every entry of the window.
+ * Goes on in the ring at @chunk_id. Returns 0, -ENOMEM, or -EAGAIN if the unread data needs that
+ * ring, or every entry of the window.
  */
-static bool local_start_ring(struct rp_writer *writer, uint64_t chunk_id)
+static int local_start_ring(struct rp_writer *writer, uint64_t chunk_id)
 {
 	const struct rp_window *old = &writer->view.window;
 	unsigned int count = rp_window_count(old), kept = 0;
 	struct rp_window window = { 0 };
+	int err;
 
 	for (unsigned int i = 0; i < count; i++) {
 		uint64_t end = i + 1 < count ? old->rings[i + 1].start : writer->head;
@@ -87,14 +84,16 @@ static bool local_start_ring(struct rp_writer *writer, uint64_t chunk_id)
 		if (end <= rp_max(writer->tail, old->rings[i].start))
 			continue;
 		if (old->rings[i].chunk_id == chunk_id || kept == RP_WINDOW_RINGS - 1)
-			return false;
+			return -EAGAIN;
 		window.rings[kept++] = old->rings[i];
 	}
 	window.rings[kept] = (struct rp_ring){ .start = writer->head, .chunk_id = chunk_id };
-	local_adopt(writer, &window);
+	err = rp_view_start_ring(&writer->view, writer->end, &window);
+	if (err)
+		return err;
 	rp_window_publish(&writer->stream->window, &window);
 	writer->reader_kept_up = false;
-	return true;
+	return 0;
 }
 
 static void local_measure(struct rp_writer *writer)
@@ -126,17 +125,29 @@ static void local_follow_reclaim(struct rp_writer *writer, uint64_t generation)
 
 static void local_grow(struct rp_writer *writer, uint64_t wanted, uint64_t floor)
 {
+	unsigned int side = writer->end->side;
 	/* Twice the message, so that the next one need not wait for its release. */
 	uint64_t size = rp_max(floor, large_size(2 * rp_min(wanted, writer->ceiling)));
+	int err;
 
 	size = rp_max(size, writer->reader_kept_up ? 2 * writer->ring_bytes : 0);
 	size = rp_max(rp_min(size, writer->ceiling), writer->ring_bytes);
 	/* This refuses the present ring while it holds data, unless that lies in the other bank. */
-	if (local_start_ring(writer,
-			     rp_local_large_chunk(writer->end->side, writer->guard_seen, size))) {
+	do {
+		err = local_start_ring(writer,
+				       rp_local_large_chunk(side, writer->guard_seen, size));
+		writer->growth_failed |= err == -ENOMEM;
+		size /= 2;
+	} while (err == -ENOMEM && size >= large_size(writer->ring_bytes));
+
+	if (err == -EAGAIN)
+		return;
+	if (!err)
 		local_report_growth(writer);
-		local_measure(writer);
-	}
+	else if (writer->ring_bytes != RP_LOCAL_SMALL_BYTES)
+		/* The present ring lies in the other bank, and takes nothing more. */
+		local_start_ring(writer, rp_local_small_chunk(side));
+	local_measure(writer);
 }
 
 static int local_read_tail(struct rp_writer *writer)
@@ -167,6 +178,7 @@ static int local_refresh(struct rp_writer *writer, uint64_t wanted)
 		local_follow_reclaim(writer, generation);
 	local_measure(writer);
 
+	writer->growth_failed = false;
 	if (rp_room_bytes(writer) < wanted)
 		local_grow(writer, wanted, floor);
 	else if (was_refused && writer->head - writer->tail <= writer->ring_bytes / 4)

@@ -54,6 +54,7 @@ void rp_writer_init(struct rp_writer *writer, const struct rp_end *end)
 
 void rp_writer_fini(struct rp_writer *writer)
 {
+	rp_view_unmap(&writer->view, writer->end, 0);
 	rp_buffer_fini(&writer->stage);
 }
 
@@ -164,6 +165,15 @@ static uint64_t needed_room(const struct rp_writer *writer, uint64_t wanted, boo
 	return rp_min(wanted, FRAGMENT_MIN_BYTES);
 }
 
+/* Whether a message is better refused than passed through the ring that there is. */
+static bool needs_growth(const struct rp_writer *writer, uint64_t wanted, bool divisible,
+			 bool begun)
+{
+	return wanted > writer->ring_bytes &&
+	       (divisible ? !begun && writer->ring_bytes == RP_LOCAL_SMALL_BYTES
+			  : wanted <= writer->ceiling);
+}
+
 /* Claims room, or asks for it. A refusal leaves the head alone, so the daemon can swap rings. */
 static int claim_room(struct rp_writer *writer, uint64_t wanted, bool divisible, bool begun)
 {
@@ -174,6 +184,10 @@ static int claim_room(struct rp_writer *writer, uint64_t wanted, bool divisible,
 		int err = rp_room_refresh(writer, wanted);
 		uint64_t needed = needed_room(writer, wanted, divisible, begun);
 
+		if (!err && writer->growth_failed && needs_growth(writer, wanted, divisible, begun))
+			err = -ENOMEM;
+		if (err == -ENOMEM)
+			rp_room_withdraw(writer);
 		if (err)
 			return err;
 		if (rp_room_bytes(writer) >= needed) {

@@ -40,6 +40,7 @@ struct rp_writer {
 	uint64_t tail;
 	uint64_t flush_tail; /* what the last refused flush waits for */
 	bool reader_kept_up;
+	bool growth_failed; /* the last refresh could not map the ring that it wanted */
 };
 
 #endif

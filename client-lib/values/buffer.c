@@ -1,6 +1,7 @@
 #include "values/buffer.h"
 
 #include "error.h"
+#include "mapping.h"
 #include "poll/poller.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 #include "values/detached.h"
 
 #include "error.h"
+#include "mapping.h"
 #include "ring/end.h"
 #include "slots.h"
 

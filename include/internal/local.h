@@ -1,6 +1,6 @@
 /*
- * The file of a channel within one node: a sparse, sealed memfd that both apps map whole. Either
- * can write all of it, so neither trusts it, nor does the daemon.
+ * The file of a channel within one node: a sparse, sealed memfd, of which both apps map the start
+ * and the rings in use. Either can write all of it, so neither trusts it, nor does the daemon.
  *
  * Each side writes one stream, and publishes that stream's window itself. It starts in a small
  * ring next to the header, so an idle channel touches three pages. For more it moves to a large
@@ -19,6 +19,8 @@
 #define RP_LOCAL_VERSION 1U
 
 #define RP_LOCAL_SMALL_BYTES UINT64_C(4096)
+/* The header, and the two small rings. */
+#define RP_LOCAL_START_BYTES (3 * RP_LOCAL_SMALL_BYTES)
 #define RP_LOCAL_LARGE_MIN_BYTES (UINT64_C(128) << 10)
 #define RP_LOCAL_LARGE_MAX_BYTES (UINT64_C(64) << 20)
 #define RP_LOCAL_BANK_BYTES (2 * RP_LOCAL_LARGE_MAX_BYTES)

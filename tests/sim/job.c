@@ -144,7 +144,9 @@ static void end_doorbell(void *context)
 
 struct rp_end job_ring_end(struct job *job)
 {
-	static const struct rp_end_ops ops = { end_map, end_wake, end_doorbell };
+	static const struct rp_end_ops ops = { .map = end_map,
+					       .wake = end_wake,
+					       .doorbell = end_doorbell };
 
 	return (struct rp_end){ .ops = &ops,
 				.context = job,

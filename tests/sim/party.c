@@ -38,7 +38,9 @@ static void check_source_is_blank(struct party *party)
 
 void party_hold(struct party *party, const struct call *call)
 {
-	static const struct rp_end_ops ops = { end_map, end_wake, end_doorbell };
+	static const struct rp_end_ops ops = { .map = end_map,
+					       .wake = end_wake,
+					       .doorbell = end_doorbell };
 	struct rp_control_area *control = party->app->control;
 
 	trace(party->app->world, "%s: holds slot %u", party->name, call->slot);

@@ -503,8 +503,11 @@ static void *flood_main(void *context)
 static void flood_start(struct flood *flood, struct rp_channel *channel, uint32_t tag)
 {
 	uint64_t chunk_id = rp_local_large_chunk(channel->end.side, 0, LAP_BYTES);
-	uint64_t *words = (uint64_t *)channel->end.file + rp_chunk_offset(chunk_id) / RP_WORD_BYTES;
+	unsigned char *ring;
+	uint64_t *words;
 
+	EXPECT_OK(channel->end.ops->map(channel->end.context, chunk_id, true, &ring));
+	words = (uint64_t *)ring;
 	EXPECT_OK(rp_flush(channel, RP_CONSUMED, PATIENCE_MS));
 	*flood = (struct flood){ .stream = channel->writer.stream, .start = channel->writer.head };
 	words[0] = rp_record_encode((struct rp_record){ .length = LAP_BYTES - 2 * RP_WORD_BYTES,

@@ -22,5 +22,6 @@ TESTS += tests/unit/library/operation_test
 tests_unit_library_operation_test_SOURCES = tests/unit/library/operation_test.c \
 	client-lib/client.c client-lib/clock.c client-lib/error.c client-lib/fork.c \
 	client-lib/operation.c client-lib/packet.c client-lib/wait.c
+tests_unit_library_operation_test_SOURCES += client-lib/descriptor.c client-lib/mapping.c
 tests_unit_library_operation_test_CFLAGS = $(AM_CFLAGS)
 tests_unit_library_operation_test_LDADD = libring.la tests/unit/libunit.a $(CHECK_LIBS)

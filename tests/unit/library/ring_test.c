@@ -45,7 +45,9 @@ static void rig_doorbell(void *context)
 	((struct rig *)context)->doorbells++;
 }
 
-static const struct rp_end_ops rig_ops = { rig_map, rig_wake, rig_doorbell };
+static const struct rp_end_ops rig_ops = { .map = rig_map,
+					   .wake = rig_wake,
+					   .doorbell = rig_doorbell };
 
 static void offer_ring(struct rp_stream *stream, uint64_t offset, uint64_t bytes)
 {
