@@ -70,9 +70,9 @@ static void violation(struct client *client)
 
 	client->core->counters.violations++;
 	log_warning(client->core->log, "client-violation",
-		    "process %u of uid %u wrote nonsense into its submission queue, and is "
+		    "%s of uid %u wrote nonsense into its submission queue, and is "
 		    "dropped; look for a stray write in that program",
-		    who->pid, who->uid);
+		    process_name(who).text, who->uid);
 	client_drop(client);
 }
 

@@ -124,8 +124,8 @@ static int check_name_is_free(struct client *client, const char *name, struct ca
 	if (port_is_closing(port))
 		return close_port(port, cause);
 	return cause_set(cause, -EADDRINUSE,
-			 "process %u already listens on port %s; end it, or choose another name",
-			 port->client->saved.credentials.pid, name);
+			 "%s already listens on port %s; end it, or choose another name",
+			 process_name(&port->client->saved.credentials).text, name);
 }
 
 static int check_listen(struct client *client, const struct rp_submission *submission,
