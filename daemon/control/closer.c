@@ -10,6 +10,7 @@
 #define SWEEP_S 1
 #define PER_USER_MAX 256
 #define CLOSING_MAX 32
+#define ASKED_MAX 8
 
 struct ended_sockets {
 	struct list node;
@@ -109,15 +110,24 @@ void closer_add(struct closer *closer, uint32_t uid, int socket, int wake)
 	close_if_read(sockets);
 }
 
+/* Each call asks the kernel about a few of the user's sockets, and the next about others. */
 bool closer_has_too_many(struct closer *closer, uint32_t uid)
 {
 	uint64_t most = min_u64(PER_USER_MAX, descriptor_reserve() / 4), count = 0;
+	struct list asked;
 
+	list_init(&asked);
 	list_for_each(node, &closer->unread) {
 		struct ended_sockets *sockets = container_of(node, struct ended_sockets, node);
 
-		if (sockets->uid == uid && close_if_read(sockets) && ++count > most)
-			return true;
+		if (sockets->uid != uid)
+			continue;
+		if (count < ASKED_MAX)
+			list_append(&asked, node);
+		count++;
 	}
-	return false;
+	list_for_each(node, &asked)
+		count -= !close_if_read(container_of(node, struct ended_sockets, node));
+	list_append_all(&closer->unread, &asked);
+	return count > most;
 }

@@ -11,7 +11,6 @@
 #include "control/unbacked.h"
 #include "store/descriptor.h"
 
-#define ACCEPTS_PER_TURN 16
 #define SILENT_MAX 512
 #define SILENT_USER_SHARE 8
 #define PAUSE_US 100000
@@ -63,10 +62,11 @@ static void on_listener(evutil_socket_t listener, short what, void *context)
 	struct control *control = context;
 
 	(void)what;
-	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+	do {
 		int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
 		if (fd >= 0) {
+			core_spend(control->setup.core, 5 * COST_SYSTEM_CALL);
 			admit(control, fd);
 			continue;
 		}
@@ -79,7 +79,7 @@ static void on_listener(evutil_socket_t listener, short what, void *context)
 		event_del(control->accepting);
 		evtimer_add(control->pause, &(struct timeval){ .tv_usec = PAUSE_US });
 		return;
-	}
+	} while (!core_turn_is_over(control->setup.core));
 }
 
 static void on_pause_end(evutil_socket_t fd, short what, void *context)

@@ -33,6 +33,9 @@
 #define BUSY_POLL_BACKOFF_DIVISOR 8
 #define BUSY_POLL_LOOK_GAP_MIN_NS (4 * NS_PER_US)
 
+/* The pollers that have not had their turn after this long come first in the next. */
+#define POLLERS_TURN_NS (50 * NS_PER_US)
+
 /* A poller without work for this long is armed. */
 #define POLLER_QUIET_NS NS_PER_MS
 #define BUSY_POLL_POLLER_QUIET_NS (5 * NS_PER_S)
@@ -188,6 +191,13 @@ static bool loop_poll(struct loop *loop)
 		    (now_ns - poller->active_ns >= quiet_ns && !poller_arm_and_remove(poller))) {
 			poller->active_ns = now_ns;
 			worked = true;
+		}
+		if (node_next == &loop->host.pollers)
+			break;
+		loop_update_time(loop);
+		if (loop->host.now_ns - now_ns >= POLLERS_TURN_NS) {
+			list_append(node_next, &loop->host.pollers);
+			break;
 		}
 	}
 	return loop->ops->poll(loop->context) || worked;

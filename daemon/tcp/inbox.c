@@ -125,7 +125,7 @@ int inbox_receive(struct inbox *inbox, int fd, struct path *path)
 	if (inbox->write_left_bytes) {
 		pieces[0].iov_base = place(inbox, path, inbox->write_left_bytes);
 		if (pieces[0].iov_base)
-			pieces[0].iov_len = inbox->write_left_bytes;
+			pieces[0].iov_len = min_u64(inbox->write_left_bytes, TCP_TURN_BYTES);
 		else
 			pieces[1].iov_len = sizeof(inbox->stage);
 	}
@@ -141,6 +141,7 @@ int inbox_receive(struct inbox *inbox, int fd, struct path *path)
 		return -ESHUTDOWN;
 
 	path->counters.completions++;
+	inbox->read_bytes += (size_t)got;
 	placed = min_u64((size_t)got, pieces[0].iov_len);
 	advance_write(inbox, placed);
 	inbox->staged_bytes += (size_t)got - placed;

@@ -16,6 +16,7 @@ struct inbox {
 	size_t write_left_bytes;
 	size_t frame_left_bytes; /* what the staged frame lacks */
 	size_t staged_bytes;
+	size_t read_bytes; /* for its owner to look at, and to reset */
 	unsigned char stage[SEGMENT_FRAME_HEADER_BYTES + PATH_FRAME_MAX_BYTES + INBOX_AHEAD_BYTES];
 };
 

@@ -17,6 +17,7 @@ void outbox_clear(struct outbox *outbox)
 	outbox->first = 0;
 	outbox->count = 0;
 	outbox->used_bytes = 0;
+	outbox->payload_bytes = 0;
 }
 
 int outbox_room(const struct outbox *outbox)
@@ -26,7 +27,8 @@ int outbox_room(const struct outbox *outbox)
 	size_t pieces = OUTBOX_PIECES - outbox->count;
 
 	/* Never 0, so that a caller with writes to make is either served or told to wait. */
-	if (pieces < 3 || bytes < frame_bytes + SEGMENT_WRITE_HEADER_BYTES)
+	if (pieces < 3 || outbox->payload_bytes >= TCP_TURN_BYTES ||
+	    bytes < frame_bytes + SEGMENT_WRITE_HEADER_BYTES)
 		return -1;
 	return (int)min_u64((pieces - 1) / 2, (bytes - frame_bytes) / SEGMENT_WRITE_HEADER_BYTES);
 }
@@ -65,6 +67,7 @@ void outbox_add_write(struct outbox *outbox, const struct path_write *write)
 
 	add_copy(outbox, &header, SEGMENT_WRITE_HEADER_BYTES);
 	add_piece(outbox, (char *)write->source->base + write->source_offset, write->length);
+	outbox->payload_bytes += write->length;
 }
 
 void outbox_add_frame(struct outbox *outbox, const void *frame, size_t length)

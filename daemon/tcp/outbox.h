@@ -11,6 +11,7 @@
 struct outbox {
 	size_t first, count; /* pieces before @first have been sent */
 	size_t used_bytes;
+	size_t payload_bytes; /* of its writes */
 	struct iovec pieces[OUTBOX_PIECES];
 	unsigned char bytes[3 * PATH_FRAME_MAX_BYTES];
 };

@@ -202,7 +202,9 @@ static bool tcp_poll(struct poller *poller)
 	if (tcp->failed)
 		return false;
 	worked = report_writable(tcp);
-	for (int reads = 0; reads < READS_PER_TURN; reads++) {
+	if (tcp->inbox)
+		tcp->inbox->read_bytes = 0;
+	for (int reads = 0; reads < READS_PER_TURN && !tcp->path.paused; reads++) {
 		int result = receive(tcp);
 
 		if (result == -EAGAIN)
@@ -211,7 +213,7 @@ static bool tcp_poll(struct poller *poller)
 		if (result < 0)
 			fail(tcp,
 			     result == -ESHUTDOWN && tcp->send_error ? tcp->send_error : result);
-		if (result <= 0)
+		if (result <= 0 || tcp->inbox->read_bytes >= TCP_TURN_BYTES)
 			break;
 	}
 	return true;
