@@ -3,6 +3,7 @@ EXTRA_DIST += tests/bench/compare tests/bench/scale tests/bench/restart tests/be
 EXTRA_DIST += tests/bench/builds tests/bench/calls tests/bench/requests
 EXTRA_DIST += tests/bench/topics tests/bench/wire tests/bench/plot
 EXTRA_DIST += tests/bench/growth
+EXTRA_DIST += tests/bench/floods
 noinst_HEADERS += tests/bench/harness.h tests/bench/pages.h tests/bench/samples.h \
 	tests/bench/tcp_pair.h
 
@@ -47,6 +48,15 @@ tests_bench_bench_growth_SOURCES = tests/bench/growing/calls.c tests/bench/growi
 	tests/bench/growing/values.c tests/bench/support.c
 tests_bench_bench_growth_LDADD = libringpost.la
 tests_bench_bench_growth_LDFLAGS = -no-install
+
+noinst_PROGRAMS += tests/bench/flood tests/bench/metered-ringpostd
+tests_bench_flood_SOURCES = tests/bench/flood.c tests/bench/support.c
+tests_bench_flood_LDADD = libringpost.la
+tests_bench_flood_LDFLAGS = -no-install
+tests_bench_metered_ringpostd_SOURCES = $(ringpostd_SOURCES) tests/bench/turn_meter.c
+tests_bench_metered_ringpostd_DEPENDENCIES = $(ringpostd_DEPENDENCIES)
+tests_bench_metered_ringpostd_LDADD = $(ringpostd_LDADD)
+tests_bench_metered_ringpostd_LDFLAGS = -Wl,--wrap=slot_sample,--wrap=core_arm
 
 # Without -rpath, libtool would not make a shared object of something that is not installed.
 noinst_LTLIBRARIES += tests/bench/tally.la

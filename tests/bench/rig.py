@@ -102,12 +102,12 @@ def run(command, environment=None):
 
 
 class Daemon(Process):
-    def __init__(self, cluster, node, settings, arguments, environment, wrap=()):
+    def __init__(self, cluster, node, settings, arguments, environment, wrap=(), program="ringpostd"):
         self.cluster, self.node = cluster, node
         self.socket = cluster.directory / f"{node}.socket"
         self.configuration = path = cluster.directory / f"{node}.yaml"
         path.write_text(json.dumps({"node": node, "socket": str(self.socket), **settings}))
-        super().__init__([*wrap, cluster.build / "ringpostd", "-c", path, *arguments], environment)
+        super().__init__([*wrap, cluster.build / program, "-c", path, *arguments], environment)
 
     def answers(self):
         if self.child.poll() is not None:
@@ -159,7 +159,7 @@ class Cluster(contextlib.ExitStack):
     """Daemons on this machine. `a` is the first and `b` the last: the same one on route shm."""
 
     def __init__(self, build, route="tcp", nodes=None, settings=None, arguments=(),
-                 environment=None, wrap=lambda node: []):
+                 environment=None, wrap=lambda node: [], program="ringpostd"):
         super().__init__()
         self.build, self.route = build, route
         nodes = nodes or (["a"] if route == "shm" else ["a", "b"])
@@ -177,7 +177,7 @@ class Cluster(contextlib.ExitStack):
             common["peers"] = {**peers, **common.get("peers", {})}
             self.daemons = [self.enter_context(
                 Daemon(self, node, {"listen": peers[node], **common}, arguments, environment,
-                       wrap(node)))
+                       wrap(node), program))
                 for node in nodes]
             for daemon in self.daemons:
                 wait_until(f"starting daemon {daemon.node}", daemon.answers)
