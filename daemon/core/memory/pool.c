@@ -254,19 +254,26 @@ bool pool_has_room(struct pool *pool, const struct chunk_request *request)
 	return find_open_slab(pool, request);
 }
 
-/* A new slab doubles what the client has of its kind, but leaves room for a channel's other floor.
+/*
+ * A new slab doubles what the client has of its kind, but leaves room for a channel's other floor.
+ * One that follows a slab that has gone is as large as that needed to be. Otherwise a client whose
+ * slabs happen to be full would make and punch a large one for each channel that comes and goes.
  */
 static uint32_t plan_chunk_count(struct pool *pool, const struct chunk_request *request,
 				 uint64_t room)
 {
 	uint64_t most =
 		request->purpose == PURPOSE_RING ? ELASTIC_SLAB_MAX_BYTES : FLOOR_SLAB_MAX_BYTES;
+	uint8_t *last_used = &pool->last_used[request->use][request->purpose];
 	const struct slab *slab = NULL;
 	uint64_t count = 0;
 
 	if (pool->core->settings.region_per_channel)
 		return 1;
 	most = min_u64(min_u64(most, room / 2) / request->bytes, SLAB_CHUNKS_MAX);
+	if (*last_used)
+		most = min_u64(most, round_up_pow2(*last_used));
+	*last_used = 0;
 	while (count < most && (slab = next_match(pool, request, slab)))
 		count += slab->saved.chunk_count;
 	return (uint32_t)max_u64(round_down_pow2(min_u64(count, most)), 1);
@@ -436,8 +443,11 @@ void pool_give(struct pool *pool, uint64_t chunk_id)
 
 	slab->taken &= ~chunk_bit(slab, chunk_id);
 	slab_relist(slab);
-	if (!slab->taken && !slab->releasing)
-		slab_release(slab);
+	if (slab->taken || slab->releasing)
+		return;
+	pool->last_used[slab->region.use][slab->purpose] =
+		(uint8_t)__builtin_popcountll(slab->dirty);
+	slab_release(slab);
 }
 
 void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint64_t length)

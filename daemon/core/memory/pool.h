@@ -40,6 +40,8 @@ struct pool {
 	struct list slabs[2];
 	struct extents areas[2];
 	uint64_t bytes[2]; /* of the arena's address range */
+	uint8_t last_used[2]
+			 [PURPOSES]; /* the chunks that a slab had served, if one has just gone */
 
 	struct tree shared_slabs; /* of each kind, first those that have a chunk to give */
 	uint32_t slab_count;

@@ -60,7 +60,7 @@ static void run_alloc(struct stage *stage)
 	struct rp_transfer *transfer;
 
 	rp_free(stage->far, alloc_at(stage->far, BUFFER_BYTES));
-	MUST(rp_alloc_start(stage->far, 256 * (size_t)BUFFER_BYTES, &transfer));
+	MUST(rp_alloc_start(stage->far, 8 * (size_t)BUFFER_BYTES, &transfer));
 	MUST(rp_transfer_wait(transfer, &value, PATIENCE_MS));
 	rp_transfer_close(transfer);
 	rp_free(stage->far, (void *)value.data);
