@@ -427,7 +427,7 @@ bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE
 
 int rp_channel_report(struct rp_channel *channel, int err, int timeout_ms)
 {
-	char cause[RP_CAUSE_BYTES];
+	char cause[RP_SLOT_TEXT_BYTES];
 
 	if (err == -EPROTO)
 		err = rp_channel_fail(channel, err);
@@ -435,6 +435,8 @@ int rp_channel_report(struct rp_channel *channel, int err, int timeout_ms)
 		return rp_fail(err);
 	if (err == rp_operation_result(channel->handle.client, &channel->opening))
 		return rp_operation_report(&channel->opening);
+	if (err == -EDQUOT)
+		return rp_fail_with(err, "%s", rp_channel_text(channel, err, cause));
 	if (err == -EOPNOTSUPP)
 		return rp_fail_with(err, "cannot talk to the app on node %s: %s", channel->node,
 				    rp_usual_text(-err));

@@ -2,6 +2,7 @@
 #ifndef RP_CHANNEL_H
 #define RP_CHANNEL_H
 
+#include "error.h"
 #include "handle.h"
 #include "ring/reader.h"
 #include "ring/writer.h"
@@ -87,6 +88,13 @@ int rp_channel_send_error(struct rp_channel *channel);
  * nonblocking and the call's @timeout_ms is 0. -EPROTO ends the channel.
  */
 int rp_channel_report(struct rp_channel *channel, int err, int timeout_ms);
+
+/* rp_slot_text() for @err, with which the daemon has ended the channel. */
+static inline const char *rp_channel_text(struct rp_channel *channel, int err,
+					  char text[RP_SLOT_TEXT_BYTES])
+{
+	return rp_slot_text(err, atomic_load(&channel->handle.slot->status), channel->node, text);
+}
 
 /* Asks the daemon whether the link is to blame for @err. Returns false if it does not say so. */
 bool rp_channel_explain(struct rp_channel *channel, int err, char cause[RP_CAUSE_BYTES]);

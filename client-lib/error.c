@@ -1,5 +1,6 @@
 #include "error.h"
 
+#include "internal/refusal.h"
 #include "ringpost.h"
 
 #include <errno.h>
@@ -123,12 +124,26 @@ const char *rp_usual_text(int error)
 	case ENOMEM:
 		return "out of memory or address space; close channels or free memory, or raise `ulimit -v` or vm.max_map_count";
 	case EMFILE:
-		return "out of file descriptors; close some, or raise `ulimit -n`";
+		return "this process is out of file descriptors; close some, or raise `ulimit -n`";
+	case ENFILE:
+		return "this node is out of open files; close some, or raise fs.file-max";
 	case EINVAL:
 		return "a required argument is NULL or out of range; see ringpost(3)";
 	default:
 		return "the channel or the daemon failed; see the log of ringpostd";
 	}
+}
+
+const char *rp_slot_text(int err, int32_t status, const char *node, char text[RP_SLOT_TEXT_BYTES])
+{
+	const struct rp_limit_text *limit = err == -EDQUOT ? rp_limit_text(status) : NULL;
+	bool here = status & RP_LIMIT_HERE || !node || strcmp(node, ".") == 0;
+
+	if (!limit)
+		return rp_usual_text(-err);
+	(void)snprintf(text, RP_SLOT_TEXT_BYTES, "%s is used up on %s%s; %s", limit->name,
+		       here ? "this node" : "node ", here ? "" : node, limit->remedy);
+	return text;
 }
 
 void rp_record_usual_text(int error)
@@ -189,7 +204,7 @@ int rp_fail_errno(const char *action)
 	char text[128];
 
 	return rp_fail_with(-error, "cannot %s: %s", action,
-			    error == EMFILE || error == ENOMEM
+			    error == EMFILE || error == ENFILE || error == ENOMEM
 				    ? rp_usual_text(error)
 				    : strerror_r(error, text, sizeof(text)));
 }

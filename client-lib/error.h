@@ -2,10 +2,19 @@
 #ifndef RP_ERROR_H
 #define RP_ERROR_H
 
+#include <stdint.h>
+
 #define RP_MAX_ERRNO 4095
+#define RP_SLOT_TEXT_BYTES 512
 
 /* The usual cause and remedy of the positive @error. */
 const char *rp_usual_text(int error);
+
+/*
+ * The same for the negative @err that a slot shows together with @status. For -EDQUOT that names
+ * the limit, if the daemon on @node has said which it is. The result may lie in @text.
+ */
+const char *rp_slot_text(int err, int32_t status, const char *node, char text[RP_SLOT_TEXT_BYTES]);
 
 void rp_record_usual_text(int error);
 

@@ -38,12 +38,12 @@ static int await_listener(struct rp_channel *channel, struct rp_time_limit limit
 
 static void describe_failure(struct rp_channel *channel, const char *address, int err)
 {
-	char cause[RP_CAUSE_BYTES];
+	char cause[RP_CAUSE_BYTES], refusal[RP_SLOT_TEXT_BYTES];
 	bool explained = rp_channel_explain(channel, err, cause);
 	const char *text =
 		err == -ETIMEDOUT || err == -EAGAIN
 			? "no listener was found in time; start it, or check the port and its owner"
-			: rp_usual_text(-err);
+			: rp_channel_text(channel, err, refusal);
 
 	if (!explained)
 		rp_fail_with(err, "cannot open %s: %s", address, text);

@@ -336,7 +336,7 @@ int rp_operation_submit(struct rp_client *client, struct rp_operation *operation
 	if (err == -EDQUOT)
 		return rp_fail_with(
 			err,
-			"too many requests of this connection wait for ringpostd; check that it runs, and poll");
+			"this connection's submission queue, whose size is fixed, is full: too many requests wait for ringpostd; check that it runs, and poll");
 	return err;
 }
 

@@ -77,6 +77,7 @@ static const struct rp_handle_ops subscription_ops = {
 static int await_start(struct rp_channel *channel, const char *address, struct rp_time_limit limit)
 {
 	struct rp_waiter waiter = { .client = channel->handle.client };
+	char text[RP_SLOT_TEXT_BYTES];
 	int err;
 
 	while ((err = look_for_start(channel)) == -EAGAIN &&
@@ -84,10 +85,11 @@ static int await_start(struct rp_channel *channel, const char *address, struct r
 		;
 	if (!err)
 		return 0;
+	rp_fail_with(err, "cannot subscribe to %s: %s", address,
+		     err == -ECONNREFUSED ? "the topic has just ended; try again"
+					  : rp_channel_text(channel, err, text));
 	rp_close(channel);
-	return rp_fail_with(err, "cannot subscribe to %s: %s", address,
-			    err == -ECONNREFUSED ? "the topic has just ended; try again"
-						 : rp_usual_text(-err));
+	return err;
 }
 
 static int subscription_open(struct rp_subscription *subscription, struct rp_client *client,

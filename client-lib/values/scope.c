@@ -41,16 +41,18 @@ static int scope_end_await(struct rp_transfer *transfer, const char *address,
 {
 	struct rp_value unused = { 0 };
 	int err = rp_transfer_await(transfer, &unused, limit);
+	char cause[RP_SLOT_TEXT_BYTES];
 
 	if (!err || rp_transfer_refused(transfer, err))
 		return err;
 	if (err == limit.expiry && rp_transfer_is_queued(transfer))
 		return rp_operation_report_wait(err, limit);
+	(void)snprintf(cause, sizeof(cause), "%s", rp_last_error());
 	return rp_fail_with(
 		err, "cannot end the scope at %s: %s", address,
 		err == -ETIMEDOUT || err == -EAGAIN
 			? "no producer answered in time; check that it runs, and repeat the call"
-			: rp_transfer_text(err));
+			: cause);
 }
 
 /* The first of several failures, whose text the later ones would replace. */

@@ -11,7 +11,7 @@
 /* Longer than a daemon that works takes to find a link down. */
 #define CLOSE_WAIT_MS 8000
 
-const char *rp_transfer_text(int err)
+static const char *text_of(struct rp_transfer *transfer, int err, char text[RP_SLOT_TEXT_BYTES])
 {
 	switch (-err) {
 	case ESTALE:
@@ -28,12 +28,11 @@ const char *rp_transfer_text(int err)
 		return "that port offers no values; check the address";
 	case EACCES:
 		return "the producer does not admit this user; it must name the user in `allow`";
-	case EDQUOT:
-		return "this user's quota on the producer's node is used up; close transfers, or have the limit raised";
 	case EPROTO:
 		return "the other end sent nonsense; check that it uses the same release of libringpost";
 	default:
-		return rp_usual_text(-err);
+		return rp_slot_text(err, atomic_load(&transfer->handle.slot->status),
+				    transfer->node, text);
 	}
 }
 
@@ -45,6 +44,8 @@ bool rp_transfer_refused(struct rp_transfer *transfer, int err)
 
 static int report(struct rp_transfer *transfer, int err, const struct rp_value *value)
 {
+	char text[RP_SLOT_TEXT_BYTES];
+
 	if (rp_transfer_refused(transfer, err))
 		return rp_operation_report(&transfer->operation);
 	if (err == -EOPNOTSUPP)
@@ -62,7 +63,7 @@ static int report(struct rp_transfer *transfer, int err, const struct rp_value *
 		return rp_fail_with(
 			err, "the value has %" PRIu64 " bytes; fetch it again with that capacity",
 			value->length);
-	return err ? rp_fail_with(err, "%s", rp_transfer_text(err)) : 0;
+	return err ? rp_fail_with(err, "%s", text_of(transfer, err, text)) : 0;
 }
 
 static bool is_quiet(struct rp_transfer *transfer)

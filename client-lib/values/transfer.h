@@ -125,7 +125,4 @@ static inline int rp_transfer_daemon_outcome(struct rp_transfer *transfer)
 						 : rp_slot_outcome(transfer->handle.slot);
 }
 
-/* The cause and remedy of the error @err of a transfer or a scope. */
-const char *rp_transfer_text(int err);
-
 #endif

@@ -90,7 +90,7 @@ int local_create(struct locals *locals, uint64_t id, uint64_t window_bytes, uint
 		descriptor_close(fd);
 		return cause_set(
 			cause, -EDQUOT,
-			"the daemon has no descriptor left for a local channel; close some, or raise its limit on open files");
+			"the daemon has no descriptor left for a local channel of this user; close some, or raise its limit on open files (LimitNOFILE=, ulimit -n)");
 	}
 	if (fd < 0)
 		return cause_set(
