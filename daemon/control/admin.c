@@ -66,8 +66,16 @@ static bool is_privileged(const struct admin *admin, const struct credentials *c
 	       settings_in_admin_group(admin->setup.settings, credentials);
 }
 
+static void end_ping(struct caller *caller)
+{
+	if (caller->ping_link)
+		link_put(caller->ping_link);
+	caller->ping_link = NULL;
+}
+
 static void caller_free(struct caller *caller)
 {
+	end_ping(caller);
 	if (caller->task)
 		caller->task->caller = NULL;
 	if (caller->admin->serving == caller)
@@ -120,7 +128,7 @@ static void caller_listen(struct caller *caller)
 static void caller_reply(struct caller *caller, int result, struct admin_call *call)
 {
 	list_remove(&caller->wait_node);
-	caller->ping_link = NULL;
+	end_ping(caller);
 	call->request.header.number = caller->number;
 	if (send_reply(caller->admin, caller->fd, result, call))
 		caller_listen(caller);
@@ -152,6 +160,7 @@ static void ping_start(struct caller *caller, struct admin_call *call)
 		return;
 	}
 	caller->ping_link = link;
+	link_hold(link);
 	caller->ping_serial = link_ping(link);
 	list_append(&caller->admin->pings, &caller->wait_node);
 	caller_listen(caller);

@@ -59,6 +59,7 @@ int run_new(struct fabric *fabric, const struct run_role *role, struct link *lin
 	fresh->fabric = fabric;
 	fresh->role = role;
 	fresh->link = link;
+	link_hold(link);
 	fresh->end_ns = fabric->setup.host->now_ns + (RP_FABRIC_RUN_MAX_S + OVERTIME_S) * NS_PER_S;
 	run_set_timeout(
 		fresh, BEGIN_TIMEOUT_S,
@@ -148,6 +149,8 @@ void run_end(struct run *run, const char *cause)
 		atomic_store(&run->echo.stopped, true);
 		probe_close(run->probe);
 	}
+	link_put(run->link);
+	run->link = NULL;
 	run_free_if_done(run);
 
 	if (reply) {

@@ -106,6 +106,10 @@ struct core_ops {
 
 	/* Starts one attempt, which ends later, in link_attach() or link_dial_failed(). */
 	void (*dial)(void *context, struct link *link);
+	/* Optional. Whether @link is that of a configured peer; without this, every link is. */
+	bool (*link_is_configured)(void *context, const struct link *link);
+	/* Goes with that. Nothing holds @link, which is about to be freed. */
+	void (*link_forget)(void *context, struct link *link);
 	/* A peer's FABRIC entry; NULL ignores it. Unlike the others, it may call link_post(). */
 	void (*take_fabric)(void *context, struct link *link, const struct wire_entry *entry);
 };
@@ -172,6 +176,8 @@ struct core {
 	struct table links_by_name;
 	struct tree links_by_label; /* (link_label_key(), id) */
 	uint64_t links_up;
+	struct tree lingering_links; /* by when they are freed */
+	struct work link_expiry;
 	struct table link_channels; /* (link, name on the wire) */
 	struct table shares;	    /* (link, uid) */
 	struct tree redials;	    /* links that back off, by their time; none before @redial_ns */

@@ -95,6 +95,7 @@ static void tick(struct core *core)
 	core->tick_ns = UINT64_MAX;
 	again = reclaim_tick(core);
 	again |= links_tick(core, late_ns > CORE_TICK_NS ? late_ns : 0);
+	again |= links_expire(core);
 	if (again)
 		core_need_tick(core);
 }

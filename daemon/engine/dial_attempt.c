@@ -108,6 +108,12 @@ void attempt_disconnect(struct attempt *attempt)
 	handshake_fini(&attempt->handshake);
 }
 
+void attempt_set_peer(struct attempt *attempt, struct dial_peer *peer)
+{
+	attempt->peer = peer;
+	link_hold(peer->link);
+}
+
 void attempt_free(struct attempt *attempt)
 {
 	struct dial_peer *peer = attempt->peer;
@@ -116,6 +122,8 @@ void attempt_free(struct attempt *attempt)
 		peer->current = NULL;
 	if (peer && peer->parked == attempt)
 		peer->parked = NULL;
+	if (peer)
+		link_put(peer->link);
 	remove_stranger(attempt);
 	if (attempt->rdma)
 		rdma_attempt_cancel(attempt->rdma);

@@ -61,7 +61,7 @@ struct dialler {
 	struct table sources;
 };
 
-/* Made on first use, and lives as long as the dialler. */
+/* Made on first use, and lives as long as its link. */
 struct dial_peer {
 	struct dialler *dialler;
 	struct link *link;
@@ -133,6 +133,8 @@ static inline void dial_timer_set(struct event *timer, uint64_t delay_ns)
 }
 
 struct attempt *attempt_new(struct dialler *dialler, enum handshake_role role);
+/* The attempt holds the peer's link from now on. */
+void attempt_set_peer(struct attempt *attempt, struct dial_peer *peer);
 void attempt_free(struct attempt *attempt);
 void attempt_disconnect(struct attempt *attempt);
 void attempt_enter(struct attempt *attempt, enum attempt_stage stage, uint64_t limit_ns);

@@ -41,7 +41,7 @@ static void start_attempt(struct dial_peer *peer, bool upgrade)
 			report_dial_failure(peer, false, NO_MEMORY);
 		return;
 	}
-	attempt->peer = peer;
+	attempt_set_peer(attempt, peer);
 	attempt->upgrade = upgrade;
 	peer->current = attempt;
 	dial_connect_start(attempt);
@@ -154,6 +154,7 @@ static void peer_free(struct dial_peer *peer)
 	event_del(&peer->advance.event);
 	event_del(&peer->upgrade.event);
 	table_remove(&peer->dialler->peers_by_link, &peer->by_link);
+	list_remove(&peer->node);
 	free(peer);
 }
 
@@ -191,7 +192,7 @@ static bool admit(struct attempt *attempt)
 	if (attempt->upgrade && !peer->current)
 		postpone_upgrade(peer);
 
-	attempt->peer = peer;
+	attempt_set_peer(attempt, peer);
 	if (peer->parked)
 		attempt_free(peer->parked);
 	if (peer->current && wins_tie_break(peer->current, attempt)) {
@@ -360,6 +361,14 @@ void dialler_dial(struct dialler *dialler, struct link *link)
 	}
 	peer->dial_requested = true;
 	advance_soon(peer);
+}
+
+void dialler_forget(struct dialler *dialler, const struct link *link)
+{
+	struct dial_peer *peer = dialler ? peer_find(dialler, link) : NULL;
+
+	if (peer)
+		peer_free(peer);
 }
 
 void dialler_gain_rdma(struct dialler *dialler, struct rdma *rdma)

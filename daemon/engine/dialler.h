@@ -30,5 +30,7 @@ void dialler_gain_rdma(struct dialler *dialler, struct rdma *rdma);
 
 /* core_ops.dial */
 void dialler_dial(struct dialler *dialler, struct link *link);
+/* core_ops.link_forget. @dialler may be NULL. */
+void dialler_forget(struct dialler *dialler, const struct link *link);
 
 #endif

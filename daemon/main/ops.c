@@ -144,6 +144,19 @@ static void op_dial(void *context, struct link *link)
 	dialler_dial(daemon_of(context)->dialler, link);
 }
 
+static bool op_link_is_configured(void *context, const struct link *link)
+{
+	const struct peer_setting *peer =
+		settings_find_peer(&daemon_of(context)->settings, link->saved.node);
+
+	return peer && strcmp(peer->node, link->saved.node) == 0;
+}
+
+static void op_link_forget(void *context, struct link *link)
+{
+	dialler_forget(daemon_of(context)->dialler, link);
+}
+
 static void op_take_fabric(void *context, struct link *link, const struct wire_entry *entry)
 {
 	fabric_take(daemon_of(context)->fabric, link, entry);
@@ -170,6 +183,8 @@ const struct core_ops daemon_core_ops = {
 	.local_inspect = op_local_inspect,
 	.local_reclaim = op_local_reclaim,
 	.dial = op_dial,
+	.link_is_configured = op_link_is_configured,
+	.link_forget = op_link_forget,
 	.take_fabric = op_take_fabric,
 };
 

@@ -81,6 +81,7 @@ static int reload_apply(struct reload *reload)
 	daemon->regions.placement.huge_pages = daemon->settings.huge_pages;
 	daemon->core->settings = daemon->settings.core;
 	core_reload_limits(daemon->core);
+	links_review(daemon->core);
 	metrics_error = admin_configure(daemon->admin);
 
 	log_info(daemon->log, "reloaded", "the configuration has been read again");

@@ -14,7 +14,7 @@ tests_system_suite_SOURCES = tests/system/harness/app.c tests/system/harness/app
 	tests/system/harness/trial.c tests/system/harness/trial.h
 tests_system_suite_SOURCES += tests/system/harness/broadcast.c tests/system/harness/broadcast.h \
 	tests/system/topic_faults.c tests/system/topics.c
-tests_system_suite_SOURCES += tests/system/topic_sharing.c
+tests_system_suite_SOURCES += tests/system/link_records.c tests/system/topic_sharing.c
 tests_system_suite_SOURCES += tests/system/harness/calling.c tests/system/harness/calling.h \
 	tests/system/call_faults.c tests/system/calls.c
 tests_system_suite_SOURCES += tests/system/bench.c

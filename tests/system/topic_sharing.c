@@ -4,6 +4,7 @@
 
 /* Room for a few rings at their floors, and for none that has grown. */
 #define POOR "{memory: 72K}"
+#define POOR_BYTES (72 * 1024LL)
 #define OWNER (&(const struct user){ .uid = getuid() })
 #define LENGTH 4000
 
@@ -162,8 +163,8 @@ TEST(a_poor_subscriber_makes_no_other_skip, ON_TCP | AS_ROOT)
 	exchange(&scene, join(&scene, BOB), count);
 	for (uint32_t i = 0; i < count; i++)
 		expect_published(rich, i, LENGTH);
-	EXPECT_NUMBER(held_by(rig->a, ALICE, "memory_bytes"), <=, 72 * KIB);
-	EXPECT_NUMBER(held_by(rig->b, ALICE, "memory_bytes"), <=, 72 * KIB);
+	EXPECT_NUMBER(held_by(rig->a, ALICE, "memory_bytes"), <=, POOR_BYTES);
+	EXPECT_NUMBER(held_by(rig->b, ALICE, "memory_bytes"), <=, POOR_BYTES);
 }
 
 TEST(a_subscribers_rate_cap_slows_no_other, ON_TCP | AS_ROOT)
@@ -183,6 +184,13 @@ TEST(a_subscribers_rate_cap_slows_no_other, ON_TCP | AS_ROOT)
 	}
 }
 
+static bool is_within_quota_after_traffic(struct scene *scene, struct rp_subscription *poor)
+{
+	exchange(scene, poor, 100);
+	return held_by(scene->rig->a, ALICE, "memory_bytes") <= POOR_BYTES &&
+	       held_by(scene->rig->b, ALICE, "memory_bytes") <= POOR_BYTES;
+}
+
 TEST(one_who_is_left_with_large_rings_gives_them_back, ON_TCP | AS_ROOT)
 {
 	struct rp_subscription *rich, *poor;
@@ -198,8 +206,7 @@ TEST(one_who_is_left_with_large_rings_gives_them_back, ON_TCP | AS_ROOT)
 	WAIT_UNTIL(pays_nothing(rig->a, BOB) && pays_nothing(rig->b, BOB));
 	for (uint32_t i = 0; i < count; i++)
 		expect_published(poor, i, LENGTH);
-	WAIT_UNTIL(held_by(rig->a, ALICE, "memory_bytes") <= (long long)(72 * KIB) &&
-		   held_by(rig->b, ALICE, "memory_bytes") <= (long long)(72 * KIB));
+	WAIT_UNTIL(is_within_quota_after_traffic(&scene, poor));
 }
 
 TEST(the_refusal_of_the_first_subscriber_fails_no_other, ON_TCP | AS_ROOT)

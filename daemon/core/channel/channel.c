@@ -8,6 +8,7 @@ void channel_set_link(struct channel *channel, struct link *link)
 {
 	channel->saved.link_id = link->saved.id;
 	channel->on_link.link = link;
+	link_hold(link); /* until link_channel_fini(), since its record names the link */
 	channel->on_link.name = wire_channel_name(channel->saved.opener_id, channel->saved.opener);
 	if (channel->saved.state != CHANNEL_DETACHED)
 		link_channel_join(&channel->on_link);

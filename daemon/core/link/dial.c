@@ -61,6 +61,7 @@ static void take_path(struct link *link, struct path *path, const struct link_te
 	path->events = &link_path_events;
 	path->owner = link;
 	link->path = path;
+	link_hold(link);
 	link->terms = *terms;
 }
 

@@ -23,6 +23,90 @@ uint64_t link_label_key(const struct core *core, const char *node)
 	return name_key(core, label);
 }
 
+static bool stays(const struct link *link)
+{
+	const struct core *core = link->core;
+
+	return link->holds || !link->saved.id || !core->ops->link_is_configured ||
+	       core->ops->link_is_configured(core->context, link);
+}
+
+static void stop_lingering(struct link *link)
+{
+	tree_remove(&link->core->lingering_links, &link->by_expiry);
+	link->lingers = false;
+}
+
+/* The link whose end has come, or NULL. */
+static struct link *first_expired(const struct core *core)
+{
+	struct tree_entry *first = tree_first(&core->lingering_links);
+
+	if (!first ||
+	    (first->major > core->now_ns && core->lingering_links.count <= LINKS_LINGERING_MAX))
+		return NULL;
+	return container_of(first, struct link, by_expiry);
+}
+
+static void expire_next(struct work *work)
+{
+	struct core *core = container_of(work, struct core, link_expiry);
+	struct link *link = first_expired(core);
+
+	if (!link)
+		return;
+	core_spend(core, COST_CHANGE);
+	stop_lingering(link);
+	if (!stays(link)) {
+		log_debug(core->log, "link-forgotten", "node %s is gone, and is not under peers",
+			  link->saved.node);
+		core->ops->link_forget(core->context, link);
+		state_erase(core->state, STATE_LINK, link->cell);
+		link_destroy(link);
+	}
+	links_expire(core);
+}
+
+bool links_expire(struct core *core)
+{
+	if (first_expired(core))
+		work_queue_add(&core->work.unowned, &core->link_expiry);
+	return core->lingering_links.count;
+}
+
+/* Unless it stays, it is freed after @linger_ns. */
+static void linger(struct link *link, uint64_t linger_ns)
+{
+	struct core *core = link->core;
+
+	if (link->lingers || stays(link))
+		return;
+	link->lingers = true;
+	tree_insert(&core->lingering_links, &link->by_expiry,
+		    core->now_ns + min_u64(linger_ns, core->settings.peer_timeout_ns), 0);
+	core_need_tick(core);
+	links_expire(core);
+}
+
+void link_hold(struct link *link)
+{
+	if (link->lingers)
+		stop_lingering(link);
+	link->holds++;
+}
+
+void link_put(struct link *link)
+{
+	link->holds--;
+	linger(link, LINK_LINGER_NS);
+}
+
+void links_review(struct core *core)
+{
+	list_for_each(node, &core->links)
+		linger(container_of(node, struct link, node), 0);
+}
+
 static struct link *link_allocate(struct core *core, const struct saved_link *saved, uint32_t cell)
 {
 	struct link *link = calloc(1, sizeof(*link));
@@ -47,6 +131,7 @@ static struct link *link_allocate(struct core *core, const struct saved_link *sa
 	tree_insert(&core->links_by_label, &link->by_label, link_label_key(core, saved->node),
 		    saved->id);
 	table_insert(&core->links_by_name, &link->by_name, name_key(core, saved->node), 0);
+	linger(link, LINK_LINGER_NS);
 	return link;
 }
 
@@ -54,6 +139,7 @@ int link_new_self(struct core *core)
 {
 	struct saved_link saved = { 0 };
 
+	work_init(&core->link_expiry, expire_next);
 	memcpy(saved.node, core->settings.node, sizeof(saved.node));
 	core->self = link_allocate(core, &saved, NO_CELL);
 	return core->self ? 0 : -ENOMEM;
@@ -108,6 +194,7 @@ struct link *link_get(struct core *core, const char *node)
 void link_destroy(struct link *link)
 {
 	link_drop_queued(link);
+	stop_lingering(link);
 	tree_remove(&link->core->links_by_id, &link->by_id);
 	tree_remove(&link->core->links_by_label, &link->by_label);
 	tree_remove(&link->core->redials, &link->by_redial);

@@ -41,11 +41,23 @@ struct posted_entry {
 	unsigned char tail[];
 };
 
-/* Lives as long as the core. */
+/* Time enough for a node to restart and dial again. A shorter peer time-out shortens it. */
+#define LINK_LINGER_NS (10 * NS_PER_S)
+/* So many links may linger. Beyond that, the oldest go early. */
+#define LINKS_LINGERING_MAX 1024
+
+/*
+ * That of a configured peer stays, with its counters and its last error. Any other lingers once
+ * nothing holds it, and is then freed. With no channel left there is nothing to resume, so a node
+ * that comes back later simply gets a new link.
+ */
 struct link {
 	struct core *core;
 	struct saved_link saved;
 	uint32_t cell;
+	uint32_t holds;
+	bool lingers;
+	struct tree_entry by_expiry;
 	void *host; /* the owner's; NULL at first */
 	struct list node, busy_node;
 	struct tree_entry by_id, by_label, by_redial;
@@ -105,6 +117,15 @@ uint64_t link_label_key(const struct core *core, const char *node);
 int link_new_self(struct core *core);
 int link_restore(struct core *core, uint32_t cell, const struct saved_link *saved);
 void link_destroy(struct link *link);
+
+/* For its path, its channels, and whoever else keeps a pointer to it beyond the present step. */
+void link_hold(struct link *link);
+/* Never frees it at once. */
+void link_put(struct link *link);
+/* The configuration has changed. The links of peers that it has lost do not linger. */
+void links_review(struct core *core);
+/* Has those freed that have lingered long enough. Returns whether any lingers. */
+bool links_expire(struct core *core);
 
 enum link_state link_state(const struct link *link);
 /* Call it after a change to @path or @broken. */

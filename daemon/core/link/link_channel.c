@@ -17,6 +17,8 @@ void link_channel_fini(struct link_channel *channel)
 	scheduler_leave(&channel->scheduled);
 	stream_fini(&channel->sender.stream);
 	stream_fini(&channel->receiver.stream);
+	if (channel->link)
+		link_put(channel->link);
 }
 
 void link_channel_join(struct link_channel *channel)

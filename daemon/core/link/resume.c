@@ -54,6 +54,7 @@ void link_close_path(struct link *link)
 	/* Until this returns, the peer can still write into the chunks that it has tokens for. */
 	path->ops->close(path);
 	link->path = NULL;
+	link_put(link);
 	link_drop_queued(link);
 	link->broken = link->leaving = link->listed = link->peer_listed = false;
 	link_count_state(link);

@@ -152,7 +152,7 @@ static void charge_rings(const struct audience *audience, struct tenant *payer)
 	struct stream *stream = audience->stream;
 	uint64_t chunk_ids[WINDOW_CHUNKS_MAX];
 
-	stream->payer = payer;
+	stream_set_payer(stream, payer);
 	for (size_t i = window_chunks(&stream->window, chunk_ids); i-- > 0;) {
 		struct slab *slab = pool_slab_of(stream->pool, chunk_ids[i]);
 
@@ -166,12 +166,14 @@ bool audience_settle(struct audience *audience, struct tenant *payer)
 	struct handle *handle = audience->handle;
 	struct stream *stream = audience->stream;
 	bool moves = handle->charge.tenant != payer;
-	bool overdraws = moves && room_of(payer) < cost_of(audience);
 
 	/* Also for the same payer: a predecessor may have died half way through this. */
 	if (moves || audience->changed)
 		charge_rings(audience, payer);
 	audience->changed = false;
+	/* One that has been left with more than it can afford gives that back as the data moves. */
+	if (!quota_room(payer, RESOURCE_MEMORY) && window_is_elastic(&stream->window))
+		budget_press(payer, stream->path, cost_of(audience), PRESSURE_STARVED);
 	if (!moves)
 		return false;
 	core_spend(handle->core, COST_CHANGE);
@@ -179,7 +181,5 @@ bool audience_settle(struct audience *audience, struct tenant *payer)
 	handle_save(handle);
 	/* What the last payer was refused says nothing about this one. */
 	stream->usage.retry_ns = stream->usage.denied_ns = stream->usage.cap_ns = 0;
-	if (overdraws && window_is_elastic(&stream->window))
-		budget_press(payer, stream->path, cost_of(audience), PRESSURE_STARVED);
 	return true;
 }

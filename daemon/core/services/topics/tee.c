@@ -51,17 +51,6 @@ static bool is_feed(const struct tee_output *output)
 	return output->stream->use == REGION_SOURCE;
 }
 
-static void append_all(struct list *to, struct list *from)
-{
-	if (list_empty(from))
-		return;
-	from->next->previous = to->previous;
-	to->previous->next = from->next;
-	from->previous->next = to;
-	to->previous = from->previous;
-	list_init(from);
-}
-
 void tee_input_init(struct tee_input *input, const struct tee_input_ops *ops, struct handle *handle,
 		    struct stream *stream)
 {
@@ -452,16 +441,16 @@ static bool tell_groups(struct tee_input *input)
 	if (news.parsed != input->news.parsed || news.ready != input->news.ready ||
 	    news.ended != input->news.ended || news.spoilt != input->news.spoilt) {
 		input->news = news;
-		append_all(&input->untold, &input->told);
+		list_append_all(&input->untold, &input->told);
 	}
 	for (; count < STEP_OBJECTS && !list_empty(&input->untold); count++) {
 		struct tee_group *group = list_first(&input->untold, struct tee_group, node);
 
 		core_spend(input->handle->core, COST_LOOK);
 		list_append(&input->told, &group->node);
-		append_all(&group->due, &group->idle);
+		list_append_all(&group->due, &group->idle);
 		if (news.spoilt)
-			append_all(&group->due, &group->blocked);
+			list_append_all(&group->due, &group->blocked);
 		group_wake(group);
 	}
 	return count;
