@@ -16,14 +16,29 @@
 #define CONFIRM_DEADLINE_S 10
 /* Room for a few replies, which bounds the descriptors that a client can leave unread. */
 #define SEND_BUFFER_BYTES 4096
+/* Of greeting a client, of storing its descriptors, and of hanging up on it. */
+#define COST_CONNECTION (15 * COST_SYSTEM_CALL)
+
+/* A connection without a client keeps no tenant alive: its work is unowned if there is none. */
+static void ask_for_turn(struct app *app, enum watch which)
+{
+	struct core *core = app->control->setup.core;
+	struct tenant *tenant =
+		app->client
+			? tenant_ref(app->client->tenant)
+			: tenant_get(core, &(struct credentials){ .uid = app->credentials.uid });
+
+	app->fired[which] = true;
+	work_queue_add(tenant ? &tenant->work : &core->work.unowned, &app->work);
+	if (tenant)
+		tenant_put(tenant);
+}
 
 static void on_request(evutil_socket_t fd, short what, void *context)
 {
-	struct app *app = context;
-
 	(void)fd;
 	(void)what;
-	app->control->serve_next(app);
+	ask_for_turn(context, WATCH_REQUESTS);
 }
 
 static void on_room(evutil_socket_t fd, short what, void *context)
@@ -40,21 +55,57 @@ static void on_room(evutil_socket_t fd, short what, void *context)
 static void on_wake(evutil_socket_t fd, short what, void *context)
 {
 	struct app *app = context;
-	char bytes[4096];
-	ssize_t length = socket_peek(fd, bytes, sizeof(bytes));
 
+	(void)fd;
 	(void)what;
-	if (length > 0 && recv(fd, bytes, min_u64(length, sizeof(bytes)), MSG_DONTWAIT) > 0)
-		client_ring(app->client);
-	else if (length != -EAGAIN)
-		app_drop(app);
+	client_ring(app->client);
+	ask_for_turn(app, WATCH_WAKE);
 }
 
 static void on_end(evutil_socket_t fd, short what, void *context)
 {
 	(void)fd;
 	(void)what;
-	app_drop(context);
+	ask_for_turn(context, WATCH_PROCESS);
+}
+
+static void empty_wake_socket(struct app *app)
+{
+	char bytes[4096];
+	ssize_t length = socket_peek(app->wake, bytes, sizeof(bytes));
+
+	core_spend(app->client->core, COST_SYSTEM_CALL);
+	if (length == -EAGAIN)
+		return;
+	if (length <= 0 ||
+	    recv(app->wake, bytes, min_u64(length, sizeof(bytes)), MSG_DONTWAIT) <= 0)
+		app_drop(app);
+	else if ((size_t)length >= sizeof(bytes))
+		ask_for_turn(app, WATCH_WAKE);
+}
+
+/*
+ * The sockets are edge-triggered, so that those which wait for a turn cost the loop nothing. Each
+ * is therefore served until it is empty.
+ */
+static void take_turn(struct work *work)
+{
+	struct app *app = container_of(work, struct app, work);
+
+	if (app->fired[WATCH_PROCESS]) {
+		app_drop(app);
+		return;
+	}
+	if (app->fired[WATCH_WAKE]) {
+		app->fired[WATCH_WAKE] = false;
+		empty_wake_socket(app);
+	}
+	if (!app->fired[WATCH_REQUESTS])
+		return;
+	/* First, because the request may free @app. */
+	ask_for_turn(app, WATCH_REQUESTS);
+	if (app->control->serve_next(app) == -EAGAIN)
+		app->fired[WATCH_REQUESTS] = false;
 }
 
 static int watch_start(struct app *app, enum watch which, int fd, short what,
@@ -73,19 +124,21 @@ static void watch_stop(struct app *app, enum watch which)
 	if (app->watches[which])
 		host_event_free(app->watches[which]);
 	app->watches[which] = NULL;
+	app->fired[which] = false;
 }
 
 static void watch_stop_all(struct app *app)
 {
 	for (enum watch which = 0; which < WATCHES; which++)
 		watch_stop(app, which);
+	work_cancel(&app->work);
 	descriptor_close(app->process);
 	app->process = -1;
 }
 
 int app_watch(struct app *app)
 {
-	const short reads = EV_READ | EV_PERSIST;
+	const short reads = EV_READ | EV_PERSIST | EV_ET;
 	int err = watch_start(app, WATCH_REQUESTS, app->socket, reads, on_request);
 
 	if (!err && app->wake >= 0)
@@ -100,7 +153,8 @@ int app_watch(struct app *app)
 void app_await_room(struct app *app)
 {
 	event_del(app->watches[WATCH_REQUESTS]);
-	if (watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room))
+	app->fired[WATCH_REQUESTS] = false;
+	if (watch_start(app, WATCH_ROOM, app->socket, EV_WRITE | EV_ET, on_room))
 		app_drop(app);
 }
 
@@ -118,7 +172,7 @@ bool app_send_file(struct app *app, uint32_t number, int fd)
 	if (!err)
 		return true;
 	if (err == -EAGAIN)
-		err = watch_start(app, WATCH_ROOM, app->socket, EV_WRITE, on_room);
+		err = watch_start(app, WATCH_ROOM, app->socket, EV_WRITE | EV_ET, on_room);
 	if (err && err != -EPIPE && err != -ECONNRESET)
 		app_log_drop(app, strerror(-err));
 	/* The core cannot be called from here, so the loop will end the client. */
@@ -145,6 +199,7 @@ static struct app *app_new(struct control *control, struct list *list,
 	app->control = control;
 	app->credentials = *credentials;
 	app->socket = app->wake = app->process = -1;
+	work_init(&app->work, take_turn);
 	list_init(&app->node);
 	list_append(list, &app->node);
 	return app;
@@ -243,6 +298,7 @@ int app_hello(struct app *app, bool fenced, int *app_wake_fd, struct cause *caus
 	struct control *control = app->control;
 	int err = arena_create(&app->arena);
 
+	core_spend(control->setup.core, COST_CONNECTION);
 	if (err)
 		return hello_failed(app, err, cause);
 	/* The daemon is a client itself while it echoes for "ringpostctl fabric". */
@@ -270,6 +326,7 @@ int app_confirm(struct app *app, struct cause *cause)
 
 	if (app->stage == STAGE_CONFIRMED)
 		return 0;
+	core_spend(app->client->core, COST_CONNECTION);
 	err = store_add(store, STORED_ARENA, id, app->arena.fd, cause);
 	if (err)
 		return err;
@@ -298,6 +355,7 @@ void app_hang_up(struct app *app)
 		atomic_store(&app->arena.control->gone, 1);
 	if (app->socket < 0)
 		return;
+	core_spend(control->setup.core, COST_CONNECTION);
 	watch_stop_all(app);
 	/* The store's copies would hide a close(). */
 	shutdown(app->socket, SHUT_RDWR);
@@ -341,6 +399,7 @@ void app_release(struct app *app)
 {
 	const struct control_setup *setup = &app->control->setup;
 
+	core_spend(setup->core, 4 * COST_SYSTEM_CALL);
 	app_hang_up(app);
 	if (app->arena_stored)
 		store_remove(setup->store, STORED_ARENA, app->client->saved.id);

@@ -31,6 +31,8 @@ struct app {
 	bool sockets_stored, arena_stored;
 	bool unbacked; /* see unbacked.h */
 	struct event *watches[WATCHES];
+	bool fired[WATCHES]; /* and waits for @work */
+	struct work work;
 	struct job free_job;
 };
 

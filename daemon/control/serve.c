@@ -114,6 +114,7 @@ int serve_next(struct app *app)
 	struct rp_request packet;
 	ssize_t length = socket_peek(app->socket, &packet, sizeof(packet));
 
+	core_spend(app->control->setup.core, 3 * COST_SYSTEM_CALL);
 	if (length == -EAGAIN)
 		return -EAGAIN;
 	if (length == -EBADMSG)

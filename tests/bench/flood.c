@@ -164,7 +164,7 @@ static void start_offers(struct flood *flood, struct rp_producer *producer, uint
 {
 	const struct rp_offer_options options = { .size = sizeof(options),
 						  .flags = RP_TRANSFER_ASYNC };
-	const struct rp_value value = { .size = sizeof(value), .data = payload, .length = 8 };
+	const struct rp_value value = { .size = sizeof(value), .flags = RP_VALUE_NONE };
 	char key[KEY_BYTES];
 
 	for (size_t i = 0; i < flood->count; i++) {
