@@ -10,7 +10,8 @@
 # Where apps connect. Any local user may.
 #socket: /run/ringpost/socket
 
-# Where other nodes connect. The default is every address, on port 7471.
+# Where other nodes connect. The default is every address, on port 7471. Prefer an address
+# to this host's own name, which often means 127.0.1.1.
 #listen: 192.0.2.1:7471
 
 # auto prefers RDMA and falls back to TCP; rdma and tcp use nothing else.
@@ -24,7 +25,8 @@
 #previous_key_file: /etc/ringpost/old.key
 
 # The nodes of the cluster, none by default. The same list can serve every node. A name without an
-# address is resolved.
+# address is resolved, but an address needs a name. Names alone may stand on one line, as in
+# "peers: login gpu[001-128]".
 #peers:
 #  a: 192.0.2.1:7471
 #  b: 192.0.2.2
@@ -59,13 +61,13 @@
 #  device: mlx5_0
 #  tos: 0
 
-# The default budget is a quarter of RAM.
+# The default budget is a quarter of RAM, or about half of the cgroup's memory limit if that is less.
 #memory:
 #  budget: 4G
 #  max_window: 4M               # how far a ring grows by itself
 #  protection_domain: device    # or peer
 #  regions: shared              # or dedicated
-#  huge_pages: false
+#  huge_pages: false            # needs the kernel's shmem_enabled to be advise
 
 # Serves Prometheus metrics at http://ADDRESS/metrics, to anyone who can connect. It is off by
 # default. A port alone means every address.

@@ -221,3 +221,16 @@ uint64_t cgroup_budget_bytes(uint64_t limit_bytes)
 
 	return max_u64(max_u64(spare_bytes / 2, limit_bytes / 8), MIB);
 }
+
+/* As with memory, one user may have half. The costs are generous, and include the kernel's part. */
+void cgroup_fit_counts(uint64_t limit_bytes, struct tenant_limits *limits)
+{
+	static const uint64_t cost_bytes[RESOURCES] = { [RESOURCE_CHANNELS] = 4 * KIB,
+							[RESOURCE_PORTS] = 16 * KIB,
+							[RESOURCE_CLIENTS] = 64 * KIB };
+	uint64_t share_bytes = cgroup_budget_bytes(limit_bytes) / 2;
+
+	for (size_t i = 0; i < RESOURCES; i++)
+		if (cost_bytes[i])
+			limits->most[i] = min_u64(limits->most[i], share_bytes / cost_bytes[i]);
+}

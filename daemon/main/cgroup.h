@@ -16,4 +16,7 @@ void cgroup_find_limit(const char *root, struct cgroup_limit *limit);
 /* The default budget under a limit of @limit_bytes. */
 uint64_t cgroup_budget_bytes(uint64_t limit_bytes);
 
+/* Lowers the counts in a user's default @limits to what the daemon could keep under that limit. */
+void cgroup_fit_counts(uint64_t limit_bytes, struct tenant_limits *limits);
+
 #endif

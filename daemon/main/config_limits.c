@@ -117,6 +117,8 @@ void config_read_limits(struct config_reader *reader, const struct config_node *
 			  [RESOURCE_CLIENTS] = 2048 },
 		.weight = 1,
 	};
+	if (*settings->cgroup.file)
+		cgroup_fit_counts(settings->cgroup.bytes, &settings->default_limits);
 
 	limits = config_section(reader, config_child(top, "limits"), SECTION_LIMITS);
 	if (!limits)

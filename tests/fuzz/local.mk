@@ -1,6 +1,7 @@
 # Only clang can link these: tests/fuzz/run builds them.
 EXTRA_PROGRAMS = tests/fuzz/config tests/fuzz/handshake tests/fuzz/record tests/fuzz/control \
 	tests/fuzz/migration tests/fuzz/queues tests/fuzz/state tests/fuzz/wire
+EXTRA_PROGRAMS += tests/fuzz/cgroup
 EXTRA_DIST += tests/fuzz/run
 CLEANFILES += $(EXTRA_PROGRAMS)
 
@@ -14,6 +15,9 @@ FUZZ_DAMAGE = tests/fuzz/damage.c tests/fuzz/damage.h
 FUZZ_LIBS = libring.la $(DAEMON_LIBS)
 FUZZ_LINK = -Wc,-fsanitize=fuzzer
 
+tests_fuzz_cgroup_SOURCES = tests/fuzz/cgroup.c $(FUZZ_SOURCE)
+tests_fuzz_cgroup_LDADD = $(FUZZ_LIBS)
+tests_fuzz_cgroup_LDFLAGS = $(FUZZ_LINK)
 tests_fuzz_config_SOURCES = tests/fuzz/config.c $(FUZZ_SOURCE)
 tests_fuzz_config_LDADD = $(FUZZ_LIBS)
 tests_fuzz_config_LDFLAGS = $(FUZZ_LINK)

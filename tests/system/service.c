@@ -51,6 +51,7 @@ static void expect_successor(struct rig *rig, struct storm *storm, const char *l
 
 TEST(nothing_is_lost_through_a_kill_a_restart_and_an_upgrade, ON_SYSTEMD)
 {
+	struct command status = { 0 };
 	struct storm storm;
 	struct pair pair;
 
@@ -65,6 +66,14 @@ TEST(nothing_is_lost_through_a_kill_a_restart_and_an_upgrade, ON_SYSTEMD)
 	expect_successor(rig, &storm, "systemctl restart ringpostd");
 	install(rig, "../bin/ringpostd", INSTALLED_DAEMON);
 	expect_successor(rig, &storm, ctl_line(rig->a, "upgrade"));
+
+	/* Only systemd may write to the socket's directory, and the advice is to let it. */
+	EXPECT_SYSCALL(unlink(rig->a->socket));
+	daemon_await_log(rig->a, "run \"systemctl restart ringpostd.socket\"");
+	command_expect_refusal(rig, &status, ctl_line(rig->a, "status"), "ringpostd.socket");
+	must_run(rig, NULL, "systemctl restart ringpostd.socket");
+	storm_await_progress(&storm);
+	ctl(rig->a, "status");
 	storm_finish(rig, &storm);
 	pair_exchange(&pair);
 

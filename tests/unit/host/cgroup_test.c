@@ -88,8 +88,25 @@ START_TEST(the_budget_leaves_room_for_the_daemon)
 }
 END_TEST
 
+START_TEST(a_small_limit_lowers_the_counts_and_a_large_one_does_not)
+{
+	struct tenant_limits limits = { .most = { [RESOURCE_MEMORY] = GIB,
+						  [RESOURCE_CHANNELS] = 100000,
+						  [RESOURCE_CLIENTS] = 2048 } };
+
+	cgroup_fit_counts(2 * GIB, &limits);
+	ck_assert_uint_eq(limits.most[RESOURCE_CHANNELS], 100000);
+	ck_assert_uint_eq(limits.most[RESOURCE_CLIENTS], 2048);
+	cgroup_fit_counts(128 * MIB, &limits);
+	ck_assert_uint_eq(limits.most[RESOURCE_CHANNELS], 7168);
+	ck_assert_uint_eq(limits.most[RESOURCE_CLIENTS], 448);
+	ck_assert_uint_eq(limits.most[RESOURCE_MEMORY], GIB);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, the_lowest_limit_that_binds_is_found, 0, array_length(trees));
 	tcase_add_test(tests, the_budget_leaves_room_for_the_daemon);
+	tcase_add_test(tests, a_small_limit_lowers_the_counts_and_a_large_one_does_not);
 }
