@@ -30,6 +30,7 @@ tests_system_suite_SOURCES += tests/system/access.c tests/system/bad_clients.c \
 	tests/system/signals.c tests/system/startup.c tests/system/threads.c tests/system/tool.c \
 	tests/system/versions.c tests/system/volume.c tests/system/wire.c
 tests_system_suite_SOURCES += tests/system/waiting.c
+tests_system_suite_SOURCES += tests/system/interrupts.c tests/system/time_outs.c
 tests_system_suite_SOURCES += tests/system/harness/syscalls.c tests/system/harness/syscalls.h \
 	tests/system/event_loop.c tests/system/formats.c tests/system/queues.c
 tests_system_suite_SOURCES += tests/system/harness/values.c tests/system/harness/values.h \
