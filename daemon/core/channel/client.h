@@ -51,6 +51,7 @@ struct client {
 	struct rp_queue_end submissions, completions;
 	uint64_t active_ns;
 	uint64_t request_count; /* through its queue or its socket, since this daemon started */
+	bool serves_several;	/* the daemon keeps it for more users than its own */
 	bool confirmed;		/* it has been saved, and may make requests */
 	bool stalled;		/* its next submission waits for room on the socket */
 };
@@ -80,10 +81,16 @@ void client_ring(struct client *client);
 /* Has its doorbells and its queue polled until it is quiet again. */
 void client_poll_soon(struct client *client);
 
+/* No one user's backlog may hold up what several wait for. */
+static inline struct work_queue *client_work_queue(struct client *client)
+{
+	return client->serves_several ? &client->core->work.unowned : &client->tenant->work;
+}
+
 /* Has its cycle run, for a handle that has been put on one of its lists. */
 static inline void client_ask_for_turn(struct client *client)
 {
-	work_queue_add(&client->tenant->work, &client->cycle.work);
+	work_queue_add(client_work_queue(client), &client->cycle.work);
 }
 
 /* Rings @bell in @slot, after news has been stored. */

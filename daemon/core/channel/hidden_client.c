@@ -31,6 +31,7 @@ void client_hand_over(struct client *client, const struct client *heir)
 	uint32_t uid = heir->tenant->uid;
 
 	client->tenant = client->pool.tenant = heir->tenant;
+	client->pool.worker_uid = uid;
 	client_hide(client);
 	client->saved.credentials = heir->saved.credentials;
 	client->saved.credentials.pid = 0;

@@ -280,7 +280,7 @@ static void serve_client(struct work *work)
 
 	if (!continue_cycle_first(client) || client->polled || !list_empty(&cycle->polled) ||
 	    !list_empty(&cycle->due) || !list_empty(&cycle->arming) || client_is_vacating(client)) {
-		work_queue_poll(&client->tenant->work, work);
+		work_queue_poll(client_work_queue(client), work);
 		return;
 	}
 	work_cancel(work);

@@ -133,6 +133,7 @@ static bool review_payer(struct relay *relay)
 
 	if (!audience_needs_review(audience))
 		return false;
+	handle->client->serves_several = audience_has_several_users(audience);
 	/* While the publisher's node may still refuse it, it matters who has asked. */
 	if (!relay->input.ready)
 		chosen = audience_find(audience, handle->client->tenant->uid);
