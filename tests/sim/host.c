@@ -211,6 +211,31 @@ static void dial(void *context, struct link *link)
 	actor_wake_in(actor, random_scale(node->world, 2 * NS_PER_MS));
 }
 
+/* Half the peers are not, though the simulator dials them all the same. */
+static bool link_is_configured(void *context, const struct link *link)
+{
+	const struct node *node = context;
+
+	return (node->world->seed / 2 + node->index + (uint64_t)link->saved.node[0]) % 2;
+}
+
+static void link_forget(void *context, struct link *link)
+{
+	struct node *node = context;
+
+	trace(node->world, "%s: forgets %s", node->name, link->saved.node);
+	count(node->world, EVENT_LINK_FORGOTTEN);
+	require(node->world, !link->path, "%s forgets a link that has a path", node->name);
+	list_for_each(entry, &node->core->handles) {
+		struct channel *channel =
+			handle_as_channel(container_of(entry, struct handle, node));
+
+		require(node->world, !channel || channel_link(channel) != link,
+			"%s forgets a link that a channel names", node->name);
+	}
+	node->dials[link->saved.node[0] - 'a'].actor.due_ns = NEVER;
+}
+
 const struct core_ops host_ops = {
 	.tenant_limits = tenant_limits,
 	.resolve_node = resolve_node,
@@ -232,6 +257,8 @@ const struct core_ops host_ops = {
 	.local_inspect = inspect_local,
 	.local_reclaim = local_reclaim,
 	.dial = dial,
+	.link_is_configured = link_is_configured,
+	.link_forget = link_forget,
 };
 
 /* The greeting and its confirmation in one: an app that is cut off between them begins again. */

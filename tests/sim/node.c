@@ -115,7 +115,9 @@ static void free_core(struct node *node)
 static void start(struct node *node, void *unused)
 {
 	struct world *world = node->world;
-	struct state_hooks hooks = { discard, committing, node };
+	struct state_hooks hooks = { .discard = discard,
+				     .committing = committing,
+				     .context = node };
 	size_t bytes = state_bytes(STATE_CAPACITY);
 	struct cause cause = { 0 };
 	int err;

@@ -86,6 +86,19 @@ static bool channels_freed(struct world *world)
 	return apps_idle(world) && every_core(world, has_no_channels);
 }
 
+static bool has_only_configured_links(struct node *node)
+{
+	list_for_each(entry, &node->core->links)
+		if (!host_ops.link_is_configured(node, container_of(entry, struct link, node)))
+			return false;
+	return true;
+}
+
+static bool links_freed(struct world *world)
+{
+	return every_core(world, has_only_configured_links);
+}
+
 static bool clients_freed(struct world *world)
 {
 	return every_core(world, has_no_clients);
@@ -164,6 +177,8 @@ static void wind_down(struct world *world)
 		app_exit(&world->apps[i]);
 	run_until(world, clients_freed, "clients outlive their processes");
 	for_each_daemon(world, check_no_clients);
+	if (one_in(world, 4))
+		run_until(world, links_freed, "links outlive their use");
 	for_each_daemon(world, node_upgrade);
 }
 
