@@ -28,6 +28,7 @@ libringpost_la_SOURCES = \
 libringpost_la_SOURCES += client-lib/descriptor.c client-lib/descriptor.h client-lib/mapping.c \
 	client-lib/mapping.h client-lib/unwind_guard.c client-lib/unwind_guard.h
 libringpost_la_CFLAGS = $(LIBRARY_CFLAGS)
+libringpost_la_SOURCES += client-lib/deadlines.c client-lib/deadlines.h
 libringpost_la_LIBADD = libring.la
 libringpost_la_LDFLAGS = -version-info 1:0:1 -Wl,-Bsymbolic-functions \
 	-Wl,--version-script=$(top_srcdir)/client-lib/libringpost.map

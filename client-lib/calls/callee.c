@@ -183,7 +183,7 @@ static bool opening_is_over(struct rp_callee *callee)
 
 static bool expired(const struct rp_call *call)
 {
-	return call->heap_index && call->deadline_ns <= rp_clock_ns(CLOCK_MONOTONIC);
+	return call->deadline.due_ns && call->deadline.due_ns <= rp_clock_ns(CLOCK_MONOTONIC);
 }
 
 void rp_callee_flush(struct rp_callee *callee)

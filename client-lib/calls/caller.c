@@ -45,7 +45,7 @@ static inline void publish(struct rp_caller *caller)
 	struct rp_call *first_due = rp_table_first_due(&caller->table);
 
 	rp_nested_publish(&caller->nested, !TAILQ_EMPTY(&caller->table.all.finished),
-			  first_due ? first_due->deadline_ns : RP_NEVER);
+			  first_due ? first_due->deadline.due_ns : RP_NEVER);
 }
 
 static bool wants(const struct goal *goal, const struct rp_call *call)
@@ -104,7 +104,7 @@ __attribute__((noinline)) static void expire(struct rp_caller *caller)
 	struct goal nothing = { 0 };
 	struct rp_call *call, *mark = last_finished(caller);
 
-	while ((call = rp_table_first_due(&caller->table)) && call->deadline_ns <= now_ns) {
+	while ((call = rp_table_first_due(&caller->table)) && call->deadline.due_ns <= now_ns) {
 		struct rp_callee *callee = callee_of(caller, call);
 
 		if (callee->read_ns != now_ns && !(call->result.flags & RP_RESULT_UNSENT)) {
@@ -359,7 +359,7 @@ RP_FLAT int rp_call_start(struct rp_caller *caller, uint32_t handler, const void
 	first = known.target == RP_EVERY_TARGET ? 0 : known.target;
 	end = known.target == RP_EVERY_TARGET ? (int32_t)caller->count : first + 1;
 	deadline_ns = known.deadline_ms > 0 ? rp_deadline_ns(known.deadline_ms) : RP_NEVER;
-	if (rp_table_reserve(&caller->table, (size_t)(end - first), deadline_ns != RP_NEVER))
+	if (rp_table_reserve(&caller->table, (size_t)(end - first)))
 		return rp_fail(-ENOMEM);
 	for (int32_t target = first; target < end; target++) {
 		struct rp_callee *callee = caller->callees[target];

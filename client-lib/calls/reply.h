@@ -7,6 +7,7 @@
 #ifndef RP_CALLS_REPLY_H
 #define RP_CALLS_REPLY_H
 
+#include "calls/index.h"
 #include "calls/wire.h"
 
 #include <pthread.h>
@@ -20,9 +21,9 @@ struct rp_reply_policy {
 
 /* What one user's callers have the server keep, on all their channels, past and present. */
 struct rp_account {
+	struct rp_index_entry by_uid;
 	uint32_t uid, peers;
 	_Atomic uint64_t deferred;
-	LIST_ENTRY(rp_account) node;
 };
 
 /* A request that a handler is running for, or that it has deferred. */

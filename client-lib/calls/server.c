@@ -10,6 +10,7 @@
 
 #define DEFAULT_MAX_QUEUED_BYTES (UINT64_C(64) << 20)
 #define DEFAULT_MAX_DEFERRED 65536
+#define SWEEPS_PER_DEPARTURE 4
 #define REQUESTS_PER_TURN 128
 /* As a channel's reader does, a server that has caught up with a stream backs off. */
 #define STREAM_MIN_BATCH 2
@@ -36,21 +37,20 @@ struct rp_server {
 	uint32_t binding_count;
 	LIST_HEAD(, rp_peer) peers, departed; /* the latter stay for their deferred requests */
 	LIST_HEAD(, rp_peer) paused;
-	LIST_HEAD(, rp_account) accounts;
+	struct rp_peer *sweep; /* the departed one to look at next; NULL for the first */
+	struct rp_index accounts;
 };
 
 static struct rp_account *account_get(struct rp_server *server, uint32_t uid)
 {
-	struct rp_account *account = LIST_FIRST(&server->accounts);
+	struct rp_account *account = (struct rp_account *)rp_index_find(&server->accounts, uid);
 
-	while (account && account->uid != uid)
-		account = LIST_NEXT(account, node);
 	if (!account) {
-		account = calloc(1, sizeof(*account));
+		account = rp_index_reserve(&server->accounts) ? NULL : calloc(1, sizeof(*account));
 		if (!account)
 			return NULL;
 		account->uid = uid;
-		LIST_INSERT_HEAD(&server->accounts, account, node);
+		rp_index_add(&server->accounts, &account->by_uid, uid);
 	}
 	account->peers++;
 	return account;
@@ -87,13 +87,13 @@ static void peer_unpause(struct rp_peer *peer)
 	peer->paused = false;
 }
 
-static void peer_free(struct rp_peer *peer)
+static void peer_free(struct rp_server *server, struct rp_peer *peer)
 {
 	peer_unpause(peer);
 	rp_peer_close_channel(peer);
 	rp_peer_clear(peer);
 	if (!--peer->account->peers) {
-		LIST_REMOVE(peer->account, node);
+		rp_index_remove(&server->accounts, &peer->account->by_uid);
 		free(peer->account);
 	}
 	LIST_REMOVE(peer, list_node);
@@ -101,15 +101,26 @@ static void peer_free(struct rp_peer *peer)
 	free(peer);
 }
 
-/* Frees @peer and those after it: @all of them, or those that no request refers to. */
-static void peers_free(struct rp_peer *peer, bool all)
+static void peers_free(struct rp_server *server, struct rp_peer *peer)
 {
 	while (peer) {
 		struct rp_peer *next = LIST_NEXT(peer, list_node);
 
-		if (all || !atomic_load(&peer->deferred))
-			peer_free(peer);
+		peer_free(server, peer);
 		peer = next;
+	}
+}
+
+/* Frees departed peers that no request refers to any more. It looks at more than have come. */
+static void sweep_departed(struct rp_server *server)
+{
+	for (int i = 0; i < SWEEPS_PER_DEPARTURE && !LIST_EMPTY(&server->departed); i++) {
+		struct rp_peer *peer =
+			server->sweep ? server->sweep : LIST_FIRST(&server->departed);
+
+		server->sweep = LIST_NEXT(peer, list_node);
+		if (!atomic_load(&peer->deferred))
+			peer_free(server, peer);
 	}
 }
 
@@ -119,7 +130,9 @@ static void peer_depart(struct rp_server *server, struct rp_peer *peer)
 	rp_peer_close_channel(peer);
 	LIST_REMOVE(peer, list_node);
 	LIST_INSERT_HEAD(&server->departed, peer, list_node);
-	peers_free(peer, false);
+	if (!atomic_load(&peer->deferred))
+		peer_free(server, peer);
+	sweep_departed(server);
 }
 
 /* Has the server try again soon what has failed with @err. */
@@ -396,8 +409,9 @@ static void server_free(struct rp_server *server)
 	rp_guard_fini(&server->guard);
 	rp_abort(server->newcomer);
 	rp_close(server->newcomer);
-	peers_free(LIST_FIRST(&server->peers), true);
-	peers_free(LIST_FIRST(&server->departed), true);
+	peers_free(server, LIST_FIRST(&server->peers));
+	peers_free(server, LIST_FIRST(&server->departed));
+	rp_index_fini(&server->accounts);
 	rp_nested_fini(&server->nested);
 	free(server->bindings);
 	free(server);

@@ -38,13 +38,12 @@ void rp_table_fini(struct rp_call_table *table)
 	calls_free(TAILQ_FIRST(&table->all.unfinished));
 	calls_free(TAILQ_FIRST(&table->all.finished));
 	calls_free(table->spare);
-	free(table->deadlines);
 	rp_index_fini(&table->groups);
 	while (table->spare_groups)
 		free(take_spare_group(table));
 }
 
-int rp_table_grow(struct rp_call_table *table, size_t count, bool timed)
+int rp_table_grow(struct rp_call_table *table, size_t count)
 {
 	while (rp_unlikely(table->spare_count < count)) {
 		struct rp_call *call = calloc(1, sizeof(*call));
@@ -56,19 +55,7 @@ int rp_table_grow(struct rp_call_table *table, size_t count, bool timed)
 	/* The index has room for each group that was ever made. */
 	if (!table->spare_groups && !rp_index_reserve(&table->groups))
 		table->spare_groups = calloc(1, sizeof(struct rp_call_group));
-	if (!table->spare_groups)
-		return -ENOMEM;
-	if (timed && table->deadline_count + count >= table->deadline_room) {
-		size_t room = 2 * (table->deadline_count + count);
-		struct rp_call **grown =
-			reallocarray(table->deadlines, room, sizeof(struct rp_call *));
-
-		if (!grown)
-			return -ENOMEM;
-		table->deadlines = grown;
-		table->deadline_room = room;
-	}
-	return 0;
+	return table->spare_groups ? 0 : -ENOMEM;
 }
 
 void rp_table_join_group(struct rp_call_table *table, struct rp_call *call)
@@ -97,48 +84,6 @@ void rp_table_leave_group(struct rp_call_table *table, struct rp_call *call)
 	table->spare_groups = &group->entry;
 }
 
-static void heap_put(struct rp_call_table *table, struct rp_call *call, size_t heap_index)
-{
-	table->deadlines[heap_index] = call;
-	call->heap_index = (uint32_t)heap_index;
-}
-
-/* Fills the gap at @heap_index with @call, or with whichever belongs there. */
-static void heap_fill(struct rp_call_table *table, struct rp_call *call, size_t heap_index)
-{
-	struct rp_call **heap = table->deadlines;
-
-	for (; heap_index > 1 && heap[heap_index / 2]->deadline_ns > call->deadline_ns;
-	     heap_index /= 2)
-		heap_put(table, heap[heap_index / 2], heap_index);
-	for (size_t child = 2 * heap_index; child <= table->deadline_count;
-	     child = 2 * heap_index) {
-		if (child < table->deadline_count &&
-		    heap[child + 1]->deadline_ns < heap[child]->deadline_ns)
-			child++;
-		if (heap[child]->deadline_ns >= call->deadline_ns)
-			break;
-		heap_put(table, heap[child], heap_index);
-		heap_index = child;
-	}
-	heap_put(table, call, heap_index);
-}
-
-void rp_table_set_deadline(struct rp_call_table *table, struct rp_call *call, uint64_t deadline_ns)
-{
-	call->deadline_ns = deadline_ns;
-	heap_fill(table, call, ++table->deadline_count);
-}
-
-void rp_table_clear_deadline(struct rp_call_table *table, struct rp_call *call)
-{
-	struct rp_call *last = table->deadlines[table->deadline_count--];
-
-	if (last != call)
-		heap_fill(table, last, call->heap_index);
-	call->heap_index = 0;
-}
-
 void rp_table_finish(struct rp_call_table *table, struct rp_call *call)
 {
 	TAILQ_REMOVE(&table->all.unfinished, call, node);
@@ -147,8 +92,8 @@ void rp_table_finish(struct rp_call_table *table, struct rp_call *call)
 		TAILQ_REMOVE(&call->group->calls.unfinished, call, group_node);
 		TAILQ_INSERT_TAIL(&call->group->calls.finished, call, group_node);
 	}
-	if (call->heap_index)
-		rp_table_clear_deadline(table, call);
+	if (call->deadline.due_ns)
+		rp_deadlines_clear(&table->deadlines, &call->deadline);
 	call->finished = true;
 }
 

@@ -8,6 +8,7 @@
 
 #include "calls/index.h"
 #include "calls/wire.h"
+#include "deadlines.h"
 #include "wait.h"
 
 #include <sys/queue.h>
@@ -22,8 +23,7 @@ struct rp_call {
 	struct rp_buffer buffer; /* for a request or a reply that has to be kept */
 	bool blocking;		 /* rp_call() waits for it, and it is in none of the lists */
 	bool finished;
-	uint32_t heap_index;	     /* its place among the deadlines, from 1; or 0 */
-	uint64_t deadline_ns;	     /* if it is in the heap */
+	struct rp_deadline deadline;
 	struct rp_call_group *group; /* if its result names one, and it is in the lists */
 	TAILQ_ENTRY(rp_call) node, group_node, queue_node;
 };
@@ -44,8 +44,7 @@ struct rp_call_table {
 	struct rp_call_lists all;
 	struct rp_call *spare; /* a stack, through each one's @node */
 	size_t spare_count;
-	struct rp_call **deadlines; /* a heap, from index 1 */
-	size_t deadline_count, deadline_room;
+	struct rp_deadlines deadlines;
 	struct rp_index groups;
 	struct rp_index_entry *spare_groups; /* a stack */
 };
@@ -56,21 +55,14 @@ void rp_table_fini(struct rp_call_table *table);
 void rp_table_finish(struct rp_call_table *table, struct rp_call *call);
 
 /* The rarer halves of what follows. */
-int rp_table_grow(struct rp_call_table *table, size_t count, bool timed);
+int rp_table_grow(struct rp_call_table *table, size_t count);
 void rp_table_join_group(struct rp_call_table *table, struct rp_call *call);
 void rp_table_leave_group(struct rp_call_table *table, struct rp_call *call);
-void rp_table_set_deadline(struct rp_call_table *table, struct rp_call *call, uint64_t deadline_ns);
-void rp_table_clear_deadline(struct rp_call_table *table, struct rp_call *call);
 
-/*
- * Makes sure that @count calls of one group can be entered, with deadlines if @timed. Returns 0 or
- * -ENOMEM.
- */
-static inline int rp_table_reserve(struct rp_call_table *table, size_t count, bool timed)
+/* Makes sure that @count calls of one group can be entered. Returns 0 or -ENOMEM. */
+static inline int rp_table_reserve(struct rp_call_table *table, size_t count)
 {
-	return timed || table->spare_count < count || !table->spare_groups
-		       ? rp_table_grow(table, count, timed)
-		       : 0;
+	return table->spare_count < count || !table->spare_groups ? rp_table_grow(table, count) : 0;
 }
 
 static inline struct rp_call_list *rp_call_list(struct rp_call_lists *lists, bool finished)
@@ -92,7 +84,7 @@ static inline struct rp_call *rp_table_add(struct rp_call_table *table, uint64_t
 	if (group)
 		rp_table_join_group(table, call);
 	if (deadline_ns != RP_NEVER)
-		rp_table_set_deadline(table, call, deadline_ns);
+		rp_deadlines_set(&table->deadlines, &call->deadline, deadline_ns);
 	return call;
 }
 
@@ -102,8 +94,8 @@ static inline void rp_table_remove(struct rp_call_table *table, struct rp_call *
 	TAILQ_REMOVE(rp_call_list(&table->all, call->finished), call, node);
 	if (call->result.group)
 		rp_table_leave_group(table, call);
-	if (call->heap_index)
-		rp_table_clear_deadline(table, call);
+	if (call->deadline.due_ns)
+		rp_deadlines_clear(&table->deadlines, &call->deadline);
 }
 
 static inline void rp_table_recycle(struct rp_call_table *table, struct rp_call *call)
@@ -139,7 +131,10 @@ static inline void rp_table_prefetch(const struct rp_call_table *table)
 /* The unfinished call with the earliest deadline, or NULL. */
 static inline struct rp_call *rp_table_first_due(const struct rp_call_table *table)
 {
-	return table->deadline_count ? table->deadlines[1] : NULL;
+	char *first = (char *)table->deadlines.first;
+
+	return first ? (struct rp_call *)(void *)(first - offsetof(struct rp_call, deadline))
+		     : NULL;
 }
 
 /* Copies what the result points to into the buffer. Returns 0 or -ENOMEM. */

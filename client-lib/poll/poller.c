@@ -23,6 +23,7 @@ struct rp_sleeper {
 	_Atomic uint32_t wake_ups; /* a futex, while it is not the first */
 	bool woken;
 	TAILQ_ENTRY(rp_sleeper) node;
+	LIST_ENTRY(rp_sleeper) set_node; /* until it is woken */
 };
 
 struct rp_poller *rp_poller_new(struct rp_client *client)
@@ -118,15 +119,14 @@ static void wake_later_sleeper(struct rp_sleeper *sleeper)
 	rp_futex_wake(&sleeper->wake_ups);
 }
 
-static void wake_sleepers_of(struct rp_poller *poller, const struct rp_set *set)
+static void wake_sleepers_of(struct rp_poller *poller, struct rp_set *set)
 {
-	struct rp_sleeper *first = TAILQ_FIRST(&poller->sleepers);
+	struct rp_sleeper *sleeper;
 
-	for (struct rp_sleeper *sleeper = first; sleeper; sleeper = TAILQ_NEXT(sleeper, node)) {
-		if (sleeper->set != set || sleeper->woken)
-			continue;
+	while ((sleeper = LIST_FIRST(&set->sleepers))) {
+		LIST_REMOVE(sleeper, set_node);
 		sleeper->woken = true;
-		if (sleeper == first)
+		if (sleeper == TAILQ_FIRST(&poller->sleepers))
 			wake_first_sleeper(poller);
 		else
 			wake_later_sleeper(sleeper);
@@ -241,22 +241,17 @@ static void set_root_due(struct rp_poller *poller, uint64_t due_ns)
 	timerfd_settime(poller->timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-static void alarm_clear(struct rp_alarm *alarm)
-{
-	if (alarm->due_ns)
-		LIST_REMOVE(alarm, node);
-	alarm->due_ns = 0;
-}
-
 void rp_poller_set_alarm(struct rp_alarm *alarm, uint64_t due_ns)
 {
 	struct rp_poller *poller = alarm->handle->client->poller;
 
-	alarm_clear(alarm);
+	if (alarm->deadline.due_ns == due_ns)
+		return;
+	if (alarm->deadline.due_ns)
+		rp_deadlines_clear(&poller->alarms, &alarm->deadline);
 	if (due_ns == RP_NEVER)
 		return;
-	alarm->due_ns = due_ns;
-	LIST_INSERT_HEAD(&poller->alarms, alarm, node);
+	rp_deadlines_set(&poller->alarms, &alarm->deadline, due_ns);
 	if (due_ns < atomic_load(&poller->root.due_ns))
 		set_root_due(poller, due_ns);
 }
@@ -264,19 +259,14 @@ void rp_poller_set_alarm(struct rp_alarm *alarm, uint64_t due_ns)
 void rp_poller_ring_alarms(struct rp_client *client)
 {
 	struct rp_poller *poller = client->poller;
-	uint64_t now_ns = rp_clock_ns(CLOCK_MONOTONIC), earliest_ns = RP_NEVER;
-	struct rp_alarm *alarm, *next;
+	uint64_t now_ns = rp_clock_ns(CLOCK_MONOTONIC);
+	struct rp_deadline *first;
 
-	for (alarm = LIST_FIRST(&poller->alarms); alarm; alarm = next) {
-		next = LIST_NEXT(alarm, node);
-		if (alarm->due_ns > now_ns) {
-			earliest_ns = rp_min(earliest_ns, alarm->due_ns);
-			continue;
-		}
-		alarm_clear(alarm);
-		mark(poller, alarm->handle);
+	while ((first = poller->alarms.first) && first->due_ns <= now_ns) {
+		rp_deadlines_clear(&poller->alarms, first);
+		mark(poller, ((struct rp_alarm *)first)->handle);
 	}
-	set_root_due(poller, earliest_ns);
+	set_root_due(poller, first ? first->due_ns : RP_NEVER);
 	poller->drained = true;
 }
 
@@ -372,6 +362,8 @@ static void sleeper_leave(struct rp_sleeper *sleeper)
 	bool first = sleeper == TAILQ_FIRST(&poller->sleepers);
 
 	TAILQ_REMOVE(&poller->sleepers, sleeper, node);
+	if (!sleeper->woken)
+		LIST_REMOVE(sleeper, set_node);
 	if (first && !TAILQ_EMPTY(&poller->sleepers))
 		wake_later_sleeper(TAILQ_FIRST(&poller->sleepers));
 	rp_poller_pass_on(client);
@@ -442,6 +434,7 @@ static int sleep_on(struct rp_set *set, uint64_t deadline_ns)
 	int err = 0;
 
 	TAILQ_INSERT_TAIL(&poller->sleepers, &sleeper, node);
+	LIST_INSERT_HEAD(&set->sleepers, &sleeper, set_node);
 	while (!err && !sleeper.woken && rp_remaining_ms(deadline_ns) &&
 	       !rp_client_status(client)) {
 		uint32_t wake_ups = atomic_load(&sleeper.wake_ups);

@@ -9,6 +9,7 @@
 #ifndef RP_POLL_POLLER_H
 #define RP_POLL_POLLER_H
 
+#include "deadlines.h"
 #include "poll/set.h"
 #include "wait.h"
 
@@ -16,18 +17,17 @@
 
 #define RP_ALL_EVENTS (RP_IN | RP_OUT | RP_END | RP_OPENED | RP_FLUSHED)
 
-/* Marks @handle once CLOCK_MONOTONIC reaches @due_ns. */
+/* Marks @handle once CLOCK_MONOTONIC reaches its deadline. */
 struct rp_alarm {
+	struct rp_deadline deadline;
 	struct rp_handle *handle;
-	uint64_t due_ns; /* 0 unless it is set */
-	LIST_ENTRY(rp_alarm) node;
 };
 
 struct rp_poller {
 	pthread_mutex_t lock;
 	struct rp_set root; /* its due time is that of the earliest alarm */
 	struct rp_bitmap_cursor cursor;
-	LIST_HEAD(, rp_alarm) alarms;
+	struct rp_deadlines alarms;
 
 	TAILQ_HEAD(, rp_sleeper) sleepers;
 	_Atomic bool listening; /* the first of them sleeps, or is about to */

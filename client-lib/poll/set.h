@@ -23,7 +23,8 @@ struct rp_set {
 	struct rp_handle handle; /* stands for a nested set among the app's; its slot stays free */
 
 	struct rp_handle_list hot, marked, cold;
-	struct rp_handle *turn; /* the hot member to look at next; NULL for the first */
+	LIST_HEAD(, rp_sleeper) sleepers; /* for poller.c: the threads that wait for it */
+	struct rp_handle *turn;		  /* the hot member to look at next; NULL for the first */
 	uint32_t count, hot_count;
 	uint32_t misses;      /* looks in vain since the last cooling */
 	uint32_t vain_checks; /* by rp_set_any_ready(), since that last armed the members */

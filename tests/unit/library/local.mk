@@ -25,3 +25,10 @@ tests_unit_library_operation_test_SOURCES = tests/unit/library/operation_test.c 
 tests_unit_library_operation_test_SOURCES += client-lib/descriptor.c client-lib/mapping.c
 tests_unit_library_operation_test_CFLAGS = $(AM_CFLAGS)
 tests_unit_library_operation_test_LDADD = libring.la tests/unit/libunit.a $(CHECK_LIBS)
+
+check_PROGRAMS += tests/unit/library/crowd_test
+TESTS += tests/unit/library/crowd_test
+tests_unit_library_crowd_test_SOURCES = tests/unit/library/crowd_test.c \
+	client-lib/calls/index.c client-lib/calls/table.c client-lib/deadlines.c client-lib/poll/set.c
+tests_unit_library_crowd_test_CFLAGS = $(AM_CFLAGS)
+tests_unit_library_crowd_test_LDADD = libring.la tests/unit/libunit.a $(CHECK_LIBS)
