@@ -375,7 +375,10 @@ static void refuse_connection(struct admin *admin, int fd, uint32_t uid)
 		    "refused a request from uid %u: too many are open at once", uid);
 	/* Closing with the request unread would show the caller a reset in place of the reply. */
 	recv(fd, &call.request, sizeof(call.request), MSG_DONTWAIT);
-	cause_set(&call.cause, 0, "too many ringpostctl commands are running at once; try again");
+	cause_set(
+		&call.cause, 0,
+		"too many ringpostctl commands are running at once: the fixed limits are %d for a user, %d for all users and %d for an admin; try again",
+		CALLERS_PER_USER, USER_CALLERS, CALLERS_PER_ADMIN);
 	send_reply(admin, fd, -EDQUOT, &call);
 	descriptor_close(fd);
 }

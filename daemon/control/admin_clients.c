@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "control/admin_json.h"
 #include "control/admin_page.h"
@@ -103,6 +104,17 @@ static const char *state_name(const struct handle_report *report)
 	return has_failed(report) ? "failed" : names[report->phase];
 }
 
+static json_t *describe_error(const struct handle_report *report)
+{
+	const struct rp_limit_text *limit = rp_limit_text(report->limit);
+	char text[RP_CAUSE_BYTES];
+
+	if (report->error != EDQUOT)
+		return admin_text(has_failed(report) ? strerror((int)report->error) : NULL);
+	snprintf(text, sizeof(text), "%s is used up", limit ? limit->name : "a limit");
+	return admin_text(text);
+}
+
 /* @client is NULL for a reader on another node. */
 static json_t *describe_reader(const char *node, uint32_t uid, const struct client *client)
 {
@@ -142,7 +154,7 @@ static json_t *describe_reported(const struct handle *handle, const struct handl
 		{ "peer_uid", admin_number(report->peer_uid) },
 		{ "local", json_boolean(report->local) },
 		{ "state", admin_text(state_name(report)) },
-		{ "error", admin_text(has_failed(report) ? strerror((int)report->error) : NULL) },
+		{ "error", describe_error(report) },
 		{ "committed_bytes", admin_number(report->committed) },
 		{ "delivered_bytes", admin_number(report->delivered) },
 		{ "consumed_bytes", admin_number(report->consumed) },

@@ -38,5 +38,19 @@ void core_need_tick(struct core *core)
 
 int core_out_of_memory(struct cause *cause)
 {
-	return cause_set(cause, -ENOMEM, "the daemon is out of memory; free some on its node");
+	cause_set(cause, 0, "the daemon is out of memory; %s",
+		  rp_limit_text(RP_LIMIT_SYSTEM_MEMORY)->remedy);
+	return cause_blame(cause, RP_LIMIT_SYSTEM_MEMORY, -ENOMEM);
+}
+
+int core_refuse(struct core *core, uint32_t uid, enum rp_limit limit, struct cause *cause)
+{
+	const struct rp_limit_text *text = rp_limit_text(limit);
+	struct cause why;
+
+	cause_set(&why, 0, "%s is used up on node %.64s; %s", text->name, core->settings.node,
+		  text->remedy);
+	core->counters.quota_refusals++;
+	log_warning(core->log, "limit-reached", "refused uid %u: %s", uid, why.text);
+	return cause_blame(cause, limit, cause_set(cause, -EDQUOT, "%s", why.text));
 }

@@ -230,5 +230,7 @@ static inline bool core_turn_is_over(const struct core *core)
 
 /* Fills @cause, and returns the error. */
 int core_out_of_memory(struct cause *cause);
+/* Likewise, for a @limit that has no figures of its own to show. Counts and logs the refusal. */
+int core_refuse(struct core *core, uint32_t uid, enum rp_limit limit, struct cause *cause);
 
 #endif

@@ -148,7 +148,7 @@ struct saved_channel {
 	uint8_t nowait;	  /* it fails if nobody listens */
 	uint32_t peer_uid, peer_formats;
 	uint32_t error; /* why it stopped early */
-	int32_t status; /* the app's code that goes with ECONNABORTED */
+	int32_t status; /* with ECONNABORTED the app's code, and with EDQUOT an enum rp_limit */
 	uint32_t reserved;
 	uint64_t window_bytes, max_message_bytes;
 	uint64_t peer_window_bytes, peer_max_message_bytes;

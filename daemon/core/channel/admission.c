@@ -18,10 +18,11 @@ static struct channel *member_at(struct list *node)
 bool channel_admit(struct channel *channel, struct client *client, struct port *port)
 {
 	struct handle *handle = &channel->handle;
+	struct cause cause = { 0 };
 
-	if (handle_join_client(handle, client, NULL) || resources_acquire(channel, NULL)) {
+	if (handle_join_client(handle, client, &cause) || resources_acquire(channel, &cause)) {
 		handle_leave_client(handle);
-		channel_stop(channel, EDQUOT);
+		channel_refuse(channel, cause.limit);
 		return false;
 	}
 	handle->core->counters.channels_opened++;
@@ -94,7 +95,7 @@ static void find_port(struct channel *channel, uint32_t owner_uid, const struct 
 		channel->pending_open =
 			pending_open_new(core, channel, owner_uid, channel->saved.port, opener);
 		if (!channel->pending_open)
-			channel_stop(channel, EDQUOT);
+			channel_refuse(channel, RP_LIMIT_SYSTEM_MEMORY);
 	}
 }
 
@@ -107,7 +108,7 @@ void admission_begin(struct channel *channel, uint32_t owner_uid, const struct c
 	if (core->stopping) {
 		channel_stop(channel, ECONNRESET);
 	} else if (!tenant || quota_check(tenant, RESOURCE_CHANNELS, 1, NULL)) {
-		channel_stop(channel, EDQUOT);
+		channel_refuse(channel, tenant ? RP_LIMIT_USER_CHANNELS : RP_LIMIT_SYSTEM_MEMORY);
 	} else {
 		handle_charge(&channel->handle, tenant);
 		if (type->answer)

@@ -128,6 +128,14 @@ bool channel_stop(struct channel *channel, int error)
 	return true;
 }
 
+void channel_refuse(struct channel *channel, enum rp_limit limit)
+{
+	if (channel_is_stopped(channel))
+		return;
+	channel->saved.status = limit;
+	channel_stop(channel, EDQUOT);
+}
+
 static bool opener_left_nothing(struct channel *channel)
 {
 	struct local_offsets offsets;

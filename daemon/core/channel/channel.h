@@ -96,6 +96,8 @@ void channel_step(struct channel *channel, enum channel_event event);
 
 /* Stops both streams, and says so to the other end. False if they had stopped already. */
 bool channel_stop(struct channel *channel, int error);
+/* Stops it with EDQUOT, and tells the other end that @limit is why. */
+void channel_refuse(struct channel *channel, enum rp_limit limit);
 /* Stops it cleanly if the other end has let go, and nothing remains to be delivered. */
 void channel_stop_if_drained(struct channel *channel);
 /* Stops it, and takes it from its port. The caller shows the port's backlog. */

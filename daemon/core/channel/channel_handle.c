@@ -83,6 +83,11 @@ static int op_open(struct handle *handle, const struct rp_submission *submission
 	if (!node)
 		return -ENXIO;
 	link = link_get(core, node);
+	if (!link &&
+	    core->state->tables[STATE_LINK].used == core->state->tables[STATE_LINK].capacity)
+		return cause_set(cause, -ENOMEM, "%s is used up; %s",
+				 rp_limit_text(RP_LIMIT_LINK_TABLE)->name,
+				 rp_limit_text(RP_LIMIT_LINK_TABLE)->remedy);
 	if (!link)
 		return core_out_of_memory(cause);
 	saved->nowait = !!(submission->flags & RP_REQUEST_NOWAIT);
@@ -292,6 +297,7 @@ static void op_report(struct handle *handle, struct handle_report *report)
 
 	report->phase = phase_of(channel);
 	report->error = channel->saved.error;
+	report->limit = report->error == EDQUOT ? channel->saved.status : 0;
 	report->port = channel->saved.port;
 	report->opener = channel->saved.opener;
 	report->node = channel_link(channel)->saved.node;

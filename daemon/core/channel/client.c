@@ -44,8 +44,7 @@ int client_admit(struct tenant *tenant, const struct credentials *credentials,
 	uint32_t cell;
 
 	if (state_allocate(core->state, STATE_CLIENT, &cell))
-		return cause_set(cause, -EDQUOT,
-				 "the daemon has as many clients as it can hold; disconnect some");
+		return core_refuse(core, tenant->uid, RP_LIMIT_CLIENT_TABLE, cause);
 	saved.id = state_next_id(core->state);
 	*client = client_allocate(core, cell, &saved, tenant);
 	if (*client)

@@ -50,7 +50,7 @@ static void refuse_without_memory(struct link *link, uint64_t name)
 
 	if (opener) {
 		opener->announced = false;
-		channel_stop(channel_at(opener), EDQUOT);
+		channel_refuse(channel_at(opener), RP_LIMIT_SYSTEM_MEMORY);
 	}
 	/* An opener on another node will ask again on the next path. */
 	link_break(link, "this node ran out of memory");
@@ -138,6 +138,8 @@ static void take_finish(struct channel *channel, const struct wire_entry *entry)
 	if (!channel_is_stopped(channel)) {
 		link_channel_take_ack(&channel->on_link, entry);
 		if (entry->read_error == ECONNABORTED)
+			channel->saved.status = (int32_t)entry->status;
+		if (entry->read_error == EDQUOT && entry->status < RP_LIMITS)
 			channel->saved.status = (int32_t)entry->status;
 		/*
 		 * An app would take it for the clean end of a stream, or for a value that has come.

@@ -66,8 +66,8 @@ int port_save(struct port *port, struct cause *cause)
 	struct record_writer writer;
 
 	if (state_allocate(state, STATE_PORT, &port->cell))
-		return cause_set(cause, -EDQUOT,
-				 "the daemon has as many ports as it can hold; close some");
+		return core_refuse(port->client->core, port->client->tenant->uid,
+				   RP_LIMIT_PORT_TABLE, cause);
 	writer = state_begin_save(state, STATE_PORT, port->cell);
 	record_put(&writer, &port->saved, sizeof(port->saved));
 	if (port->type->save)

@@ -16,6 +16,7 @@ enum handle_phase {
 struct handle_report {
 	enum handle_phase phase;
 	uint32_t error; /* why it has stopped; 0 and ESHUTDOWN are good ends */
+	int32_t limit;	/* with EDQUOT: the enum rp_limit */
 	const char *port;
 	bool opener;
 

@@ -63,6 +63,10 @@ static int take_slot(struct client *client, const struct rp_submission *submissi
 	refusal = atomic_load(&slot->status);
 	if (refusal <= 0 || !error_is_sound((uint32_t)refusal))
 		return CLAIM_FRESH;
+	if (refusal == EDQUOT || refusal == ENOMEM)
+		return cause_set(
+			cause, -refusal,
+			"a limit refused the request just before the daemon restarted; ask again to learn which");
 	return cause_set(cause, -refusal, "the request has not been carried out: %s",
 			 strerror(refusal));
 }

@@ -84,6 +84,7 @@ void budget_press(struct tenant *payer, struct path *path, uint64_t bytes, enum 
 static int refuse(const struct demand *demand, uint64_t bytes, struct cause *cause)
 {
 	struct core *core = demand->payer->core;
+	enum rp_limit limit = RP_LIMIT_NODE_BUDGET;
 	struct cause why;
 
 	if (own_room(demand) < bytes)
@@ -96,6 +97,7 @@ static int refuse(const struct demand *demand, uint64_t bytes, struct cause *cau
 			"channels, or raise \"memory: budget\"",
 			core->settings.node, core->memory_used_bytes, core->settings.memory_bytes);
 	} else {
+		limit = RP_LIMIT_MEMLOCK;
 		core->counters.memlock_refusals++;
 		cause_set(&why, 0,
 			  "node %s cannot pin %" PRIu64 " more bytes; close channels, or raise the "
@@ -104,7 +106,7 @@ static int refuse(const struct demand *demand, uint64_t bytes, struct cause *cau
 	}
 	core->counters.quota_refusals++;
 	log_warning(core->log, "memory-exhausted", "%s", why.text);
-	return cause_set(cause, -EDQUOT, "%s", why.text);
+	return cause_blame(cause, limit, cause_set(cause, -EDQUOT, "%s", why.text));
 }
 
 static enum prospect prospect_of(const struct demand *demand, uint64_t bytes)

@@ -330,10 +330,14 @@ static int add_slab(struct pool *pool, const struct chunk_request *request, uint
 	return 0;
 }
 
-static int refuse_slab(struct core *core, int err, struct cause *cause)
+static int refuse_slab(const struct tenant *payer, int err, struct cause *cause)
 {
-	return cause_set(cause, -EDQUOT, "node %s has no memory to give (%s); close some channels",
-			 core->settings.node, strerror(-err));
+	const struct state_table *records = &payer->core->state->tables[STATE_SLAB];
+	enum rp_limit limit = RP_LIMIT_SYSTEM_MEMORY;
+
+	if (err == -ENOSPC)
+		limit = records->used == records->capacity ? RP_LIMIT_SLAB_TABLE : RP_LIMIT_ARENA;
+	return core_refuse(payer->core, payer->uid, limit, cause);
 }
 
 static uint64_t take_chunk(struct slab *slab)
@@ -370,7 +374,7 @@ static int take(struct pool *pool, const struct chunk_request *request, enum pur
 		err = add_slab(pool, request, count,
 			       find_range(pool, request->use, count * request->bytes), &slab);
 		if (err)
-			return refuse_slab(pool->core, err, cause);
+			return refuse_slab(request->payer, err, cause);
 	}
 	*chunk_id = take_chunk(slab);
 	return 0;
@@ -406,7 +410,7 @@ int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint
 			while (i-- > 0)
 				pool_give(pool,
 					  rp_chunk_id(first + i * RP_PANE_BYTES, RP_PANE_BYTES));
-			return refuse_slab(pool->core, err, cause);
+			return refuse_slab(request->payer, err, cause);
 		}
 		take_chunk(slab);
 	}

@@ -6,11 +6,12 @@
 
 static const struct {
 	const char *unit, *key;
+	enum rp_limit limit;
 } resources[RESOURCES] = {
-	[RESOURCE_MEMORY] = { "bytes of memory", "memory" },
-	[RESOURCE_CHANNELS] = { "channels", "channels" },
-	[RESOURCE_PORTS] = { "ports", "ports" },
-	[RESOURCE_CLIENTS] = { "clients", "clients" },
+	[RESOURCE_MEMORY] = { "bytes of memory", "memory", RP_LIMIT_USER_MEMORY },
+	[RESOURCE_CHANNELS] = { "channels", "channels", RP_LIMIT_USER_CHANNELS },
+	[RESOURCE_PORTS] = { "ports", "ports", RP_LIMIT_USER_PORTS },
+	[RESOURCE_CLIENTS] = { "clients", "clients", RP_LIMIT_USER_CLIENTS },
 };
 
 struct tenant *tenant_get(struct core *core, const struct credentials *credentials)
@@ -74,7 +75,8 @@ int quota_refuse(struct tenant *tenant, enum resource resource, uint64_t amount,
 		  amount, resources[resource].key);
 	tenant->core->counters.quota_refusals++;
 	log_warning(tenant->core->log, "quota-exceeded", "%s", why.text);
-	return cause_set(cause, -EDQUOT, "%s", why.text);
+	return cause_blame(cause, resources[resource].limit,
+			   cause_set(cause, -EDQUOT, "%s", why.text));
 }
 
 int quota_check(struct tenant *tenant, enum resource resource, uint64_t amount, struct cause *cause)

@@ -106,12 +106,15 @@ static int handler_admit(struct channel *channel, struct port *port)
 	const struct saved_scope_end *terms = terms_of(channel);
 	struct tenant *payer = channel->handle.charge.tenant;
 	struct handler *handler = handler_of(channel);
+	struct cause cause = { 0 };
 
 	/* Whoever may fetch may abort a scope, but only the owner may clean one up. */
 	if (!terms->status && channel->saved.peer_uid != port->client->tenant->uid)
 		return EACCES;
-	if (producer_end_scope(producer_of(port), terms->scope, terms->status, payer, NULL))
+	if (producer_end_scope(producer_of(port), terms->scope, terms->status, payer, &cause)) {
+		channel->saved.status = cause.limit;
 		return EDQUOT;
+	}
 	handler->port_id = port->saved.id;
 	if (!next_to_fail(handler))
 		return ESHUTDOWN;

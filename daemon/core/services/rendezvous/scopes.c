@@ -205,18 +205,10 @@ static int check_share_of_records(struct tenant *payer, struct cause *cause)
 {
 	struct core *core = payer->core;
 	const struct state_table *records = &core->state->tables[STATE_SCOPES];
-	struct cause why;
 
 	if (payer->scope_bytes / scopes_page_bytes() < records->capacity - records->used)
 		return 0;
-	cause_set(
-		&why, 0,
-		"uid %u has its share of the fixed table of ended scopes on node %.64s, which has "
-		"room for %u ranges; end scopes in order, or close the producers",
-		payer->uid, core->settings.node, records->capacity * SCOPE_RANGES_MAX);
-	core->counters.quota_refusals++;
-	log_warning(core->log, "quota-exceeded", "%s", why.text);
-	return cause_set(cause, -EDQUOT, "%s", why.text);
+	return core_refuse(core, payer->uid, RP_LIMIT_SCOPE_TABLE, cause);
 }
 
 static int provide_page(struct scope_table *table, struct tenant *payer, struct page **page,
