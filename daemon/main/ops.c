@@ -48,6 +48,7 @@ static int op_client_provide(void *context, struct client *client)
 static bool op_client_send_file(void *context, struct client *client, uint32_t number, void *file)
 {
 	(void)context;
+	core_spend(client->core, 2 * COST_SYSTEM_CALL);
 	return app_send_file(client->host, number, fd_of(file));
 }
 
@@ -89,12 +90,15 @@ static void op_barrier(void *context)
 static int op_region_map(void *context, struct pool *pool, struct region *region,
 			 uint64_t file_offset, bool fresh)
 {
+	core_spend(pool->core,
+		   5 * COST_SYSTEM_CALL + cost_of_bytes(min_u64(region->length, 128 * KIB)));
 	return region_map(&daemon_of(context)->regions, arena_of(pool), region, file_offset, fresh);
 }
 
 static void op_region_release(void *context, struct pool *pool, struct region *region,
 			      uint64_t file_offset, uint64_t kept_offset, uint64_t kept_bytes)
 {
+	core_spend(pool->core, 2 * COST_SYSTEM_CALL);
 	region_release(&daemon_of(context)->regions, arena_of(pool), region, file_offset,
 		       kept_offset, kept_bytes);
 }
@@ -106,6 +110,7 @@ static int op_local_create(void *context, uint64_t id, uint64_t window_bytes,
 	uint64_t payer_fds = payer->quotas[RESOURCE_CLIENTS].used * DESCRIPTORS_PER_CLIENT +
 			     payer->quotas[RESOURCE_CHANNELS].used / 2;
 
+	core_spend(payer->core, 10 * COST_SYSTEM_CALL);
 	return local_create(&daemon_of(context)->locals, id, window_bytes, payer->uid, payer_fds,
 			    file, cause);
 }
@@ -117,12 +122,13 @@ static int op_local_restore(void *context, uint64_t id, void **file)
 
 static void op_local_release(void *context, uint64_t id, void *file)
 {
+	core_spend(daemon_of(context)->core, 4 * COST_SYSTEM_CALL);
 	local_release(&daemon_of(context)->locals, id, file);
 }
 
 static void op_local_wake(void *context, void *file)
 {
-	(void)context;
+	core_spend(daemon_of(context)->core, 6 * COST_SYSTEM_CALL);
 	local_file_wake(fd_of(file));
 }
 
@@ -136,11 +142,13 @@ static bool op_local_reclaim(void *context, void *file)
 {
 	struct daemon *daemon = context;
 
+	core_spend(daemon->core, 15 * COST_SYSTEM_CALL);
 	return local_reclaim(&daemon->locals, file, daemon->barrier_reaches_apps);
 }
 
 static void op_dial(void *context, struct link *link)
 {
+	core_spend(link->core, 10 * COST_SYSTEM_CALL);
 	dialler_dial(daemon_of(context)->dialler, link);
 }
 
