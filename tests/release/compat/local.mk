@@ -16,5 +16,6 @@ tests_release_compat_suite_SOURCES += tests/system/harness/app.c tests/system/ha
 	tests/system/harness/files.c tests/system/harness/flow.c tests/system/harness/main.c \
 	tests/system/harness/rig.c tests/system/harness/stream.c tests/system/harness/test.c \
 	tests/system/harness/trial.c tests/system/harness/values.c
+tests_release_compat_suite_SOURCES += tests/release/compat/upgrade_topics.c
 tests_release_compat_suite_LDADD = $(JANSSON_LIBS) $(CHECK_LIBS) -ldl
 endif
