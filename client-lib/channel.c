@@ -257,7 +257,7 @@ static struct rp_channel *channel_new(struct rp_client *client,
 	channel->end = (struct rp_end){
 		.ops = &end_ops,
 		.context = &channel->handle,
-		.slot = &client->control->slots[submission->slot],
+		.slot = rp_client_slot(client, submission->slot),
 		.fenced = client->fenced,
 		.max_message_bytes =
 			max_message_bytes ? max_message_bytes : RP_MESSAGE_DEFAULT_MAX_BYTES,

@@ -9,11 +9,14 @@
 
 #include <errno.h>
 
+/* Slots are mapped this many at a time, as they are first taken. */
+#define RP_BLOCK_SLOTS 4096U
+
 struct rp_client {
-	_Atomic int error; /* 0, -ENOTCONN or -ECHILD */
-	struct rp_control_area *control;
-	_Atomic uint32_t *fenced;      /* the control area's, or @unregistered if that is set */
-	_Atomic uint32_t unregistered; /* this client does without membarrier */
+	_Atomic int error;		 /* 0, -ENOTCONN or -ECHILD */
+	struct rp_control_area *control; /* mapped up to the slots: see rp_client_slot() */
+	_Atomic uint32_t *fenced;	 /* the control area's, or @unregistered if that is set */
+	_Atomic uint32_t unregistered;	 /* this client does without membarrier */
 	bool busy_poll;
 	bool maps_whole_files; /* see rp_can_copy_mappings() */
 	uint32_t uid;	       /* as the daemon sees it */
@@ -29,8 +32,15 @@ struct rp_client {
 	void *ring_mappings;			  /* another: see mapping.c */
 	struct rp_fork_hook fork_hook;
 	char node[RP_NODE_NAME_BYTES];
+	struct rp_slot *slot_blocks[RP_SLOT_COUNT / RP_BLOCK_SLOTS];
 	int daemon_timeout_ms; /* for calls that have no time-out of their own */
 };
+
+/* For a slot that has been taken at some time. */
+static inline struct rp_slot *rp_client_slot(struct rp_client *client, uint32_t index)
+{
+	return &client->slot_blocks[index / RP_BLOCK_SLOTS][index % RP_BLOCK_SLOTS];
+}
 
 /* In a child, the client's memory is not mapped and its locks may be held for ever. */
 static inline bool rp_client_inherited(struct rp_client *client)

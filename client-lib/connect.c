@@ -11,7 +11,6 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
@@ -19,6 +18,7 @@
 #define DEFAULT_DAEMON_TIMEOUT_MS 30000
 /* A daemon that is killed during the greeting forgets the client, which then starts again. */
 #define CONNECT_ATTEMPTS 16
+#define CONTROL_HEADER_BYTES offsetof(struct rp_control_area, slots)
 
 static void client_disown(void *context)
 {
@@ -65,8 +65,9 @@ static int client_new(struct rp_client **out)
 static void client_free(struct rp_client *client)
 {
 	rp_arena_unmap_rings(client);
-	if (!rp_client_inherited(client) && client->control)
-		munmap(client->control, sizeof(*client->control));
+	rp_slots_unmap(client);
+	rp_operations_stop(client);
+	rp_control_unmap(client, client->control, CONTROL_HEADER_BYTES);
 	rp_fork_remove(&client->fork_hook);
 	client_free_parts(client);
 }
@@ -183,16 +184,10 @@ static void client_choose_fences(struct rp_client *client)
 
 static int client_map(struct rp_client *client)
 {
-	struct rp_control_area *control;
-	int err;
+	struct rp_control_area *control = rp_control_map(client, 0, CONTROL_HEADER_BYTES);
 
-	rp_fork_lock();
-	control = rp_map_shared(client->arena_fd, 0, sizeof(*control), true);
-	err = control ? 0 : rp_fail_errno("map the memory that ringpostd shares");
-	rp_fork_unlock();
 	if (!control)
-		return err;
-
+		return rp_fail_errno("map the memory that ringpostd shares");
 	client->control = control;
 	if (control->version != RP_LAYOUT_VERSION)
 		return rp_fail_with(
@@ -205,8 +200,7 @@ static int client_map(struct rp_client *client)
 			"this node's ringpostd is older than this libringpost; upgrade the daemon, with `ringpostctl upgrade`");
 	client_choose_fences(client);
 	client->maps_whole_files = !rp_can_copy_mappings(client);
-	rp_operations_start(client);
-	return 0;
+	return rp_fail(rp_operations_start(client));
 }
 
 static int client_connect(const struct sockaddr_un *address, int timeout_ms, uint64_t deadline_ns,

@@ -17,7 +17,7 @@ void rp_handle_init_at(struct rp_handle *handle, const struct rp_handle_ops *ops
 		       struct rp_client *client, uint32_t index)
 {
 	*handle = (struct rp_handle){
-		.ops = ops, .client = client, .slot = &client->control->slots[index], .index = index
+		.ops = ops, .client = client, .slot = rp_client_slot(client, index), .index = index
 	};
 	atomic_store(&client->slots->uses[index].handle, handle);
 }

@@ -39,6 +39,30 @@ void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable)
 	return base;
 }
 
+static size_t page_bytes(void)
+{
+	return (size_t)sysconf(_SC_PAGESIZE);
+}
+
+void *rp_control_map(struct rp_client *client, uint64_t offset, uint64_t bytes)
+{
+	uint64_t within = offset % page_bytes();
+	unsigned char *base;
+
+	rp_fork_lock();
+	base = rp_map_shared(client->arena_fd, offset - within, within + bytes, true);
+	rp_fork_unlock();
+	return base ? base + within : NULL;
+}
+
+void rp_control_unmap(struct rp_client *client, void *start, uint64_t bytes)
+{
+	uint64_t within = (uintptr_t)start % page_bytes();
+
+	if (start && !rp_client_inherited(client))
+		munmap((unsigned char *)start - within, within + bytes);
+}
+
 static int compare(const void *left, const void *right)
 {
 	const struct arena_mapping *a = left, *b = right;
@@ -127,11 +151,6 @@ void rp_arena_unmap_rings(struct rp_client *client)
 {
 	tdestroy(client->ring_mappings, arena_mapping_free);
 	client->ring_mappings = NULL;
-}
-
-static size_t page_bytes(void)
-{
-	return (size_t)sysconf(_SC_PAGESIZE);
 }
 
 /* With an old size of 0, mremap() leaves a shared mapping in place and makes another. */

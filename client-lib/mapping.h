@@ -1,6 +1,6 @@
 /*
  * How shared memory gets into the process. The arena and the files of local channels are vast and
- * sparse, so only the rings in use are mapped. No child inherits a mapping, and no core dump has
+ * sparse, so only the parts in use are mapped. No child inherits a mapping, and no core dump has
  * one.
  */
 #ifndef RP_MAPPING_H
@@ -11,6 +11,11 @@
 
 /* Hold the fork lock. NULL, with errno, on failure. */
 void *rp_map_shared(int fd, uint64_t offset, uint64_t bytes, bool writable);
+
+/* Maps any range of the control area. NULL if there is no room. */
+void *rp_control_map(struct rp_client *client, uint64_t offset, uint64_t bytes);
+/* Does nothing for NULL, or in a child. */
+void rp_control_unmap(struct rp_client *client, void *start, uint64_t bytes);
 
 /* Maps the ring at @chunk_id in the arena. Returns 0, -EPROTO or -ENOMEM. */
 int rp_arena_map_ring(struct rp_client *client, uint64_t chunk_id, bool writable,

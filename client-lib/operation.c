@@ -13,6 +13,8 @@
 /* Giving up a port cannot fail, so the queue keeps room for every slot to do that. */
 #define UNLISTEN_BYTES (RP_SUBMISSION_FIXED_BYTES + RP_QUEUE_ALIGN)
 #define RESERVED_BYTES (RP_SLOT_COUNT * UNLISTEN_BYTES + UINT64_C(2) * RP_ENTRY_MAX_BYTES)
+/* Of each bank of submissions, this much is mapped at first, and more for a long backlog. */
+#define FIRST_MAPPED_BYTES (UINT64_C(1) << 20)
 /* The socket holds few files, and the daemon answers nothing while it is full. */
 #define WAITING_FILES_MAX 4
 
@@ -21,6 +23,8 @@ _Static_assert(RESERVED_BYTES < RP_SUBMISSION_BANK_BYTES, "a jump leaves only on
 struct rp_operations {
 	pthread_mutex_t lock;
 	struct rp_queue_end submissions, completions;
+	uint64_t mapped_bytes; /* of each bank of submissions */
+	uint32_t bound_slots;  /* no slot from here on has ever been bound */
 	uint64_t last_number;
 	/* Oldest first, which is the order of the answers. */
 	TAILQ_HEAD(, rp_operation) unanswered;
@@ -48,12 +52,67 @@ void rp_operations_free(struct rp_operations *operations)
 	free(operations);
 }
 
-void rp_operations_start(struct rp_client *client)
+static void banks_unmap(struct rp_client *client, struct rp_queue_end *queue, uint64_t bytes)
 {
-	struct rp_control_area *control = client->control;
+	for (unsigned int bank = 0; bank < 2; bank++)
+		rp_control_unmap(client, queue->banks[bank], bytes);
+}
 
-	client->operations->submissions = rp_submissions_end(control, control->submissions.head);
-	client->operations->completions = rp_completions_end(control, control->completions.tail);
+/* Maps the first @bytes of both banks, which start at @offset. After -ENOMEM, neither is mapped. */
+static int banks_map(struct rp_client *client, struct rp_queue_end *queue, uint64_t offset,
+		     uint64_t bytes)
+{
+	for (unsigned int bank = 0; bank < 2; bank++)
+		queue->banks[bank] =
+			rp_control_map(client, offset + bank * queue->bank_bytes, bytes);
+	if (queue->banks[0] && queue->banks[1])
+		return 0;
+	banks_unmap(client, queue, bytes);
+	queue->banks[0] = queue->banks[1] = NULL;
+	return -ENOMEM;
+}
+
+/* Has at least @needed bytes of each bank of submissions mapped, or all of it. 0 or -ENOMEM. */
+static int submissions_map(struct rp_client *client, uint64_t needed)
+{
+	struct rp_operations *operations = client->operations;
+	struct rp_queue_end grown = operations->submissions;
+	uint64_t bytes = rp_max(operations->mapped_bytes, FIRST_MAPPED_BYTES);
+
+	while (bytes < needed && bytes < RP_SUBMISSION_BANK_BYTES)
+		bytes *= 2;
+	if (bytes == operations->mapped_bytes)
+		return 0;
+	if (banks_map(client, &grown, offsetof(struct rp_control_area, submission_banks), bytes))
+		return -ENOMEM;
+	banks_unmap(client, &operations->submissions, operations->mapped_bytes);
+	operations->submissions = grown;
+	operations->mapped_bytes = bytes;
+	return 0;
+}
+
+int rp_operations_start(struct rp_client *client)
+{
+	struct rp_operations *operations = client->operations;
+	int err;
+
+	/* Both queues of a new client are at offset 0. */
+	operations->submissions = (struct rp_queue_end){ .queue = &client->control->submissions,
+							 .bank_bytes = RP_SUBMISSION_BANK_BYTES };
+	operations->completions = (struct rp_queue_end){ .queue = &client->control->completions,
+							 .bank_bytes = RP_COMPLETION_BANK_BYTES };
+	err = banks_map(client, &operations->completions,
+			offsetof(struct rp_control_area, completion_banks),
+			RP_COMPLETION_BANK_BYTES);
+	return err ? err : submissions_map(client, 0);
+}
+
+void rp_operations_stop(struct rp_client *client)
+{
+	struct rp_operations *operations = client->operations;
+
+	banks_unmap(client, &operations->submissions, operations->mapped_bytes);
+	banks_unmap(client, &operations->completions, RP_COMPLETION_BANK_BYTES);
 }
 
 static void file_settle(struct rp_operations *operations, struct rp_operation *operation,
@@ -272,9 +331,22 @@ static bool has_room(const struct rp_queue_end *queue, uint32_t size, uint64_t r
 		       2 * queue->bank_bytes;
 }
 
-/* Returns false if the queue is full. Hold the lock. */
-static bool push(struct rp_client *client, struct rp_operation *operation,
-		 struct rp_submission *submission)
+/* Maps room for an entry of @size bytes and a jump behind it, and for every port to be given up. */
+static int map_room(struct rp_client *client, const struct rp_submission *submission, uint32_t size)
+{
+	struct rp_operations *operations = client->operations;
+	uint64_t end = operations->submissions.offset % RP_SUBMISSION_BANK_BYTES + size;
+
+	if (binds_slot(submission))
+		operations->bound_slots = rp_max(operations->bound_slots, submission->slot + 1);
+	if (submission->type != RP_REQUEST_UNLISTEN)
+		end += (uint64_t)operations->bound_slots * UNLISTEN_BYTES;
+	return submissions_map(client, end + RP_QUEUE_ALIGN);
+}
+
+/* Returns 0, -EDQUOT if the queue is full, or -ENOMEM. Hold the lock. */
+static int push(struct rp_client *client, struct rp_operation *operation,
+		struct rp_submission *submission)
 {
 	struct rp_operations *operations = client->operations;
 	struct rp_entry entry;
@@ -283,11 +355,13 @@ static bool push(struct rp_client *client, struct rp_operation *operation,
 	rp_submission_encode(submission, &entry);
 	if (!has_room(&operations->submissions, entry.size,
 		      submission->type == RP_REQUEST_UNLISTEN ? 0 : RESERVED_BYTES))
-		return false;
+		return -EDQUOT;
+	if (map_room(client, submission, entry.size))
+		return -ENOMEM;
 
 	operations->last_number++;
 	if (binds_slot(submission))
-		rp_slot_claim(&client->control->slots[submission->slot], submission->number);
+		rp_slot_claim(rp_client_slot(client, submission->slot), submission->number);
 	if (operation) {
 		operation->number = operations->last_number;
 		operation->accepts = submission->type == RP_REQUEST_ACCEPT;
@@ -296,7 +370,7 @@ static bool push(struct rp_client *client, struct rp_operation *operation,
 		TAILQ_INSERT_TAIL(&operations->unanswered, operation, list_node);
 	}
 	rp_queue_push(&operations->submissions, entry.bytes, entry.size);
-	return true;
+	return 0;
 }
 
 /* Returns 0, or the shortage for which @submission had better not be made. Hold the lock. */
@@ -325,9 +399,8 @@ int rp_operation_submit(struct rp_client *client, struct rp_operation *operation
 	if (!err) {
 		rp_operations_collect(client);
 		pthread_mutex_lock(&client->operations->lock);
-		err = rp_fail(make_room_for_answer(client, operation, submission));
-		if (!err && !push(client, operation, submission))
-			err = -EDQUOT;
+		err = make_room_for_answer(client, operation, submission);
+		err = rp_fail(err ? err : push(client, operation, submission));
 		pthread_mutex_unlock(&client->operations->lock);
 		rp_client_wake_daemon(client);
 	}

@@ -40,8 +40,9 @@ struct rp_operation {
 /* NULL if there is no memory. */
 struct rp_operations *rp_operations_new(void);
 void rp_operations_free(struct rp_operations *operations);
-/* Finds the queues, once the client has mapped its control area. */
-void rp_operations_start(struct rp_client *client);
+/* Maps the queues, once the client has its control area. Returns 0 or -ENOMEM. */
+int rp_operations_start(struct rp_client *client);
+void rp_operations_stop(struct rp_client *client);
 
 /*
  * Numbers @submission, claims its slot if it binds one, and queues it. With a NULL @operation, the

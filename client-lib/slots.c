@@ -1,6 +1,7 @@
 #include "slots.h"
 
 #include "error.h"
+#include "mapping.h"
 #include "ring/end.h"
 
 #include <stdlib.h>
@@ -8,6 +9,7 @@
 
 /* How many released slots to try before a new one is touched. */
 #define REUSE_ATTEMPTS 8
+#define BLOCK_BYTES (RP_BLOCK_SLOTS * sizeof(struct rp_slot))
 #define USES_BYTES (RP_SLOT_COUNT * sizeof(struct rp_slot_use))
 
 struct rp_slots *rp_slots_new(void)
@@ -34,6 +36,12 @@ void rp_slots_free(struct rp_slots *slots)
 	free(slots);
 }
 
+void rp_slots_unmap(struct rp_client *client)
+{
+	for (uint32_t block = 0; block < RP_SLOT_COUNT / RP_BLOCK_SLOTS; block++)
+		rp_control_unmap(client, client->slot_blocks[block], BLOCK_BYTES);
+}
+
 static void enqueue(struct rp_slots *slots, struct rp_slot_queue *queue, uint32_t index)
 {
 	if (queue->count++)
@@ -56,7 +64,7 @@ static bool dequeue(struct rp_slots *slots, struct rp_slot_queue *queue, uint32_
 /* A note's bytes lie over the slot's state. */
 static void enqueue_note(struct rp_client *client, uint32_t note)
 {
-	atomic_store(&client->control->slots[note].state, RP_SLOT_FREE);
+	atomic_store(&rp_client_slot(client, note)->state, RP_SLOT_FREE);
 	enqueue(client->slots, &client->slots->notes, note);
 }
 
@@ -68,7 +76,7 @@ static bool reuse(struct rp_client *client, uint32_t *index)
 	uint32_t oldest;
 
 	for (; attempts && dequeue(slots, &slots->released, &oldest); attempts--) {
-		if (atomic_load(&client->control->slots[oldest].state) == RP_SLOT_FREE) {
+		if (atomic_load(&rp_client_slot(client, oldest)->state) == RP_SLOT_FREE) {
 			if (slots->uses[oldest].note)
 				enqueue_note(client, slots->uses[oldest].note - 1);
 			slots->uses[oldest].note = 0;
@@ -80,9 +88,18 @@ static bool reuse(struct rp_client *client, uint32_t *index)
 	return false;
 }
 
-static bool take_untouched(struct rp_slots *slots, uint32_t *index)
+static bool take_untouched(struct rp_client *client, uint32_t *index)
 {
+	struct rp_slots *slots = client->slots;
+	uint32_t block = slots->used / RP_BLOCK_SLOTS;
+
 	if (slots->used == RP_SLOT_COUNT)
+		return false;
+	if (!client->slot_blocks[block])
+		client->slot_blocks[block] = rp_control_map(
+			client, offsetof(struct rp_control_area, slots) + block * BLOCK_BYTES,
+			BLOCK_BYTES);
+	if (!client->slot_blocks[block])
 		return false;
 	*index = slots->used++;
 	return true;
@@ -92,20 +109,23 @@ static int take(struct rp_client *client, bool note, uint32_t *index)
 {
 	struct rp_slots *slots = client->slots;
 	int err = rp_fail(rp_client_status(client));
-	bool found;
+	bool found, all_used;
 
 	if (err)
 		return err;
 	pthread_mutex_lock(&slots->lock);
 	if (note)
-		found = dequeue(slots, &slots->notes, index) || take_untouched(slots, index) ||
+		found = dequeue(slots, &slots->notes, index) || take_untouched(client, index) ||
 			reuse(client, index);
 	else
-		found = reuse(client, index) || take_untouched(slots, index) ||
+		found = reuse(client, index) || take_untouched(client, index) ||
 			dequeue(slots, &slots->notes, index);
+	all_used = slots->used == RP_SLOT_COUNT;
 	pthread_mutex_unlock(&slots->lock);
 	if (found)
 		return 0;
+	if (!all_used)
+		return rp_fail(-ENOMEM);
 	return rp_fail_with(
 		-EDQUOT,
 		"one connection holds %u channels and ports at most; close some, or call rp_connect() again",
@@ -143,7 +163,7 @@ bool rp_slot_withdraw(struct rp_slot *slot)
 
 void rp_slots_abandon(struct rp_client *client, uint32_t index)
 {
-	struct rp_slot *slot = &client->control->slots[index];
+	struct rp_slot *slot = rp_client_slot(client, index);
 
 	if (!rp_slot_withdraw(slot) && atomic_load(&slot->state) != RP_SLOT_FREE) {
 		atomic_fetch_or(&slot->app_flags, RP_APP_ABORTED | RP_APP_CLOSED);

@@ -28,8 +28,10 @@ struct rp_slots {
 /* NULL if there is no memory. */
 struct rp_slots *rp_slots_new(void);
 void rp_slots_free(struct rp_slots *slots);
+/* Unmaps the client's slots. */
+void rp_slots_unmap(struct rp_client *client);
 
-/* Takes a slot that is free, or returns -EDQUOT or the client's error, with its text. */
+/* Takes a slot that is free, or returns -EDQUOT, -ENOMEM or the client's error, with its text. */
 int rp_slots_take(struct rp_client *client, uint32_t *index);
 /*
  * Likewise for a note, whose bytes lie over the slot's state. A daemon's successor may free a slot

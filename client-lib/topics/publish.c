@@ -26,7 +26,7 @@ static struct rp_topic *topic_of(struct rp_handle *handle)
 
 static struct rp_slot *port_slot(const struct rp_topic *topic)
 {
-	return &topic->channel->handle.client->control->slots[topic->port_index];
+	return rp_client_slot(topic->channel->handle.client, topic->port_index);
 }
 
 static int look_for_subscribers(struct rp_topic *topic, uint32_t count)

@@ -111,7 +111,7 @@ static const struct rp_handle_ops buffer_ops = { .drop = buffer_drop };
 
 int rp_value_buffer_new(struct rp_client *client, uint32_t index, uint64_t length, void **data)
 {
-	uint64_t offset = atomic_load(&client->control->slots[index].answer);
+	uint64_t offset = atomic_load(&rp_client_slot(client, index)->answer);
 	struct rp_value_buffer *buffer = malloc(sizeof(*buffer));
 	bool listed;
 	void *base;

@@ -251,7 +251,7 @@ static struct rp_slot *find_unsettled(struct rp_detached *detached, struct rp_ra
 	struct rp_unsettled *unsettled, *next;
 
 	for (unsettled = LIST_FIRST(&detached->unsettled); unsettled; unsettled = next) {
-		struct rp_slot *slot = &detached->client->control->slots[unsettled->index];
+		struct rp_slot *slot = rp_client_slot(detached->client, unsettled->index);
 
 		next = LIST_NEXT(unsettled, node);
 		if (atomic_load(&slot->progress) & RP_PROGRESS_QUIET)

@@ -104,8 +104,8 @@ void rp_value_give(struct rp_value *value, struct rp_value *known);
 
 static inline struct rp_note *rp_transfer_note(const struct rp_transfer *transfer)
 {
-	return (struct rp_note *)(void *)&transfer->handle.client->control
-		->slots[transfer->note_index];
+	return (struct rp_note *)(void *)rp_client_slot(transfer->handle.client,
+							transfer->note_index);
 }
 
 /* The daemon's word on the end in @slot: -EAGAIN for none yet, 0 for a good end, or an error. */

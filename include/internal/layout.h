@@ -167,15 +167,21 @@ _Static_assert(sizeof(struct rp_control_area) <= RP_SOURCE_AREA, "it ends before
 static inline struct rp_queue_end rp_submissions_end(struct rp_control_area *control,
 						     uint64_t offset)
 {
-	return (struct rp_queue_end){ &control->submissions, control->submission_banks,
-				      RP_SUBMISSION_BANK_BYTES, offset - offset % RP_QUEUE_ALIGN };
+	return (struct rp_queue_end){ &control->submissions,
+				      { control->submission_banks,
+					control->submission_banks + RP_SUBMISSION_BANK_BYTES },
+				      RP_SUBMISSION_BANK_BYTES,
+				      offset - offset % RP_QUEUE_ALIGN };
 }
 
 static inline struct rp_queue_end rp_completions_end(struct rp_control_area *control,
 						     uint64_t offset)
 {
-	return (struct rp_queue_end){ &control->completions, control->completion_banks,
-				      RP_COMPLETION_BANK_BYTES, offset - offset % RP_QUEUE_ALIGN };
+	return (struct rp_queue_end){ &control->completions,
+				      { control->completion_banks,
+					control->completion_banks + RP_COMPLETION_BANK_BYTES },
+				      RP_COMPLETION_BANK_BYTES,
+				      offset - offset % RP_QUEUE_ALIGN };
 }
 
 #endif

@@ -30,14 +30,14 @@ struct rp_queue {
 /* One side's private view of a queue. */
 struct rp_queue_end {
 	struct rp_queue *queue;
-	unsigned char *banks;
+	unsigned char *banks[2];
 	uint64_t bank_bytes; /* a power of two */
 	uint64_t offset;     /* the head for the producer, and the tail for the consumer */
 };
 
 static inline unsigned char *rp_queue_at(const struct rp_queue_end *end, uint64_t offset)
 {
-	return end->banks + (offset & (2 * end->bank_bytes - 1));
+	return end->banks[(offset & end->bank_bytes) != 0] + (offset & (end->bank_bytes - 1));
 }
 
 /* Finds where an entry of @size bytes would start. Returns false if there is no room for it. */

@@ -54,7 +54,7 @@ TEST(a_thousand_channels_fit_under_a_modest_limit, ON_HOST)
 
 	need_limits();
 	rig_start(rig, "limits: {default: {channels: 4000}}\n");
-	leave_room_for(256 * MIB);
+	leave_room_for(64 * MIB);
 	pair = pair_open(rig);
 	mapped_bytes(&before);
 	for (int i = 0; i < 1000; i++) {
@@ -158,6 +158,32 @@ TEST(growth_without_room_is_told_at_either_end_and_loses_nothing, ON_HOST)
 	set_limit(RLIM_INFINITY);
 	expect_numbered(pair.far, 0, sizeof(data));
 	pair_exchange(&pair);
+}
+
+TEST(a_client_maps_more_slots_as_it_needs_them, ON_SHM)
+{
+	const struct rp_listen_options *options = LISTEN_OPTIONS(.flags = RP_LISTEN_NONBLOCK);
+	struct rp_listener *listener;
+	struct rp_client *client;
+	int ports = 0, err = 0;
+	char port[16];
+
+	need_limits();
+	rig_start(rig, "limits: {default: {ports: 10000}}\n");
+	client = rig_connect(rig->b);
+	for (; !err && ports < 9000; ports += !err) {
+		if (ports == 4000) {
+			EXPECT_NUMBER(mapped_bytes(NULL), <=, 10 * MIB);
+			leave_room_for(LITTLE_BYTES);
+		}
+		snprintf(port, sizeof(port), "port%d", ports);
+		err = rp_listen(client, port, options, &listener);
+	}
+	expect_shortage(err);
+	set_limit(RLIM_INFINITY);
+	listener = must_listen(client, port, NULL);
+	send_numbered(open_to(rig, port), 0, 100);
+	expect_numbered(must_accept(listener), 0, 100);
 }
 
 static int32_t reply_at_length(void *context, struct rp_incoming *request)

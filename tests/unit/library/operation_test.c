@@ -27,11 +27,14 @@ static void set_up(void)
 {
 	client = aligned_alloc(_Alignof(struct rp_client), sizeof(*client));
 	memset(client, 0, sizeof(*client));
-	client->control = mmap(NULL, sizeof(*client->control), PROT_READ | PROT_WRITE,
-			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	client->arena_fd = memfd_create("arena", MFD_CLOEXEC);
+	ck_assert_int_eq(ftruncate(client->arena_fd, sizeof(*client->control)), 0);
+	client->control = mmap(NULL, sizeof(*client->control), PROT_READ | PROT_WRITE, MAP_SHARED,
+			       client->arena_fd, 0);
 	ck_assert_ptr_ne(client->control, MAP_FAILED);
 	client->operations = rp_operations_new();
-	rp_operations_start(client);
+	client->slot_blocks[0] = client->control->slots;
+	ck_assert_int_eq(rp_operations_start(client), 0);
 	connect_pair(SOCK_SEQPACKET, &client->control_fd, &peer.control_fd);
 	connect_pair(SOCK_STREAM, &client->wake_fd, &peer.wake_fd);
 	peer.submissions = rp_submissions_end(client->control, 0);
@@ -40,11 +43,13 @@ static void set_up(void)
 
 static void tear_down(void)
 {
-	int fds[] = { client->control_fd, client->wake_fd, peer.control_fd, peer.wake_fd };
+	int fds[] = { client->arena_fd, client->control_fd, client->wake_fd, peer.control_fd,
+		      peer.wake_fd };
 
 	for (size_t i = 0; i < array_length(fds); i++)
 		close(fds[i]);
 	munmap(client->control, sizeof(*client->control));
+	rp_operations_stop(client);
 	rp_operations_free(client->operations);
 	free(client);
 }
