@@ -1,9 +1,7 @@
 #include "main/host_check.h"
 
-#include <arpa/inet.h>
 #include <inttypes.h>
 #include <netdb.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -16,6 +14,7 @@
 
 #define SHMEM_ENABLED "/sys/kernel/mm/transparent_hugepage/shmem_enabled"
 #define LOOPBACK_NAMES_MAX 64
+#define BLANKS " \t\r\n"
 
 /* The names that the hosts file gives to loopback addresses. */
 struct loopback_names {
@@ -29,24 +28,36 @@ static void add_loopback_name(struct loopback_names *loopback, const char *name)
 		snprintf(loopback->names[loopback->count++], RP_NODE_NAME_BYTES, "%s", name);
 }
 
-/* This is where such names come from. Asking DNS for each of thousands of peers would take long. */
+static bool is_loopback_text(const char *text)
+{
+	struct endpoint endpoint = { 0 };
+	struct dial_addresses addresses;
+
+	snprintf(endpoint.host, sizeof(endpoint.host), "%s", text);
+	return dial_address_resolve(&endpoint, true, &addresses) == 0 &&
+	       dial_address_is_loopback(addresses.list);
+}
+
+/* Only the file is read. A name service could hold up a restart, the more so with many peers. */
 static void read_loopback_names(struct loopback_names *loopback)
 {
-	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* a process has one cursor */
-	const struct hostent *entry;
+	FILE *file = fopen(_PATH_HOSTS, "re");
+	char *line = NULL, *rest;
+	size_t room = 0;
 
-	pthread_mutex_lock(&lock);
-	sethostent(0);
-	while ((entry = gethostent())) {
-		if (entry->h_addrtype != AF_INET || !entry->h_addr_list[0] ||
-		    (unsigned char)entry->h_addr_list[0][0] != IN_LOOPBACKNET)
+	while (file && getline(&line, &room, file) > 0) {
+		const char *word;
+
+		line[strcspn(line, "#")] = '\0';
+		word = strtok_r(line, BLANKS, &rest);
+		if (!word || !is_loopback_text(word))
 			continue;
-		add_loopback_name(loopback, entry->h_name);
-		for (char **alias = entry->h_aliases; *alias; alias++)
-			add_loopback_name(loopback, *alias);
+		while ((word = strtok_r(NULL, BLANKS, &rest)))
+			add_loopback_name(loopback, word);
 	}
-	endhostent();
-	pthread_mutex_unlock(&lock);
+	free(line);
+	if (file)
+		fclose(file);
 }
 
 enum place {
