@@ -1,6 +1,10 @@
 #include "core/work.h"
 
 #define TURNS_PER_ROUND 2
+#define TURN_COST_MIN (COST_TURN / 5)
+#define ROUND_TARGET_NS (100 * NS_PER_US)
+/* A round that took this long has waited for a processor, which says nothing of its cost. */
+#define ROUND_PREEMPTED_NS NS_PER_MS
 
 void work_rounds_init(struct work_rounds *rounds)
 {
@@ -102,4 +106,14 @@ bool work_run_round(struct work_rounds *rounds)
 		take_turn(queue);
 	}
 	return rounds->moved;
+}
+
+void work_rounds_adapt(struct work_rounds *rounds, uint64_t took_ns)
+{
+	uint64_t cost = rounds->turn_cost;
+
+	if (took_ns <= ROUND_TARGET_NS)
+		rounds->turn_cost = min_u64(cost + cost / 64, COST_TURN);
+	else if (took_ns < ROUND_PREEMPTED_NS)
+		rounds->turn_cost = max_u64(cost - cost / 4, TURN_COST_MIN);
 }

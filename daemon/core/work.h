@@ -14,7 +14,7 @@
 enum {
 	COST_LOOK = 50,	    /* reading an object that needs nothing done */
 	COST_STEP = 200,    /* moving an offset or a record; each step is charged this anyway */
-	COST_CHANGE = 1000, /* making, saving, ending or freeing an object */
+	COST_CHANGE = 1500, /* making, saving, ending or freeing an object */
 	COST_SYSTEM_CALL = 2000, /* client_notify() and client_mark() charge their own */
 	COST_TURN = 25000,	 /* what one queue may spend before the next has its turn */
 };
@@ -53,7 +53,7 @@ struct work_rounds {
 	uint64_t count;
 	uint64_t spent;	    /* by everybody, since the start */
 	uint64_t turn_end;  /* the value of @spent at which the present turn is over */
-	uint64_t turn_cost; /* COST_TURN; the simulator makes it smaller */
+	uint64_t turn_cost; /* COST_TURN at most */
 	bool moved;	    /* something has happened in this round */
 };
 
@@ -62,6 +62,12 @@ void work_rounds_init(struct work_rounds *rounds);
 void work_rounds_fini(struct work_rounds *rounds);
 /* Gives each queue a turn, but stops after the cost of two. Returns whether anything moved. */
 bool work_run_round(struct work_rounds *rounds);
+
+/*
+ * Costs are guesses, and machines differ. The owner says how long a round and the links have taken,
+ * and turns are shortened for as long as that is too long.
+ */
+void work_rounds_adapt(struct work_rounds *rounds, uint64_t took_ns);
 
 /* Allows the cost of one turn for what is done between rounds, such as the work of links. */
 static inline void work_begin_shared_turn(struct work_rounds *rounds)

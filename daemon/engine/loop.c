@@ -265,9 +265,11 @@ static void loop_sleep(struct loop *loop)
 		loop->linger_ns = max_u64(loop->linger_ns - loop->linger_ns / 4, LINGER_MIN_NS);
 }
 
-static void loop_note_work(struct loop *loop)
+static void loop_note_work(struct loop *loop, uint64_t since_ns)
 {
 	loop_update_time(loop);
+	if (loop->ops->worked)
+		loop->ops->worked(loop->context, loop->host.now_ns - since_ns);
 	if (!loop->busy_poll &&
 	    loop->host.now_ns >= max_u64(loop->yield_due_ns, loop->no_yield_until_ns))
 		loop_yield(loop);
@@ -286,7 +288,7 @@ static bool loop_idle(struct loop *loop)
 	else if (loop_arm(loop))
 		return true;
 	else
-		loop_note_work(loop);
+		loop_note_work(loop, loop->host.now_ns);
 	return false;
 }
 
@@ -297,13 +299,16 @@ void loop_run(struct loop *loop)
 	loop->leaving = false;
 	loop_update_time(loop);
 	while (!loop->leaving) {
+		uint64_t start_ns;
+
 		if (armed)
 			loop_sleep(loop);
 		else
 			loop_look_if_due(loop);
 		armed = false;
+		start_ns = loop->host.now_ns;
 		if (loop_poll(loop) || loop->leaving)
-			loop_note_work(loop);
+			loop_note_work(loop, start_ns);
 		else
 			armed = loop_idle(loop);
 	}

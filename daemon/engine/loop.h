@@ -15,6 +15,8 @@ struct loop_ops {
 	bool (*arm)(void *context);
 	/* When poll() is next due without an event; UINT64_MAX for never. */
 	uint64_t (*deadline_ns)(void *context);
+	/* Optional. The pollers and poll() have found work, and that has taken this long. */
+	void (*worked)(void *context, uint64_t took_ns);
 };
 
 struct loop {

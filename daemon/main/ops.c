@@ -225,9 +225,15 @@ static uint64_t op_deadline_ns(void *context)
 	return core_deadline_ns(daemon_of(context)->core);
 }
 
+static void op_worked(void *context, uint64_t took_ns)
+{
+	work_rounds_adapt(&daemon_of(context)->core->work, took_ns);
+}
+
 const struct loop_ops daemon_loop_ops = {
 	.set_time = op_set_time,
 	.poll = op_poll,
 	.arm = op_arm,
 	.deadline_ns = op_deadline_ns,
+	.worked = op_worked,
 };
