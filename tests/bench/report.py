@@ -153,9 +153,9 @@ def attempt(row, measure, *arguments):
         return [Line(row, "", trouble=f"FAILED: {str(failure).splitlines()[0]}")]
 
 
-def in_lab(script, provider, rows, options, guests=1, more=()):
+def in_lab(script, provider, rows, options, guests=1, more=(), round_s=30):
     """The lines of `script`. All rows share one boot, since speeds differ from one boot to the next."""
-    limit_s = 300 + int(options.rounds * len(rows) * (30 + 6 * options.seconds))
+    limit_s = 300 + int(options.rounds * len(rows) * (round_s + 6 * options.seconds))
     command = [TOP / "tests/lab/rdma-lab", "-n", guests, "-p", provider, "-t", limit_s,
                sys.executable, "-B", Path(script).resolve(), "--guest", "--json", "-b", options.build,
                "-r", options.rounds, "-s", options.seconds, *more, *rows]
