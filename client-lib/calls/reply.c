@@ -394,6 +394,15 @@ void rp_peer_watch(struct rp_peer *peer, bool watched)
 	unlock_if_locked(peer, locked);
 }
 
+void rp_peer_rest(struct rp_peer *peer)
+{
+	bool locked = lock_if_shared(peer);
+
+	rp_reader_rest(&peer->channel->reader);
+	rp_writer_rest(&peer->channel->writer);
+	unlock_if_locked(peer, locked);
+}
+
 void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket)
 {
 	bool locked = lock_if_shared(peer);

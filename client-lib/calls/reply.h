@@ -71,6 +71,9 @@ int rp_peer_flush(struct rp_peer *peer);
 /* Stops watching its channel, or starts again. */
 void rp_peer_watch(struct rp_peer *peer, bool watched);
 
+/* Gives back the address space of its large rings, until they are next used. */
+void rp_peer_rest(struct rp_peer *peer);
+
 void rp_peer_cancel(struct rp_peer *peer, uint32_t ticket);
 
 /* Closes its channel. Its deferred requests stay, unwanted. */

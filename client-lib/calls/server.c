@@ -31,6 +31,7 @@ struct rp_server {
 	struct rp_guard guard;		  /* around rp_dispatch() */
 	struct rp_server_request running; /* its peer is NULL unless a handler runs */
 	struct rp_channel *newcomer;	  /* accepted, and still without a peer */
+	bool exhausted;			  /* making room has not helped, since the last retry */
 	bool just_caught_up;		  /* with a stream of requests from within the node */
 
 	struct binding *bindings;
@@ -135,11 +136,23 @@ static void peer_depart(struct rp_server *server, struct rp_peer *peer)
 	sweep_departed(server);
 }
 
+/* After -ENOMEM: idle callers may still have large rings mapped. Returns whether to try again. */
+__attribute__((cold, noinline)) static bool make_room(struct rp_server *server)
+{
+	if (server->exhausted)
+		return false;
+	for (struct rp_peer *peer = LIST_FIRST(&server->peers); peer;
+	     peer = LIST_NEXT(peer, list_node))
+		rp_peer_rest(peer);
+	return true;
+}
+
 /* Has the server try again soon what has failed with @err. */
 static void retry_later(struct rp_server *server, int err)
 {
 	if (err == -ENOMEM || err == -EMFILE)
 		server->nested.shortage = err;
+	server->exhausted |= err == -ENOMEM;
 	if (atomic_load(&server->nested.set.due_ns) == RP_NEVER)
 		rp_nested_publish(&server->nested, false, rp_deadline_ns(PAUSE_MS));
 }
@@ -170,6 +183,18 @@ static void peers_resume(struct rp_server *server)
 	}
 }
 
+static int take_in(struct rp_server *server)
+{
+	int err = server->newcomer ? 0
+				   : rp_listener_accept(server->listener, 0, 0, &server->newcomer);
+
+	if (!err)
+		err = peer_new(server, server->newcomer);
+	if (!err)
+		server->newcomer = NULL;
+	return err;
+}
+
 /* Returns 0, unless the daemon has refused the port. It waits for nothing. */
 static int admit(struct rp_server *server)
 {
@@ -178,14 +203,11 @@ static int admit(struct rp_server *server)
 
 	if (err)
 		return err;
-	if (!server->newcomer)
-		err = rp_listener_accept(listener, 0, 0, &server->newcomer);
-	if (!err)
-		err = peer_new(server, server->newcomer);
-	if (!err) {
-		server->newcomer = NULL;
-	} else if (server->newcomer ||
-		   (err != -EAGAIN && listener->handle.ops->ready(&listener->handle, RP_IN))) {
+	err = take_in(server);
+	if (err == -ENOMEM && make_room(server))
+		err = take_in(server);
+	if (server->newcomer ||
+	    (err && err != -EAGAIN && listener->handle.ops->ready(&listener->handle, RP_IN))) {
 		rp_poller_set_events(&listener->handle, 0);
 		retry_later(server, err);
 	}
@@ -194,6 +216,7 @@ static int admit(struct rp_server *server)
 
 static void retry(struct rp_server *server)
 {
+	server->exhausted = false;
 	rp_nested_publish(&server->nested, false, RP_NEVER);
 	rp_poller_set_events(&server->listener->handle, RP_IN);
 	peers_resume(server);
@@ -259,6 +282,18 @@ static void server_repair(struct rp_guard *guard)
 	request->peer = NULL;
 }
 
+/* Returns whether no reply is left waiting. If one is, @peer may have departed. */
+static bool send_queued(struct rp_server *server, struct rp_peer *peer)
+{
+	int err = rp_peer_flush(peer);
+
+	if (err == -ENOMEM && make_room(server))
+		err = rp_peer_flush(peer);
+	if (err == -ENOMEM)
+		peer_pause(server, peer);
+	return !err;
+}
+
 /* Gives one caller its turn. Returns how many handlers ran. */
 static int serve_peer(struct rp_server *server, struct rp_peer *peer)
 {
@@ -267,13 +302,12 @@ static int serve_peer(struct rp_server *server, struct rp_peer *peer)
 	int ran = 0, left = REQUESTS_PER_TURN, err;
 	uint64_t end = 0;
 
-	if (rp_unlikely(rp_peer_congested(peer)) && (err = rp_peer_flush(peer))) {
-		if (err == -ENOMEM)
-			peer_pause(server, peer);
+	if (rp_unlikely(rp_peer_congested(peer)) && !send_queued(server, peer))
 		return 0;
-	}
 	do {
 		err = rp_wire_get(channel, &message);
+		if (rp_unlikely(err == -ENOMEM) && make_room(server))
+			err = rp_recv(channel, &message, 0);
 		if (!err)
 			ran += run(server, peer, &message);
 	} while (!err && --left && !rp_peer_congested(peer) && rp_wire_turn_lasts(channel, &end));

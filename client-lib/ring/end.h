@@ -18,6 +18,9 @@
 /* A private buffer of up to this size is kept until its channel is closed. */
 #define RP_BUFFER_SMALL_BYTES (UINT64_C(16) << 10)
 
+/* A smaller ring is not worth unmapping while its channel is idle. */
+#define RP_RESTING_RING_MIN_BYTES RP_LOCAL_LARGE_MIN_BYTES
+
 /* Called on slow paths only. */
 struct rp_end_ops {
 	/* Maps the ring at @chunk_id. Returns 0 or a negative errno. */

@@ -6,9 +6,6 @@
 /* No window holds more, so one call has a bounded amount of work. */
 #define UNREAD_MAX_BYTES (RP_WINDOW_RINGS * RP_CHUNK_MAX_BYTES)
 
-/* A smaller ring is not worth unmapping while its channel is idle. */
-#define RESTING_RING_MIN_BYTES RP_LOCAL_LARGE_MIN_BYTES
-
 /* A step's result, besides 0 for a message and a negative errno. */
 enum {
 	STEP_AGAIN = 1
@@ -301,7 +298,7 @@ void rp_reader_rest(struct rp_reader *reader)
 	if (reader->holding)
 		return;
 	reader->run = 0;
-	rp_view_unmap(&reader->view, reader->end, RESTING_RING_MIN_BYTES);
+	rp_view_unmap(&reader->view, reader->end, RP_RESTING_RING_MIN_BYTES);
 	if (!reader->assembling && reader->buffer.capacity > RP_BUFFER_SMALL_BYTES)
 		rp_buffer_fini(&reader->buffer);
 }

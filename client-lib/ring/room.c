@@ -35,8 +35,6 @@ static int remote_refresh(struct rp_writer *writer)
 	struct rp_slot *slot = writer->end->slot;
 	int err = rp_view_load(&writer->view, writer->end, true);
 
-	if (!err)
-		err = rp_view_map(&writer->view, writer->end, true, writer->head, UINT64_MAX);
 	if (err)
 		return err;
 	/* A limit that belongs to a later window is never used: the claim then fails. */
@@ -188,7 +186,9 @@ static int local_refresh(struct rp_writer *writer, uint64_t wanted)
 
 int rp_room_refresh(struct rp_writer *writer, uint64_t wanted)
 {
-	return writer->end->file ? local_refresh(writer, wanted) : remote_refresh(writer);
+	int err = writer->end->file ? local_refresh(writer, wanted) : remote_refresh(writer);
+
+	return err ? err : rp_view_map(&writer->view, writer->end, true, writer->head, UINT64_MAX);
 }
 
 /* The tail at which @needed bytes will be free, in this ring or in one that can then be started. */

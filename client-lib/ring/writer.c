@@ -58,6 +58,12 @@ void rp_writer_fini(struct rp_writer *writer)
 	rp_buffer_fini(&writer->stage);
 }
 
+void rp_writer_rest(struct rp_writer *writer)
+{
+	writer->run = 0;
+	rp_view_unmap(&writer->view, writer->end, RP_RESTING_RING_MIN_BYTES);
+}
+
 /* The stream bytes that the rest of a message takes, if it is written at once. */
 static uint64_t footprint(uint64_t length, uint64_t done)
 {

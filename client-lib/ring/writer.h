@@ -41,6 +41,9 @@ int rp_writer_commit(struct rp_writer *writer, uint32_t tag, size_t length);
 /* Drops a reservation or an unfinished message. Do so before announcing a shutdown. */
 void rp_writer_cancel(struct rp_writer *writer);
 
+/* Unmaps its large rings until the next message. Not while room is reserved. */
+void rp_writer_rest(struct rp_writer *writer);
+
 /* The rest is the fast path. */
 
 /* A waiting reader holds the head's cache line. This fetches it while the record is written. */

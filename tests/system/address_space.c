@@ -250,6 +250,38 @@ TEST(a_server_without_room_is_told_and_resets_nobody, ON_SHM)
 	app_join(app);
 }
 
+TEST(a_server_takes_back_the_room_of_its_idle_callers, ON_SHM)
+{
+	static unsigned char reply[20 * KIB];
+	const int callers = 20;
+	struct rp_server *server;
+	struct app *app;
+
+	need_limits();
+	rig_start(rig, "");
+	server = must_serve(rig_connect(rig->b), NULL);
+	pattern_fill(reply, sizeof(reply), 0);
+	EXPECT_OK(rp_handle(server, 1, reply_at_length, reply));
+	IN_APP(app, rig, NULL) {
+		struct rp_client *client = rig_connect(rig->a);
+		struct rp_caller *first = must_reach(client, "./calls", NULL);
+
+		call_with(first, LARGE_BYTES);
+		for (int i = 1; i < callers; i++)
+			call_with(must_reach(client, "./calls", NULL), LARGE_BYTES);
+		call_with(first, LARGE_BYTES);
+		app_announce(app, 1);
+	}
+	leave_room_for(12 * LARGE_BYTES);
+	while (app->step != 1) {
+		int result = rp_dispatch(server, MOMENT_MS);
+
+		EXPECT_THAT(result >= 0 || result == -ETIMEDOUT, "%s", rp_last_error());
+	}
+	set_limit(RLIM_INFINITY);
+	app_join(app);
+}
+
 TEST(a_caller_without_room_is_told_and_gets_its_reply_later, ON_SHM)
 {
 	struct rp_caller *caller;
