@@ -41,6 +41,11 @@ static void before_fork(void)
 	process.had_threads |= MAY_HAVE_THREADS;
 }
 
+bool rp_may_have_threads(void)
+{
+	return MAY_HAVE_THREADS;
+}
+
 bool rp_fork_had_threads(void)
 {
 	bool had_threads;

@@ -23,6 +23,9 @@ struct rp_fork_hook {
 void rp_fork_lock(void);
 void rp_fork_unlock(void);
 
+/* False only if the process is known to have one thread. */
+bool rp_may_have_threads(void);
+
 /* In a child: whether other threads of its parent may have been inside the library. */
 bool rp_fork_had_threads(void);
 

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@
 #define STAMP_SHIFT 8
 /* With so many, the time to a stall is more than a day. */
 #define SETBACKS_MAX 17U
+#define SIGNAL_CHECK_INTERVAL_NS RP_NS_PER_MS
 
 int rp_slice_ms(uint64_t deadline_ns)
 {
@@ -91,10 +93,53 @@ static bool expired(struct rp_waiter *waiter)
 	return waiter->now_ns >= waiter->deadline_ns;
 }
 
-void rp_progress_end(const struct rp_progress *progress, int err)
+static void hold_signals(struct rp_progress *progress)
+{
+	/* The kernel ends a process that has blocked the signal for its own fault. */
+	static const int faults[] = { SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP };
+	sigset_t held;
+
+	sigfillset(&held);
+	for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
+		sigdelset(&held, faults[i]);
+	progress->holding = !pthread_sigmask(SIG_BLOCK, &held, &progress->app_mask);
+}
+
+static void release_signals(struct rp_progress *progress)
+{
+	if (progress->holding)
+		pthread_sigmask(SIG_SETMASK, &progress->app_mask, NULL);
+	progress->holding = false;
+}
+
+/* Runs the handlers of the signals that are held. Returns whether there were any. */
+static bool run_handlers(const struct rp_progress *progress)
+{
+	return ppoll(NULL, 0, &(struct timespec){ 0 }, &progress->app_mask) < 0 && errno == EINTR;
+}
+
+static void note_signal(struct rp_progress *progress)
+{
+	progress->signalled = true;
+	release_signals(progress);
+}
+
+void rp_progress_check_signals(struct rp_progress *progress, uint64_t now_ns)
+{
+	if (!progress->holds_signals || progress->signalled || now_ns < progress->next_check_ns)
+		return;
+	progress->next_check_ns = now_ns + SIGNAL_CHECK_INTERVAL_NS;
+	if (!progress->holding)
+		hold_signals(progress);
+	else if (run_handlers(progress))
+		note_signal(progress);
+}
+
+void rp_progress_end(struct rp_progress *progress, int err)
 {
 	uint32_t setbacks = atomic_load_explicit(progress->setbacks, memory_order_relaxed);
 
+	release_signals(progress);
 	if (err == -EINTR)
 		setbacks = rp_min(setbacks + 1, SETBACKS_MAX);
 	else if (!err && !progress->paused)
@@ -117,6 +162,7 @@ static bool has_stalled(struct rp_progress *progress, uint64_t now_ns)
 {
 	if (!progress->still_since_ns)
 		progress->still_since_ns = now_ns;
+	rp_progress_check_signals(progress, now_ns);
 	progress->paused |= now_ns - progress->still_since_ns >= RP_STALL_MS * RP_NS_PER_MS;
 	return now_ns >= stall_ns(progress);
 }
@@ -136,7 +182,7 @@ int rp_waiter_signalled(struct rp_waiter *waiter)
 		return 0;
 	if (!waiter->progress)
 		return -EINTR;
-	waiter->progress->signalled = true;
+	note_signal(waiter->progress);
 	return 0;
 }
 
@@ -179,8 +225,7 @@ int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep)
 
 	if (!waiter->yield_until_ns)
 		waiter->yield_until_ns = waiter->now_ns + YIELD_FOR_NS;
-	if (waiter->now_ns < waiter->yield_until_ns &&
-	    !(waiter->progress && waiter->progress->slow))
+	if (waiter->now_ns < waiter->yield_until_ns)
 		yield(waiter);
 	else
 		*sleep = true;
@@ -213,6 +258,28 @@ static void arm(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 	rp_client_barrier(waiter->client, local);
 }
 
+/*
+ * A futex that is woken does not tell of a signal that came too. So a call that is moving keeps
+ * signals held, and sleeps briefly; unless the kernel would give them to another thread meanwhile.
+ */
+static int sleep_at_bell(struct rp_waiter *waiter, int slice_ms)
+{
+	struct rp_progress *progress = waiter->progress;
+	int err;
+
+	if (!progress || !progress->holding)
+		return rp_futex_wait(waiter->armed, waiter->armed_value, slice_ms);
+	if (!rp_may_have_threads() &&
+	    waiter->now_ns - progress->still_since_ns < RP_SLICE_MS * RP_NS_PER_MS)
+		return rp_futex_wait(waiter->armed, waiter->armed_value, (int)rp_min(slice_ms, BRIEF_SLICE_MS));
+	if (run_handlers(progress))
+		return -EINTR;
+	release_signals(progress);
+	err = rp_futex_wait(waiter->armed, waiter->armed_value, slice_ms);
+	hold_signals(progress);
+	return err;
+}
+
 int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 {
 	bool sleep;
@@ -229,13 +296,10 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 	if (slice_ms > BRIEF_SLICE_MS && bell != &waiter->client->control->completions.bell &&
 	    rp_submissions_waiting(waiter->client))
 		slice_ms = BRIEF_SLICE_MS;
-	err = rp_futex_wait(bell, waiter->armed_value, slice_ms);
+	err = sleep_at_bell(waiter, slice_ms);
 	/* Under a timer no slice ever runs out, so this has to look for the daemon too. */
 	if (err == -EINTR)
 		return check_daemon(waiter, rp_waiter_signalled(waiter));
-	if (waiter->progress)
-		waiter->progress->slow =
-			rp_clock_ns(CLOCK_MONOTONIC) - waiter->now_ns > YIELD_FOR_NS;
 	waiter->idle = err == -ETIMEDOUT;
 	if (!waiter->idle)
 		waiter->armed = NULL;

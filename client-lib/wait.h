@@ -17,13 +17,15 @@
 #include "clock.h"
 #include "operation.h"
 
+#include <signal.h>
+
 /* No sleep is longer, so that a daemon that has vanished is noticed. */
 #define RP_SLICE_MS 250
 
 /* A call has stalled when it has made no progress for this long. */
 #define RP_STALL_MS 1000
 
-/* How one call is getting on, through all its waits. Starts zeroed, but for the first field. */
+/* How one call is getting on, through all its waits. Starts zeroed, but for two fields. */
 struct rp_progress {
 	/*
 	 * Optional, and kept from call to call: how many calls have lost their progress to a
@@ -31,14 +33,21 @@ struct rp_progress {
 	 * apart.
 	 */
 	_Atomic uint32_t *setbacks;
+	/*
+	 * The call is awake for much of its time, and a handler that ran then would go unnoticed. So
+	 * it blocks signals, and lets them in where it can tell, until the first has come.
+	 */
+	bool holds_signals;
 
 	uint64_t mark;
 	uint64_t still_since_ns; /* the first wait since @mark changed, or 0 */
 	bool signalled;
 	bool stalled; /* unless one more look finds progress */
 	bool paused;  /* it has stood still for RP_STALL_MS at some point */
-	/* Its last sleep outlasted a yield. The next comes at once: only a sleep sees a signal. */
-	bool slow;
+
+	bool holding;
+	uint64_t next_check_ns;
+	sigset_t app_mask;
 };
 
 /* Call after each look, with any number that changes whenever the call gets on. */
@@ -51,8 +60,11 @@ static inline void rp_progress_note(struct rp_progress *progress, uint64_t mark)
 	progress->stalled = false;
 }
 
-/* Updates @progress->setbacks for a call that had got somewhere, and ends with @err. */
-void rp_progress_end(const struct rp_progress *progress, int err);
+/* For a call that holds signals, and may go on for long without a wait. */
+void rp_progress_check_signals(struct rp_progress *progress, uint64_t now_ns);
+
+/* For a call that had got somewhere, and ends with @err: updates its setbacks, and lets signals in. */
+void rp_progress_end(struct rp_progress *progress, int err);
 
 /* Set the first five, and zero the rest; or set @deadline_ns too, if time is running already. */
 struct rp_waiter {

@@ -9,6 +9,9 @@
 
 #include <stdlib.h>
 
+/* A message that never has to wait looks for signals after so many bytes. */
+#define SIGNAL_CHECK_BYTES (256 * RP_TOPIC_PIECE_BYTES)
+
 struct rp_topic {
 	struct rp_channel *channel; /* its handle stands for the port's slot too */
 	const struct rp_handle_ops *channel_ops;
@@ -283,7 +286,7 @@ static int put_run(struct rp_topic *topic, uint32_t tag, const unsigned char *da
 		   int timeout_ms)
 {
 	struct rp_topic_header header = { .run = htole64(++topic->runs), .total = htole64(length) };
-	struct rp_progress progress = { .setbacks = &topic->channel->send_setbacks };
+	struct rp_progress progress = { .setbacks = &topic->channel->send_setbacks, .holds_signals = timeout_ms && !topic->channel->handle.client->busy_poll };
 	uint64_t deadline_ns = rp_deadline_ns(timeout_ms);
 	size_t offset = 0, piece = RP_TOPIC_PIECE_BYTES;
 	int err = timeout_ms ? 0 : find_room(topic, length);
@@ -293,10 +296,12 @@ static int put_run(struct rp_topic *topic, uint32_t tag, const unsigned char *da
 		header.label =
 			rp_topic_label(piece ? RP_TOPIC_PIECE : RP_TOPIC_SEAL, topic->number);
 		header.offset = htole64(offset);
+		if (offset && offset % SIGNAL_CHECK_BYTES == 0)
+			rp_progress_check_signals(&progress, rp_clock_ns(CLOCK_MONOTONIC));
 		err = put(topic, tag, &header, sizeof(header), data + offset, piece,
 			  rp_remaining_ms(deadline_ns), offset ? &progress : NULL);
 	}
-	if (progress.mark)
+	if (progress.mark || progress.holding)
 		rp_progress_end(&progress, err);
 	return err == -EAGAIN && timeout_ms ? rp_fail(-ETIMEDOUT) : err;
 }

@@ -1,5 +1,6 @@
 /* Calls that would lose their progress carry on through signals, until they stall. */
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 
 #include "system/harness/broadcast.h"
@@ -239,6 +240,41 @@ TEST(one_signal_ends_a_send_that_stalls_later, ON_HOST)
 	EXPECT_RESULT(rp_recv(channel, &message, 0), -EAGAIN);
 	app_await(sender, 2);
 	expect_numbered(channel, 1, SLOW_BYTES);
+	app_join(sender);
+}
+
+static void *trapped_page;
+
+static void signal_amid_the_copy(int number)
+{
+	(void)number;
+	mprotect(trapped_page, 1, PROT_READ);
+	raise(SIGALRM);
+}
+
+TEST(a_signal_counts_that_comes_while_a_send_copies, ON_SHM)
+{
+	const size_t bytes = 64 * MIB;
+	struct rp_channel *channel;
+	struct app *sender;
+
+	rig_start(rig, "memory: {max_window: 64K}\n");
+	IN_APP(sender, rig, NULL) {
+		char *data = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		sigset_t mask;
+
+		EXPECT(data != MAP_FAILED);
+		trapped_page = data + MIB;
+		EXPECT_SYSCALL(mprotect(trapped_page, 1, PROT_NONE));
+		EXPECT(signal(SIGSEGV, signal_amid_the_copy) != SIG_ERR);
+		signalled_app = sender;
+		catch_signals();
+		EXPECT_RESULT(rp_send(open_to(rig, "port"), 0, data, bytes, PATIENCE_MS), -EINTR);
+		EXPECT_OK(pthread_sigmask(SIG_BLOCK, NULL, &mask));
+		EXPECT(!sigismember(&mask, SIGALRM) && !sigismember(&mask, SIGTERM));
+	}
+	channel = accept_on(rig, "port");
+	WAIT_UNTIL(next_result(channel, 0) != -EAGAIN || sender->count);
 	app_join(sender);
 }
 
