@@ -105,6 +105,7 @@ int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 {
 	struct rp_submission submission = { .type = RP_REQUEST_LISTEN, .role = role };
 	struct rp_listen_options known = { 0 };
+	struct rp_time_limit limit = RP_NO_WAIT;
 	struct rp_listener *fresh;
 	int err;
 
@@ -113,6 +114,10 @@ int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 	err = rp_options_read(options, &known, sizeof(known));
 	if (!err)
 		err = submission_fill(&submission, port, &known);
+	if (!(known.flags & RP_LISTEN_NONBLOCK))
+		limit = rp_daemon_limit(client);
+	if (!err)
+		err = rp_backlog_await(client, limit);
 	if (err)
 		return err;
 	fresh = malloc(sizeof(*fresh));
@@ -135,7 +140,7 @@ int rp_listen_as(struct rp_client *client, enum rp_role role, const char *port,
 	submission.slot = fresh->handle.index;
 	err = rp_operation_submit(client, &fresh->listening, &submission);
 	if (!err && !fresh->nonblocking)
-		err = rp_listener_await(fresh, rp_daemon_limit(client));
+		err = rp_listener_await(fresh, limit);
 	if (err)
 		listener_free(fresh, err == -ETIMEDOUT, 0);
 	else
@@ -243,6 +248,8 @@ int rp_listener_accept(struct rp_listener *listener, int timeout_ms, int grace_m
 	int err = rp_listener_await(listener, for_daemon);
 	bool was_accepting = false;
 
+	if (!err && atomic_load(&listener->handle.slot->backlog))
+		err = rp_backlog_await(client, for_daemon);
 	if (err)
 		return err;
 	while ((err = try_accept(listener, channel)) == -EAGAIN) {

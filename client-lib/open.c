@@ -89,6 +89,7 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	       struct rp_progress *progress, struct rp_channel **channel)
 {
 	struct rp_submission submission = { .type = RP_REQUEST_OPEN, .role = role };
+	struct rp_time_limit limit = RP_NO_WAIT;
 	struct rp_channel *fresh = NULL;
 	uint32_t flags = 0;
 	bool asking;
@@ -102,15 +103,19 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	/* With no time to wait for a listener, it only asks whether there is one. */
 	asking = !timeout_ms && !(flags & (RP_OPEN_ASYNC | RP_OPEN_NOWAIT | RP_OPEN_NONBLOCK));
 	submission.flags |= asking ? RP_REQUEST_NOWAIT : 0;
-	err = rp_channel_open(client, &submission, &fresh);
+	if (!(flags & RP_OPEN_NONBLOCK))
+		limit = rp_time_limit_with(progress, timeout_ms,
+					   flags & RP_OPEN_ASYNC ? RP_OPEN_ASYNC_GRACE_MS
+								 : GRACE_MS);
+	err = rp_backlog_await(client, limit);
+	if (!err)
+		err = rp_channel_open(client, &submission, &fresh);
 	if (!err && flags & RP_OPEN_NONBLOCK)
 		fresh->nonblocking = true;
 	else if (!err && flags & RP_OPEN_ASYNC)
-		err = rp_open_await_daemon(
-			fresh, rp_time_limit_with(progress, timeout_ms, RP_OPEN_ASYNC_GRACE_MS));
+		err = rp_open_await_daemon(fresh, limit);
 	else if (!err)
-		err = await_open(fresh, address, rp_time_limit_with(progress, timeout_ms, GRACE_MS),
-				 asking);
+		err = await_open(fresh, address, limit, asking);
 	if (err) {
 		rp_abort(fresh);
 		rp_close(fresh);

@@ -409,7 +409,7 @@ int rp_operation_submit(struct rp_client *client, struct rp_operation *operation
 	if (err == -EDQUOT)
 		return rp_fail_with(
 			err,
-			"this connection's submission queue, whose size is fixed, is full: too many requests wait for ringpostd; check that it runs, and poll");
+			"this connection's submission queue, whose size is fixed, is full: too many requests wait for ringpostd; check that it runs, and wait for RP_OUT with rp_client_watch()");
 	return err;
 }
 

@@ -104,7 +104,8 @@ static uint64_t progress_mark(const struct rp_writer *writer)
 
 static int send_or_wait(struct rp_channel *channel, struct sending *sending, int timeout_ms)
 {
-	struct rp_progress progress = { .setbacks = &channel->send_setbacks, .holds_signals = !channel->handle.client->busy_poll };
+	struct rp_progress progress = { .setbacks = &channel->send_setbacks,
+					.holds_signals = !channel->handle.client->busy_poll };
 	struct rp_waiter waiter = sender_waiter(channel, timeout_ms);
 	size_t done = sending->done;
 	int err;

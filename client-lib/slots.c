@@ -126,6 +126,12 @@ static int take(struct rp_client *client, bool note, uint32_t *index)
 		return 0;
 	if (!all_used)
 		return rp_fail(-ENOMEM);
+	if (atomic_load(&client->control->submissions.head) !=
+	    atomic_load(&client->control->submissions.tail))
+		return rp_fail_with(
+			-EDQUOT,
+			"one connection holds %u channels and ports at most, and closed ones count until ringpostd has taken their requests; check that it runs, and wait for RP_OUT with rp_client_watch()",
+			RP_SLOT_COUNT);
 	return rp_fail_with(
 		-EDQUOT,
 		"one connection holds %u channels and ports at most; close some, or call rp_connect() again",

@@ -10,7 +10,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define BRIEF_SLICE_MS 5
+/* Some hundreds of requests. */
+#define LONG_QUEUE_BYTES (64U << 10)
 #define SPINS_MAX 1024U
 #define LOOKS_PER_CLOCK 32U
 #define YIELD_FOR_NS 200000
@@ -271,7 +272,8 @@ static int sleep_at_bell(struct rp_waiter *waiter, int slice_ms)
 		return rp_futex_wait(waiter->armed, waiter->armed_value, slice_ms);
 	if (!rp_may_have_threads() &&
 	    waiter->now_ns - progress->still_since_ns < RP_SLICE_MS * RP_NS_PER_MS)
-		return rp_futex_wait(waiter->armed, waiter->armed_value, (int)rp_min(slice_ms, BRIEF_SLICE_MS));
+		return rp_futex_wait(waiter->armed, waiter->armed_value,
+				     (int)rp_min(slice_ms, RP_BRIEF_SLICE_MS));
 	if (run_handlers(progress))
 		return -EINTR;
 	release_signals(progress);
@@ -293,9 +295,9 @@ int rp_waiter_wait(struct rp_waiter *waiter, _Atomic uint32_t *bell, bool local)
 	}
 	slice_ms = rp_slice_ms(rp_waiter_wake_ns(waiter));
 	/* Their answers may have to be collected, and do not ring any other bell. */
-	if (slice_ms > BRIEF_SLICE_MS && bell != &waiter->client->control->completions.bell &&
+	if (slice_ms > RP_BRIEF_SLICE_MS && bell != &waiter->client->control->completions.bell &&
 	    rp_submissions_waiting(waiter->client))
-		slice_ms = BRIEF_SLICE_MS;
+		slice_ms = RP_BRIEF_SLICE_MS;
 	err = sleep_at_bell(waiter, slice_ms);
 	/* Under a timer no slice ever runs out, so this has to look for the daemon too. */
 	if (err == -EINTR)
@@ -358,6 +360,29 @@ int rp_operation_await(struct rp_client *client, struct rp_operation *operation,
 		err = rp_waiter_wait_within(&waiter, &client->control->completions.bell, limit);
 	if (!err || rp_operation_result(client, operation) != -EINPROGRESS)
 		return 0;
+	return rp_operation_report_wait(err, limit);
+}
+
+int rp_backlog_await(struct rp_client *client, struct rp_time_limit limit)
+{
+	struct rp_waiter waiter = { .client = client };
+	_Atomic uint32_t silent_bell = 0;
+	struct rp_queue *queue;
+	uint64_t tail, head;
+	int err = 0;
+
+	if (!limit.deadline_ns || rp_client_status(client))
+		return 0;
+	queue = &client->control->submissions;
+	tail = atomic_load(&queue->tail);
+	head = atomic_load(&queue->head);
+	if (rp_likely(head - tail < LONG_QUEUE_BYTES))
+		return 0;
+	while (!err && (tail = atomic_load(&queue->tail)) < head) {
+		if (limit.progress)
+			rp_progress_note(limit.progress, tail);
+		err = rp_waiter_wait_within(&waiter, &silent_bell, limit);
+	}
 	return rp_operation_report_wait(err, limit);
 }
 

@@ -21,6 +21,8 @@
 
 /* No sleep is longer, so that a daemon that has vanished is noticed. */
 #define RP_SLICE_MS 250
+/* For news that rings no bell, such as that the daemon has taken a request. */
+#define RP_BRIEF_SLICE_MS 5
 
 /* A call has stalled when it has made no progress for this long. */
 #define RP_STALL_MS 1000
@@ -34,8 +36,8 @@ struct rp_progress {
 	 */
 	_Atomic uint32_t *setbacks;
 	/*
-	 * The call is awake for much of its time, and a handler that ran then would go unnoticed. So
-	 * it blocks signals, and lets them in where it can tell, until the first has come.
+	 * The call is awake for much of its time, and a handler that ran then would go unnoticed.
+	 * So it blocks signals, and lets them in where it can tell, until the first has come.
 	 */
 	bool holds_signals;
 
@@ -63,7 +65,8 @@ static inline void rp_progress_note(struct rp_progress *progress, uint64_t mark)
 /* For a call that holds signals, and may go on for long without a wait. */
 void rp_progress_check_signals(struct rp_progress *progress, uint64_t now_ns);
 
-/* For a call that had got somewhere, and ends with @err: updates its setbacks, and lets signals in. */
+/* For a call that had got somewhere, and ends with @err: updates its setbacks, and lets signals in.
+ */
 void rp_progress_end(struct rp_progress *progress, int err);
 
 /* Set the first five, and zero the rest; or set @deadline_ns too, if time is running already. */
@@ -131,6 +134,12 @@ int rp_waiter_wait_within(struct rp_waiter *waiter, _Atomic uint32_t *bell,
 /* Returns 0 once it has a result; or limit.expiry, -EINTR or -ENOTCONN, with its text. */
 int rp_operation_await(struct rp_client *client, struct rp_operation *operation,
 		       struct rp_time_limit limit);
+
+/*
+ * Starts a call that waits for the daemon anyway: lets that work off a long queue first, which may
+ * hold all the room for requests, and all the slots. Returns 0, or an error with its text.
+ */
+int rp_backlog_await(struct rp_client *client, struct rp_time_limit limit);
 
 /* Gives its text to the error @err of such a wait. */
 int rp_operation_report_wait(int err, struct rp_time_limit limit);

@@ -20,9 +20,9 @@
  * Event loops. By default, a call that makes or gives up a handle may wait for the local daemon,
  * even at a time-out of 0. With RP_OPEN_NONBLOCK, RP_LISTEN_NONBLOCK, RP_TOPIC_NONBLOCK or
  * RP_TRANSFER_ASYNC it returns at once, and later calls on the handle give the daemon's answer. It
- * gives -EDQUOT itself while the queue to the daemon is full. Of the calls that still wait,
- * rp_alloc(), rp_fetch() and the two that end a scope each have a twin that ends in _start; see
- * also rp_transfer_close().
+ * gives -EDQUOT itself while the queue to the daemon is full: see rp_client_watch(). Of the calls
+ * that still wait, rp_alloc(), rp_fetch() and the two that end a scope each have a twin that ends
+ * in _start; see also rp_transfer_close().
  *
  * Failures of a channel are sticky, and come after the data that was delivered:
  *   -ECONNRESET    the other app died or aborted, or its node lost the channel
@@ -397,6 +397,19 @@ int rp_watch(struct rp_channel *channel, uint32_t events, void *context);
  * Return: 0, or -EMFILE.
  */
 int rp_listener_watch(struct rp_listener *listener, uint32_t events, void *context);
+
+/**
+ * rp_client_watch() - choose what rp_poll() reports of a connection
+ * @client:  the connection
+ * @events:  RP_OUT, which holds while the daemon has taken every request; 0 for nothing
+ * @context: comes back in each event
+ *
+ * A call that does not wait for the daemon gives -EDQUOT while too many requests do. Repeat it at
+ * RP_OUT; if it then gives -EDQUOT again, a limit has really been reached.
+ *
+ * Return: 0, or -EMFILE.
+ */
+int rp_client_watch(struct rp_client *client, uint32_t events, void *context);
 
 /**
  * rp_poll() - wait for watched handles to be ready

@@ -474,15 +474,12 @@ static int caller_add(void *context, const char *address)
 }
 
 /* All the opens are under way, and share one time-out. */
-static int await_daemon(struct rp_caller *caller, int timeout_ms)
+static int await_daemon(struct rp_caller *caller, struct rp_time_limit limit)
 {
-	struct rp_progress progress = { 0 };
-	struct rp_time_limit limit =
-		rp_time_limit_with(&progress, timeout_ms, RP_OPEN_ASYNC_GRACE_MS);
 	int err = 0;
 
 	for (uint32_t i = 0; !err && i < caller->count; i++) {
-		rp_progress_note(&progress, i);
+		rp_progress_note(limit.progress, i);
 		caller->callees[i]->nonblocking = false;
 		err = rp_open_await_daemon(caller->callees[i]->channel, limit);
 	}
@@ -499,6 +496,9 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 		   struct rp_caller **caller)
 {
 	struct opening opening = { 0 };
+	struct rp_progress progress = { 0 };
+	struct rp_time_limit limit =
+		rp_time_limit_with(&progress, timeout_ms, RP_OPEN_ASYNC_GRACE_MS);
 	bool waits;
 	int err;
 
@@ -509,6 +509,9 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 		return err;
 	opening.options.size = sizeof(opening.options);
 	waits = !(opening.options.flags & RP_OPEN_NONBLOCK);
+	err = waits ? rp_backlog_await(client, limit) : 0;
+	if (err)
+		return err;
 	opening.options.flags |= RP_OPEN_NONBLOCK;
 	opening.caller = calloc(1, sizeof(*opening.caller));
 	if (!opening.caller)
@@ -522,7 +525,7 @@ int rp_caller_open(struct rp_client *client, const char *addresses,
 
 	err = hostlist_expand(addresses, caller_add, &opening);
 	if (!err && waits) {
-		err = await_daemon(opening.caller, timeout_ms);
+		err = await_daemon(opening.caller, limit);
 		opening.failed = err;
 	}
 	if (!err) {

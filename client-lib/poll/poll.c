@@ -56,6 +56,47 @@ int rp_poll(struct rp_client *client, struct rp_event *events, int max, int time
 	return result > 0 ? result : rp_fail(result);
 }
 
+static uint32_t backlog_ready(struct rp_handle *handle, uint32_t events)
+{
+	return rp_submissions_waiting(handle->client) ? 0 : events;
+}
+
+static bool backlog_arm(struct rp_handle *handle, uint32_t events)
+{
+	(void)events;
+	rp_poller_set_alarm(&handle->client->poller->backlog_alarm,
+			    rp_deadline_ns(RP_BRIEF_SLICE_MS));
+	return false;
+}
+
+static const struct rp_handle_ops backlog_ops = { .ready = backlog_ready, .arm = backlog_arm };
+
+int rp_client_watch(struct rp_client *client, uint32_t events, void *context)
+{
+	struct rp_handle *backlog;
+	int err;
+
+	if (events & ~(uint32_t)RP_OUT)
+		return rp_fail_with(-EINVAL, "a connection has no events %#x; use RP_OUT or 0",
+				    events);
+	err = client ? rp_poller_enter(client) : rp_fail(-EINVAL);
+	if (err)
+		return err;
+	backlog = &client->poller->backlog;
+	if (backlog->set)
+		rp_set_remove(backlog);
+	*backlog = (struct rp_handle){
+		.ops = &backlog_ops, .client = client, .events = events, .context = context
+	};
+	client->poller->backlog_alarm.handle = backlog;
+	if (events) {
+		rp_set_add(&client->poller->root, backlog);
+		rp_poller_mark(backlog);
+	}
+	rp_poller_unlock(client);
+	return 0;
+}
+
 int rp_fd(struct rp_client *client)
 {
 	int err = client ? rp_poller_enter(client) : rp_fail(-EINVAL);

@@ -142,6 +142,12 @@ static void mark(struct rp_poller *poller, struct rp_handle *handle)
 	}
 }
 
+void rp_poller_mark(struct rp_handle *handle)
+{
+	mark(handle->client->poller, handle);
+	kick_descriptor(handle->client->poller);
+}
+
 static void mark_slot(struct rp_client *client, uint32_t index)
 {
 	mark(client->poller, atomic_load(&client->slots->uses[index].handle));

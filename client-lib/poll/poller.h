@@ -29,6 +29,10 @@ struct rp_poller {
 	struct rp_bitmap_cursor cursor;
 	struct rp_deadlines alarms;
 
+	/* What rp_client_watch() watches. It has no slot, since all may be taken. */
+	struct rp_handle backlog;
+	struct rp_alarm backlog_alarm;
+
 	TAILQ_HEAD(, rp_sleeper) sleepers;
 	_Atomic bool listening; /* the first of them sleeps, or is about to */
 	int sleeper_fd;		/* an eventfd that wakes it; made on first use */
@@ -69,6 +73,9 @@ int rp_poller_wait(struct rp_set *set, struct rp_waiter *waiter);
 
 /* Takes the completions and the marks. */
 void rp_poller_collect(struct rp_client *client);
+
+/* @handle may have news. For one without a slot, which rp_poller_notify() needs. */
+void rp_poller_mark(struct rp_handle *handle);
 
 /* Sets @alarm, or clears it for RP_NEVER. */
 void rp_poller_set_alarm(struct rp_alarm *alarm, uint64_t due_ns);

@@ -135,8 +135,11 @@ static int topic_await(struct rp_topic *topic, struct rp_time_limit limit)
 static int topic_start(struct rp_topic *topic, struct rp_client *client, struct rp_submission *open,
 		       struct rp_submission *listen)
 {
-	int err = rp_channel_open(client, open, &topic->channel);
+	struct rp_time_limit limit = topic->nonblocking ? RP_NO_WAIT : rp_daemon_limit(client);
+	int err = rp_backlog_await(client, limit);
 
+	if (!err)
+		err = rp_channel_open(client, open, &topic->channel);
 	if (!err)
 		err = rp_slots_take(client, &topic->port_index);
 	if (err) {
@@ -154,7 +157,7 @@ static int topic_start(struct rp_topic *topic, struct rp_client *client, struct 
 		(struct rp_operation){ .on_answer = on_port_answer, .context = topic->channel };
 	err = rp_operation_submit(client, &topic->listening, listen);
 	if (!err && !topic->nonblocking)
-		err = topic_await(topic, rp_daemon_limit(client));
+		err = topic_await(topic, limit);
 	if (err == -ETIMEDOUT)
 		rp_port_give_up(client, topic->port_index, 0);
 	if (err)
@@ -286,7 +289,10 @@ static int put_run(struct rp_topic *topic, uint32_t tag, const unsigned char *da
 		   int timeout_ms)
 {
 	struct rp_topic_header header = { .run = htole64(++topic->runs), .total = htole64(length) };
-	struct rp_progress progress = { .setbacks = &topic->channel->send_setbacks, .holds_signals = timeout_ms && !topic->channel->handle.client->busy_poll };
+	struct rp_progress progress = {
+		.setbacks = &topic->channel->send_setbacks,
+		.holds_signals = timeout_ms && !topic->channel->handle.client->busy_poll
+	};
 	uint64_t deadline_ns = rp_deadline_ns(timeout_ms);
 	size_t offset = 0, piece = RP_TOPIC_PIECE_BYTES;
 	int err = timeout_ms ? 0 : find_room(topic, length);

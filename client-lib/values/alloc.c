@@ -86,11 +86,18 @@ int rp_alloc(struct rp_client *client, size_t length, void **data)
 {
 	struct rp_transfer *transfer = NULL;
 	struct rp_value value = { 0 };
-	int err = data ? rp_alloc_start(client, length, &transfer) : rp_fail(-EINVAL);
+	struct rp_time_limit limit;
+	int err;
 
+	if (!client || !data)
+		return rp_fail(-EINVAL);
+	limit = rp_daemon_limit(client);
+	err = rp_backlog_await(client, limit);
+	if (!err)
+		err = rp_alloc_start(client, length, &transfer);
 	if (!transfer)
 		return err;
-	err = rp_transfer_await(transfer, &value, rp_daemon_limit(client));
+	err = rp_transfer_await(transfer, &value, limit);
 	if (!err)
 		*data = (void *)value.data;
 	rp_transfer_close(transfer);

@@ -115,13 +115,16 @@ static int start(struct rp_client *client, const char *address, uint64_t scope, 
 	err = options_read(given, &options);
 	if (!err)
 		err = rp_address_read(address, &submission);
+	if (!whole && !(options.flags & RP_TRANSFER_ASYNC))
+		limit = rp_daemon_limit(client);
+	if (!err)
+		err = rp_backlog_await(
+			client, rp_transfer_limit(whole ? *whole : limit, options.deadline_ms));
 	if (!err)
 		err = rp_transfer_new(client, &fetch_ops, &submission, &fetch);
 	if (!fetch)
 		return err;
 
-	if (!whole && !(options.flags & RP_TRANSFER_ASYNC))
-		limit = rp_daemon_limit(client);
 	rp_transfer_set_deadline(fetch, options.deadline_ms, &submission);
 	/* A producer that can be named has started, so if its port is not there, it has gone. */
 	submission.flags = options.producer_id ? RP_REQUEST_NOWAIT : 0;

@@ -148,6 +148,8 @@ int rp_offer(struct rp_producer *producer, uint64_t scope, const char *key,
 	if (!err)
 		err = check_port((struct rp_listener *)producer, terms.flags, &limit);
 	if (!err)
+		err = rp_backlog_await(port->client, rp_transfer_limit(limit, terms.deadline_ms));
+	if (!err)
 		err = rp_transfer_new(port->client, &offer_ops, &submission, &offer);
 	if (!offer)
 		return err;

@@ -117,11 +117,12 @@ int rp_scope_abort(struct rp_client *client, const char *const *addresses, size_
 		   uint64_t scope, int32_t status, int timeout_ms)
 {
 	struct rp_progress progress = { 0 };
+	struct rp_time_limit limit = rp_time_limit_with(&progress, timeout_ms, RP_SLICE_MS);
 	int err = addresses && count ? abort_check(client, status) : rp_fail(-EINVAL);
 
-	return err ? err
-		   : abort_all(client, addresses, count, scope, status,
-			       rp_time_limit_with(&progress, timeout_ms, RP_SLICE_MS));
+	if (!err)
+		err = rp_backlog_await(client, limit);
+	return err ? err : abort_all(client, addresses, count, scope, status, limit);
 }
 
 static const char *own_address(struct rp_producer *producer, char address[OWN_ADDRESS_BYTES])
@@ -156,6 +157,8 @@ int rp_scope_close(struct rp_producer *producer, uint64_t scope)
 		return rp_fail(producer ? -ECHILD : -EINVAL);
 	limit = rp_daemon_limit(listener->handle.client);
 	err = rp_listener_await(listener, limit);
+	if (!err)
+		err = rp_backlog_await(listener->handle.client, limit);
 	if (!err)
 		err = rp_scope_close_start(producer, scope, &transfer);
 	if (transfer)

@@ -223,6 +223,18 @@ int rp_transfer_set_key(struct rp_transfer *transfer, uint64_t scope, const char
 	return 0;
 }
 
+static uint64_t overdue_after(uint32_t deadline_ms)
+{
+	return rp_deadline_ns(RP_TRANSFER_GRACE_MS) + deadline_ms * RP_NS_PER_MS;
+}
+
+struct rp_time_limit rp_transfer_limit(struct rp_time_limit limit, uint32_t deadline_ms)
+{
+	if (deadline_ms && limit.deadline_ns)
+		limit.deadline_ns = rp_min(limit.deadline_ns, overdue_after(deadline_ms));
+	return limit;
+}
+
 void rp_transfer_set_deadline(struct rp_transfer *transfer, uint32_t deadline_ms,
 			      struct rp_submission *submission)
 {
@@ -230,8 +242,7 @@ void rp_transfer_set_deadline(struct rp_transfer *transfer, uint32_t deadline_ms
 	if (!deadline_ms)
 		return;
 	transfer->alarm.handle = &transfer->handle;
-	atomic_store(&transfer->overdue_ns,
-		     rp_deadline_ns(RP_TRANSFER_GRACE_MS) + deadline_ms * RP_NS_PER_MS);
+	atomic_store(&transfer->overdue_ns, overdue_after(deadline_ms));
 }
 
 static struct rp_time_limit until_overdue(struct rp_transfer *transfer, struct rp_time_limit limit)

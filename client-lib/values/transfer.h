@@ -76,6 +76,9 @@ int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint6
 int rp_transfer_start(struct rp_transfer *transfer, struct rp_submission *submission,
 		      struct rp_time_limit limit, int err, struct rp_transfer **started);
 
+/* @limit, or less if a transfer with @deadline_ms that started now would be overdue by then. */
+struct rp_time_limit rp_transfer_limit(struct rp_time_limit limit, uint32_t deadline_ms);
+
 /* @deadline_ms may be 0 for none. Call it before the transfer gets a buffer. */
 void rp_transfer_set_deadline(struct rp_transfer *transfer, uint32_t deadline_ms,
 			      struct rp_submission *submission);

@@ -281,32 +281,90 @@ TEST(threads_that_change_their_minds_disturb_nobody, ON_SHM)
 	holdings_await(rig, &start);
 }
 
-/* Only about a dozen files of local channels fit on the socket, and the daemon waits for room. */
-TEST(opens_go_on_while_their_app_waits_for_something_else, ON_SHM)
+/* Requests that were withdrawn keep their slots until the daemon has taken them. */
+static void fill_queue(struct market *market)
+{
+	struct rp_transfer *offer;
+	size_t count = 0;
+	int err;
+
+	while (!(err = rp_offer(market->producer, 0, "key", VALUE(), ASYNC_OFFER, &offer))) {
+		rp_transfer_close(offer);
+		EXPECT_NUMBER(++count, <, 100000);
+	}
+	EXPECT_RESULT(err, -EDQUOT);
+	EXPECT_TEXT(rp_last_error(), "rp_client_watch");
+}
+
+TEST(a_full_queue_has_an_event_and_makes_other_calls_wait, ON_SHM)
+{
+	struct market market = market_start(rig, BYTES);
+	struct rp_channel *channel;
+	struct rp_transfer *offer;
+	struct rp_event event;
+
+	freeze(rig->a->pid);
+	fill_queue(&market);
+	EXPECT_RESULT(rp_open(market.seller, "./port", NULL, MOMENT_MS, &channel), -ETIMEDOUT);
+	EXPECT_RESULT(rp_client_watch(market.seller, RP_IN, NULL), -EINVAL);
+	EXPECT_OK(rp_client_watch(market.seller, RP_OUT, &market));
+	EXPECT_RESULT(rp_poll(market.seller, &event, 1, MOMENT_MS), -ETIMEDOUT);
+	thaw(rig->a->pid);
+	EXPECT_RESULT(rp_poll(market.seller, &event, 1, PATIENCE_MS), 1);
+	EXPECT(event.context == &market && event.events == RP_OUT);
+	EXPECT_OK(rp_client_watch(market.seller, 0, NULL));
+	EXPECT_RESULT(rp_poll(market.seller, &event, 1, 0), -EAGAIN);
+	EXPECT_OK(rp_offer(market.producer, 1, "key", VALUE(), ASYNC_OFFER, &offer));
+
+	freeze(rig->a->pid);
+	fill_queue(&market);
+	thaw(rig->a->pid);
+	must_alloc(market.seller, BYTES);
+}
+
+static void open_crowd_then(struct rig *rig, void (*receive)(struct rp_channel *channel))
 {
 	enum {
 		OPENS = 64
 	};
-	struct rp_listener *listener;
+	struct rp_listener *listener = must_listen(rig_connect(rig->a), "port", NULL);
 	struct rp_channel *channel;
-	struct rp_message message;
-	struct rp_client *client;
 	struct app *opener;
 
-	rig_start(rig, "");
-	listener = must_listen(rig_connect(rig->a), "port", NULL);
 	IN_APP(opener, rig, NULL) {
-		client = rig_connect(rig->a);
+		struct rp_client *client = rig_connect(rig->a);
+
 		channel = must_open(client, "./port", NULL);
 		freeze(rig->a->pid);
 		for (int i = 0; i < OPENS; i++)
 			must_open(client, "./port", NONBLOCKING_OPEN);
 		thaw(rig->a->pid);
-		EXPECT_OK(rp_recv(channel, &message, PATIENCE_MS));
+		receive(channel);
 	}
 	channel = must_accept(listener);
 	for (int i = 0; i < OPENS; i++)
 		must_accept(listener);
 	EXPECT_OK(rp_send(channel, 0, "", 0, PATIENCE_MS));
 	app_join(opener);
+	rp_unlisten(listener);
+}
+
+static void receive_by_waiting(struct rp_channel *channel)
+{
+	EXPECT_OK(next_result(channel, PATIENCE_MS));
+}
+
+static void receive_by_trying(struct rp_channel *channel)
+{
+	WAIT_UNTIL(!next_result(channel, 0));
+}
+
+/* Only about a dozen files of local channels fit on the socket, and the daemon waits for room. */
+TEST(opens_go_on_while_their_app_waits_for_something_else, ON_SHM)
+{
+	rig_start(rig, "");
+	open_crowd_then(rig, receive_by_waiting);
+	open_crowd_then(rig, receive_by_trying);
+	EXPECT_SYSCALL(setenv("RINGPOST_BUSY_POLL", "1", 1));
+	open_crowd_then(rig, receive_by_waiting);
 }
