@@ -34,10 +34,14 @@ struct region {
 	void *base;
 	uint64_t length;
 	enum region_use use;
-	uint32_t uid;  /* whose turn the work on it takes */
-	bool optional; /* it is not pinned within the reserve for new channels */
-	void *pins;    /* the RDMA layer's registrations, one for each domain; NULL at first */
-	void *filling; /* the job that gives it pages; NULL at first */
+	uint32_t followers; /* so many more of its size are about to be mapped behind it */
+	uint32_t uid;	    /* whose turn the work on it takes */
+	bool optional;	    /* it is not pinned within the reserve for new channels */
+	void *pins;	    /* the RDMA layer's registrations, one for each domain; NULL at first */
+	void *filling;	    /* the job that gives it pages; NULL at first */
+	/* Its user is told of it only once @fill_result is 0, so that job may fail. */
+	bool fill_is_awaited;
+	int fill_result; /* -EINPROGRESS while it can */
 };
 
 /* Of a limit on pinned memory, the part that optional regions may fill. */

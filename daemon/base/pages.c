@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/util.h"
 
@@ -18,4 +19,12 @@ int pages_fault_in(void *base, uint64_t bytes)
 			    MADV_POPULATE_WRITE))
 			return -errno;
 	return 0;
+}
+
+bool page_exists(const void *address)
+{
+	char *page = (char *)address - (uintptr_t)address % (uintptr_t)sysconf(_SC_PAGESIZE);
+	unsigned char resident = 0;
+
+	return !mincore(page, 1, &resident) && resident & 1;
 }

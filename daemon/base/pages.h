@@ -1,7 +1,8 @@
-/* Page faults in bulk, taken ahead of time. */
+/* Page faults in bulk, taken ahead of time, or avoided. */
 #ifndef BASE_PAGES_H
 #define BASE_PAGES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /*
@@ -10,5 +11,8 @@
  * -EINVAL: Linux before 5.14, or a range within a large page.
  */
 int pages_fault_in(void *base, uint64_t bytes);
+
+/* Whether the mapped file has a page in memory at @address. This makes none. */
+bool page_exists(const void *address);
 
 #endif

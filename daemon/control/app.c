@@ -52,6 +52,11 @@ static void on_room(evutil_socket_t fd, short what, void *context)
 		app_drop(app);
 }
 
+static void on_refund(struct work *retry)
+{
+	ask_for_turn(container_of(retry, struct app, refund_wait.retry), WATCH_REQUESTS);
+}
+
 static void on_wake(evutil_socket_t fd, short what, void *context)
 {
 	struct app *app = context;
@@ -131,6 +136,7 @@ static void watch_stop_all(struct app *app)
 {
 	for (enum watch which = 0; which < WATCHES; which++)
 		watch_stop(app, which);
+	refund_wait_cancel(&app->refund_wait);
 	work_cancel(&app->work);
 	descriptor_close(app->process);
 	app->process = -1;
@@ -199,6 +205,7 @@ static struct app *app_new(struct control *control, struct list *list,
 	app->control = control;
 	app->credentials = *credentials;
 	app->socket = app->wake = app->process = -1;
+	refund_wait_init(&app->refund_wait, on_refund);
 	work_init(&app->work, take_turn);
 	list_init(&app->node);
 	list_append(list, &app->node);
@@ -308,8 +315,10 @@ int app_hello(struct app *app, bool fenced, int *app_wake_fd, struct cause *caus
 	else
 		err = client_new(control->setup.core, &app->credentials, app->arena.control, app,
 				 &app->client, cause);
-	if (err)
+	if (err) {
+		arena_fini(&app->arena);
 		return err;
+	}
 	app->stage = STAGE_GREETED;
 	list_append(&control->known, &app->node);
 	atomic_store(&app->arena.control->fenced, fenced || control->setup.fenced);
@@ -405,8 +414,10 @@ void app_release(struct app *app)
 		store_remove(setup->store, STORED_ARENA, app->client->saved.id);
 	app->client = NULL;
 	list_remove(&app->node);
-	app->free_job = (struct job){ .run = free_job_run, .done = free_job_done };
-	setup->host->submit(setup->host, JOB_MEMORY, &app->free_job);
+	app->free_job = (struct job){ .run = free_job_run,
+				      .done = free_job_done,
+				      .uid = app->credentials.uid };
+	setup->host->submit(setup->host, JOB_CLOSE, &app->free_job);
 }
 
 int app_provide(struct control *control, struct client *client)

@@ -33,6 +33,7 @@ struct app {
 	struct event *watches[WATCHES];
 	bool fired[WATCHES]; /* and waits for @work */
 	struct work work;
+	struct refund_wait refund_wait; /* of the request on its socket */
 	struct job free_job;
 };
 

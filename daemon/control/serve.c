@@ -28,6 +28,8 @@ static int serve_hello(struct app *app, const struct rp_request *request, struct
 	int err = app_hello(app, request->flags & RP_REQUEST_FENCED, &answer->app_wake_fd,
 			    &answer->cause);
 
+	if (err == -EDQUOT && request_is_put_off(app->control->setup.core))
+		return REQUEST_UNFINISHED;
 	if (err)
 		return err;
 	answer->fds[answer->fd_count++] = app->arena.fd;
@@ -59,6 +61,19 @@ static int serve_request(struct app *app, const struct rp_request *request, stru
 	return serve_released(app, request, answer);
 }
 
+static int serve_or_put_off(struct app *app, const struct rp_request *request,
+			    struct answer *answer)
+{
+	struct core *core = app->control->setup.core;
+	int result;
+
+	refund_wait_enter(&app->refund_wait, core);
+	result = serve_request(app, request, answer);
+	if (!refund_wait_leave(&app->refund_wait, core, result == REQUEST_UNFINISHED))
+		refund_wait_renew(&app->refund_wait);
+	return result;
+}
+
 static int answer_send(struct answer *answer, int socket, const struct rp_request *request)
 {
 	int err;
@@ -78,7 +93,8 @@ static void drop_for(struct app *app, const char *why)
 	app_drop(app);
 }
 
-static void serve_packet(struct app *app, const void *packet, size_t length)
+/* Returns false if the request waits for refunds, which will have it run again. */
+static bool serve_packet(struct app *app, const void *packet, size_t length)
 {
 	struct answer answer = { .app_wake_fd = -1 };
 	struct rp_request request;
@@ -87,17 +103,17 @@ static void serve_packet(struct app *app, const void *packet, size_t length)
 
 	if (!fault && request.header.type == RP_REQUEST_ADMIN) {
 		app_pass_to_admin(app);
-		return;
+		return true;
 	}
-	answer.reply.result = fault ? fault : serve_request(app, &request, &answer);
+	answer.reply.result = fault ? fault : serve_or_put_off(app, &request, &answer);
 	if (answer.reply.result == REQUEST_UNFINISHED)
-		return;
+		return !app->refund_wait.put_off;
 	err = answer_send(&answer, app->socket, &request);
 
 	/* The request stays where it is and runs again, as it would after a restart. */
 	if (err == -EAGAIN && !fault && app->stage == STAGE_CONFIRMED) {
 		app_await_room(app);
-		return;
+		return true;
 	}
 	recv(app->socket, &request, sizeof(request.header), MSG_DONTWAIT);
 
@@ -107,6 +123,7 @@ static void serve_packet(struct app *app, const void *packet, size_t length)
 		drop_for(app, strerror(-err));
 	else if (err || (answer.reply.result && app->stage != STAGE_CONFIRMED))
 		app_drop(app);
+	return true;
 }
 
 int serve_next(struct app *app)
@@ -121,7 +138,7 @@ int serve_next(struct app *app)
 		drop_for(app, "it sent descriptors, which no request takes");
 	else if (length <= 0 || (app->client && app->client->saved.gone))
 		app_drop(app);
-	else
-		serve_packet(app, &packet, (size_t)length);
+	else if (!serve_packet(app, &packet, (size_t)length))
+		return -EAGAIN;
 	return 0;
 }

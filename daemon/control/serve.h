@@ -4,7 +4,10 @@
 
 #include "control/app.h"
 
-/* Returns -EAGAIN if no request waits. After any other result, @app may have been freed. */
+/*
+ * Returns -EAGAIN if there is no request, or it waits for refunds. After any other result, @app may
+ * have been freed.
+ */
 int serve_next(struct app *app);
 
 #endif

@@ -95,7 +95,7 @@ struct core_ops {
 	/* A local channel's file, named by @id. Creating it also stores it for a successor. */
 	int (*local_create)(void *context, uint64_t id, uint64_t window_bytes,
 			    const struct tenant *payer, void **file, struct cause *cause);
-	int (*local_restore)(void *context, uint64_t id, void **file);
+	int (*local_restore)(void *context, uint64_t id, const struct tenant *payer, void **file);
 	void (*local_release)(void *context, uint64_t id, void *file);
 	/* Rings every futex in it, because a slot has news. */
 	void (*local_wake)(void *context, void *file);

@@ -58,3 +58,4 @@ CORE_FILES += daemon/core/services/rendezvous/fetch.c daemon/core/services/rende
 	daemon/core/services/rendezvous/value.h
 CORE_FILES += daemon/core/memory/extents.c daemon/core/memory/extents.h \
 	daemon/core/memory/refund.c daemon/core/memory/refund.h
+CORE_FILES += daemon/core/channel/control_area.c daemon/core/channel/control_area.h

@@ -9,7 +9,7 @@
 #include "base/pages.h"
 #include "shm/memfd.h"
 
-/* The loop itself fills no more than this, unless the rest could fail. */
+/* The loop itself fills no more than this, unless the rest could fail with nobody to tell. */
 #define FILL_ON_LOOP_MAX_BYTES (64 * KIB)
 /* What a job fills or punches in one turn. It is a huge page, so that none is split. */
 #define PIECE_BYTES (2 * MIB)
@@ -22,6 +22,7 @@ struct region_job {
 	char *base;
 	uint64_t offset, bytes, kept_offset, kept_bytes;
 	uint64_t done_bytes;
+	int err;
 	struct region_job *release; /* of a fill: what waits for its last piece */
 };
 
@@ -74,21 +75,23 @@ static void fill_run(struct job *job)
 {
 	struct region_job *work = work_of(job);
 	uint64_t bytes = min_u64(work->bytes - work->done_bytes, PIECE_BYTES);
-	int err = memfd_populate(work->arena->fd, work->offset + work->done_bytes,
-				 work->base + work->done_bytes, bytes);
 
+	work->err = memfd_populate(work->arena->fd, work->offset + work->done_bytes,
+				   work->base + work->done_bytes, bytes);
 	work->done_bytes += bytes;
-	job->again = !err && work->done_bytes < work->bytes;
+	job->again = !work->err && work->done_bytes < work->bytes;
 }
 
 static void fill_done(struct job *job)
 {
 	struct region_job *work = work_of(job);
 
-	if (work->release)
+	if (work->release) {
 		submit(work->release, JOB_MEMORY);
-	else
+	} else {
 		work->region->filling = NULL;
+		work->region->fill_result = work->regions->strict ? work->err : 0;
+	}
 	free(work);
 }
 
@@ -97,7 +100,7 @@ static int region_fill(struct regions *regions, struct arena *arena, struct regi
 {
 	struct region_job *work;
 
-	if (regions->strict)
+	if (regions->strict && !region->fill_is_awaited)
 		return memfd_populate(arena->fd, offset, region->base, region->length);
 	if (region->length <= FILL_ON_LOOP_MAX_BYTES) {
 		int err = pages_fault_in(region->base, region->length);
@@ -118,6 +121,7 @@ static int region_fill(struct regions *regions, struct arena *arena, struct regi
 		.bytes = region->length,
 	};
 	region->filling = work;
+	region->fill_result = regions->strict ? -EINPROGRESS : 0;
 	submit(work, JOB_FILL);
 	return 0;
 }
@@ -125,8 +129,11 @@ static int region_fill(struct regions *regions, struct arena *arena, struct regi
 int region_map(struct regions *regions, struct arena *arena, struct region *region, uint64_t offset,
 	       bool fresh)
 {
-	int err = arena_map(arena, offset, region->length, &regions->placement, &region->base);
+	int err;
 
+	if (region->followers)
+		arena_prepare(arena, offset, region->followers + 1, &regions->placement);
+	err = arena_map(arena, offset, region->length, &regions->placement, &region->base);
 	return err || !fresh ? err : region_fill(regions, arena, region, offset);
 }
 

@@ -1,5 +1,6 @@
 #include "main/ops.h"
 
+#include "base/pages.h"
 #include "control/app.h"
 #include "control/node_name.h"
 #include "engine/bell.h"
@@ -56,6 +57,12 @@ static bool op_client_has_died(void *context, struct client *client)
 {
 	(void)context;
 	return app_dead(client->host);
+}
+
+static bool op_client_has_page(void *context, const void *address)
+{
+	(void)context;
+	return page_exists(address);
 }
 
 static void op_client_hang_up(void *context, struct client *client)
@@ -115,9 +122,9 @@ static int op_local_create(void *context, uint64_t id, uint64_t window_bytes,
 			    file, cause);
 }
 
-static int op_local_restore(void *context, uint64_t id, void **file)
+static int op_local_restore(void *context, uint64_t id, const struct tenant *payer, void **file)
 {
-	return local_restore(&daemon_of(context)->locals, id, 0, file);
+	return local_restore(&daemon_of(context)->locals, id, payer->uid, file);
 }
 
 static void op_local_release(void *context, uint64_t id, void *file)
@@ -178,6 +185,7 @@ const struct core_ops daemon_core_ops = {
 	.client_wake = op_client_wake,
 	.client_send_file = op_client_send_file,
 	.client_has_died = op_client_has_died,
+	.client_has_page = op_client_has_page,
 	.client_hang_up = op_client_hang_up,
 	.client_release = op_client_release,
 	.futex_wake = op_futex_wake,

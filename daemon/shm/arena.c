@@ -85,32 +85,45 @@ static struct pane *pane_find(struct arena *arena, uint64_t index)
 }
 
 /* The policy belongs to the file, so it also holds for pages that the app touches first. */
-static void pane_prefer_node(struct pane *pane, int node)
+static void prefer_node(void *base, uint64_t bytes, int node)
 {
 	unsigned long mask[NUMA_NODES_MAX / LONG_BITS] = { 0 };
 
 	if (node < 0 || node >= NUMA_NODES_MAX)
 		return;
 	mask[node / LONG_BITS] = 1UL << (node % LONG_BITS);
-	syscall(SYS_mbind, pane->base, RP_PANE_BYTES, MPOL_PREFERRED, mask, NUMA_NODES_MAX + 1, 0);
+	syscall(SYS_mbind, base, bytes, MPOL_PREFERRED, mask, NUMA_NODES_MAX + 1, 0);
 }
 
-static struct pane *pane_new(struct arena *arena, uint64_t index, int numa_node)
+static bool pane_add(struct arena *arena, uint64_t index, char *base)
 {
 	struct pane *pane = calloc(1, sizeof(*pane));
 
 	if (!pane)
-		return NULL;
-	pane->base = memfd_map(arena->fd, index * RP_PANE_BYTES, RP_PANE_BYTES);
-	if (!pane->base) {
-		free(pane);
-		return NULL;
-	}
+		return false;
+	pane->base = base;
 	table_insert(&arena->panes_by_index, &pane->by_index, index, 0);
-	pane_prefer_node(pane, numa_node);
 	list_init(&pane->node);
 	list_append(&arena->panes, &pane->node);
-	return pane;
+	return true;
+}
+
+void arena_prepare(struct arena *arena, uint64_t offset, uint64_t count,
+		   const struct placement *placement)
+{
+	uint64_t first = offset / RP_PANE_BYTES, missing = 0;
+	char *base;
+
+	while (missing < count && !pane_find(arena, first + missing))
+		missing++;
+	base = missing ? memfd_map(arena->fd, first * RP_PANE_BYTES, missing * RP_PANE_BYTES)
+		       : NULL;
+	if (!base)
+		return;
+	prefer_node(base, missing * RP_PANE_BYTES, placement->numa_node);
+	for (uint64_t i = 0; i < missing; i++, base += RP_PANE_BYTES)
+		if (!pane_add(arena, first + i, base))
+			munmap(base, RP_PANE_BYTES);
 }
 
 int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
@@ -121,9 +134,8 @@ int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 
 	if (offset < RP_SOURCE_AREA || offset >= RP_ARENA_BYTES || bytes > RP_PANE_BYTES - within)
 		return -EINVAL;
+	arena_prepare(arena, offset, 1, placement);
 	pane = pane_find(arena, index);
-	if (!pane)
-		pane = pane_new(arena, index, placement->numa_node);
 	if (!pane)
 		return -ENOMEM;
 	pane->ranges++;

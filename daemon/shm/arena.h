@@ -27,6 +27,9 @@ int arena_open(struct arena *arena, int fd);
 /* May free many pages, and so take long. Any thread. */
 void arena_fini(struct arena *arena);
 
+/* Maps @count panes from @offset on in one call, so that arena_map() need not. It may fail to. */
+void arena_prepare(struct arena *arena, uint64_t offset, uint64_t count,
+		   const struct placement *placement);
 /* Gives the address of a range within one pane, which stays mapped until its last arena_leave(). */
 int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 	      const struct placement *placement, void **base);

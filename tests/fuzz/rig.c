@@ -97,12 +97,22 @@ void rig_stop(struct rig *rig)
 	memset(rig->clients, 0, sizeof(rig->clients));
 }
 
-void rig_poll(struct rig *rig)
+static void take_turns(struct rig *rig)
 {
 	for (int turn = 0; (turn < 8 || (turn < 256 && work_is_waiting(&rig->core->work))) &&
 			   core_poll(rig->core);
 	     turn++)
 		rig_finish_releases(rig);
+}
+
+void rig_poll(struct rig *rig)
+{
+	take_turns(rig);
+	/* A request is refused only after a few ticks. */
+	for (int tick = 0; tick < 8 && !list_empty(&rig->core->awaited_refunds); tick++) {
+		rig->core->now_ns += REFUND_TICK_NS;
+		take_turns(rig);
+	}
 }
 
 void rig_attach(struct rig *rig, enum path_kind kind, uint64_t incarnation)

@@ -179,8 +179,9 @@ void rig_unmap_all(struct rig *rig)
 		unmap(container_of(node, struct mapped, node));
 }
 
-static int find_file(void *context, uint64_t id, void **file)
+static int find_file(void *context, uint64_t id, const struct tenant *payer, void **file)
 {
+	(void)payer;
 	(void)id;
 	*file = context;
 	return 0;
@@ -189,10 +190,9 @@ static int find_file(void *context, uint64_t id, void **file)
 static int make_file(void *context, uint64_t id, uint64_t window_bytes, const struct tenant *payer,
 		     void **file, struct cause *cause)
 {
-	(void)payer;
 	(void)cause;
 	expect(window_bytes <= RP_CHUNK_MAX_BYTES);
-	return find_file(context, id, file);
+	return find_file(context, id, payer, file);
 }
 
 static void use_file(void *context, void *file)

@@ -148,6 +148,11 @@ static void check_slab(struct node *node, const struct slab *slab)
 		require(node->world, !first || !node->settings.domain_per_peer || !is_buffer,
 			"two buffers on %s, which may go to different nodes, share a region",
 			node->name);
+		require(node->world,
+			handle->charge.tenant == handle->client->tenant ||
+				slab->saved.chunk_count == 1,
+			"a stranger's channel on %s lies in a slab with room for others",
+			node->name);
 		first = handle;
 		all |= held;
 	}
@@ -234,11 +239,32 @@ static void check_limits(struct node *node)
 	}
 }
 
+/* What requests may wait for is what the workers have been given. */
+static void check_refunds(struct node *node)
+{
+	uint64_t coming = 0, expected = 0;
+
+	list_for_each(entry, &node->releases) {
+		const struct mapping *mapping = container_of(entry, struct mapping, release_node);
+
+		coming += container_of(mapping->region, struct slab, region)->charge.amount -
+			  mapping->kept_bytes;
+	}
+	list_for_each(entry, &node->core->tenants)
+		expected += container_of(entry, struct tenant, node)->refunds.releasing_bytes;
+	require(node->world, coming == expected && coming == node->core->releasing_bytes,
+		"%s expects %" PRIu64 " bytes back, but %" PRIu64 " are coming", node->name,
+		expected, coming);
+	if (!list_empty(&node->core->awaited_refunds))
+		count(node->world, EVENT_REFUND_AWAITED);
+}
+
 void check_invariants(struct node *node)
 {
 	uint64_t charged = 0, held = node->state.tables[STATE_SCOPES].used * scopes_page_bytes();
 
 	check_limits(node);
+	check_refunds(node);
 	markets_check_scopes(node);
 
 	list_for_each(entry, &node->core->clients) {
@@ -246,6 +272,7 @@ void check_invariants(struct node *node)
 
 		held += check_slabs(node, &client->pool.slabs[REGION_SOURCE]);
 		held += check_slabs(node, &client->pool.slabs[REGION_RECEIVE]);
+		held += client->control_charge.amount;
 	}
 	list_for_each(entry, &node->core->handles) {
 		const struct channel *channel =
@@ -374,6 +401,8 @@ void check_no_channels(struct node *node)
 		node->name);
 	require(world, list_empty(&node->local_files), "%s leaks a local file", node->name);
 	require(world, !node->core->memory_used_bytes, "%s leaks some of its budget", node->name);
+	require(world, list_empty(&node->core->awaited_refunds), "a request on %s waits for ever",
+		node->name);
 	list_for_each(entry, &node->core->tenants) {
 		const struct quota *quotas = container_of(entry, struct tenant, node)->quotas;
 

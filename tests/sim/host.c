@@ -113,10 +113,11 @@ static void barrier(void *context)
 	node_instant(context);
 }
 
-static int local_restore(void *context, uint64_t id, void **file)
+static int local_restore(void *context, uint64_t id, const struct tenant *payer, void **file)
 {
 	struct node *node = context;
 
+	(void)payer;
 	list_for_each(entry, &node->local_files) {
 		struct stored_file *stored = container_of(entry, struct stored_file, node);
 
@@ -136,8 +137,7 @@ static int local_create(void *context, uint64_t id, uint64_t window_bytes,
 	struct stored_file *stored;
 
 	(void)window_bytes;
-	(void)payer;
-	require(node->world, local_restore(node, id, file), "two local files have one id");
+	require(node->world, local_restore(node, id, payer, file), "two local files have one id");
 	if (fault_strikes(node->world, FAULT_ALLOCATION, 8)) {
 		node->was_short = true;
 		return cause_set(cause, -ENOMEM, "the simulator refused");

@@ -215,11 +215,13 @@ int mapping_pin(struct mapping *mapping, uint32_t domain, struct region_key *key
 {
 	struct node *node = mapping->owner;
 	struct world *world = node->world;
+	uint64_t limit = mapping->region->optional ? pin_limit_for_optional(node->pin_limit_bytes)
+						   : node->pin_limit_bytes;
 
 	if (!(mapping->domains & (1U << domain))) {
 		require(world, !mapping->domains || holds_buffer(mapping),
 			"a slab serves two protection domains");
-		if (node->pinned_bytes + mapping->length > node->pin_limit_bytes ||
+		if (node->pinned_bytes + mapping->length > limit ||
 		    fault_strikes(world, FAULT_PIN, 3)) {
 			count(world, EVENT_PIN_REFUSED);
 			return -ENOMEM;

@@ -19,6 +19,7 @@ tests_system_suite_SOURCES += tests/system/harness/calling.c tests/system/harnes
 	tests/system/call_faults.c tests/system/calls.c
 tests_system_suite_SOURCES += tests/system/bench.c
 tests_system_suite_SOURCES += tests/system/device.c
+tests_system_suite_SOURCES += tests/system/refunds.c tests/system/reserves.c
 tests_system_suite_SOURCES += tests/system/host.c tests/system/host_memory.c
 tests_system_suite_SOURCES += tests/system/harness/fabric.c tests/system/harness/fabric.h \
 	tests/system/fabric.c

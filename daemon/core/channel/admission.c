@@ -15,6 +15,12 @@ static struct channel *member_at(struct list *node)
 	return container_of(node, struct channel, at_port.node);
 }
 
+static void refuse_unless_put_off(struct channel *channel, enum rp_limit limit)
+{
+	if (!channel->refund_wait.put_off)
+		channel_refuse(channel, limit);
+}
+
 bool channel_admit(struct channel *channel, struct client *client, struct port *port)
 {
 	struct handle *handle = &channel->handle;
@@ -22,7 +28,7 @@ bool channel_admit(struct channel *channel, struct client *client, struct port *
 
 	if (handle_join_client(handle, client, &cause) || resources_acquire(channel, &cause)) {
 		handle_leave_client(handle);
-		channel_refuse(channel, cause.limit);
+		refuse_unless_put_off(channel, cause.limit);
 		return false;
 	}
 	handle->core->counters.channels_opened++;
@@ -58,14 +64,12 @@ static int refusal_of(struct port *port, struct channel *channel, const uint32_t
 	return type->admit ? type->admit(channel, port) : 0;
 }
 
-static void try_port(struct port *port, struct channel *channel, const uint32_t *groups,
-		     uint32_t group_count)
+static void try_port(struct port *port, struct channel *channel, const struct credentials *opener)
 {
-	int refusal = refusal_of(port, channel, groups, group_count);
+	int refusal = refusal_of(port, channel, opener->groups, opener->group_count);
 	struct saved_channel *saved = &channel->saved;
 
-	pending_open_free(channel->handle.core, &channel->pending_open);
-	if (refusal == EINPROGRESS)
+	if (refusal == EINPROGRESS || (refusal == EDQUOT && channel->refund_wait.put_off))
 		return;
 	if (refusal) {
 		channel_stop(channel, refusal);
@@ -80,6 +84,16 @@ static void try_port(struct port *port, struct channel *channel, const uint32_t 
 	channel_admit(channel, port->client, port);
 }
 
+/* Notes what its next attempt will need. Returns false if it has been stopped instead. */
+static bool keep_waiting(struct channel *channel, uint32_t owner_uid,
+			 const struct credentials *opener)
+{
+	channel->pending_open = pending_open_new(channel, owner_uid, channel->saved.port, opener);
+	if (!channel->pending_open)
+		channel_refuse(channel, RP_LIMIT_SYSTEM_MEMORY);
+	return channel->pending_open;
+}
+
 static void find_port(struct channel *channel, uint32_t owner_uid, const struct credentials *opener)
 {
 	struct core *core = channel->handle.core;
@@ -88,36 +102,79 @@ static void find_port(struct channel *channel, uint32_t owner_uid, const struct 
 	/* Those that came before the port go first, unless this one cannot wait. */
 	if (port && !port_is_closing(port) &&
 	    (!work_is_queued(&port->admission) || channel->saved.nowait)) {
-		try_port(port, channel, opener->groups, opener->group_count);
+		try_port(port, channel, opener);
 	} else if (channel->saved.nowait) {
 		channel_stop(channel, ECONNREFUSED);
-	} else {
-		channel->pending_open =
-			pending_open_new(core, channel, owner_uid, channel->saved.port, opener);
-		if (!channel->pending_open)
-			channel_refuse(channel, RP_LIMIT_SYSTEM_MEMORY);
+	} else if (keep_waiting(channel, owner_uid, opener)) {
+		pending_open_list(core, channel->pending_open);
 	}
 }
 
-void admission_begin(struct channel *channel, uint32_t owner_uid, const struct credentials *opener)
+/* Returns false if it has been refused. */
+static bool charge_opener(struct channel *channel, const struct credentials *opener)
+{
+	struct tenant *tenant = tenant_get(channel->handle.core, opener);
+
+	if (!tenant || quota_check(tenant, RESOURCE_CHANNELS, 1, NULL))
+		refuse_unless_put_off(channel,
+				      tenant ? RP_LIMIT_USER_CHANNELS : RP_LIMIT_SYSTEM_MEMORY);
+	else
+		handle_charge(&channel->handle, tenant);
+	if (tenant)
+		tenant_put(tenant);
+	return channel->handle.charge.tenant;
+}
+
+static void try_again(struct work *retry);
+
+/* @port is NULL unless the open has waited for that. */
+static void attempt(struct channel *channel, uint32_t owner_uid, const struct credentials *opener,
+		    struct port *port)
 {
 	const struct channel_type *type = channel_type_of(channel);
+	struct refund_wait *wait = &channel->refund_wait;
 	struct core *core = channel->handle.core;
-	struct tenant *tenant = tenant_get(core, opener);
 
-	if (core->stopping) {
+	refund_wait_enter(wait, core);
+	if (port) {
+		try_port(port, channel, opener);
+	} else if (core->stopping) {
 		channel_stop(channel, ECONNRESET);
-	} else if (!tenant || quota_check(tenant, RESOURCE_CHANNELS, 1, NULL)) {
-		channel_refuse(channel, tenant ? RP_LIMIT_USER_CHANNELS : RP_LIMIT_SYSTEM_MEMORY);
-	} else {
-		handle_charge(&channel->handle, tenant);
+	} else if (channel->handle.charge.tenant || charge_opener(channel, opener)) {
 		if (type->answer)
 			type->answer(channel, owner_uid);
 		else
 			find_port(channel, owner_uid, opener);
 	}
-	if (tenant)
-		tenant_put(tenant);
+	if (!refund_wait_leave(wait, core, channel->saved.state == CHANNEL_WAITING)) {
+		refund_wait_renew(wait);
+		return;
+	}
+	wait->retry.step = try_again;
+	keep_waiting(channel, owner_uid, opener);
+}
+
+static void resume(struct channel *channel, struct port *port)
+{
+	const struct pending_open *open = channel->pending_open;
+	struct credentials opener = { .uid = channel->saved.peer_uid,
+				      .group_count = open->group_count };
+	uint32_t owner_uid = open->owner_uid;
+
+	memcpy(opener.groups, open->groups, open->group_count * sizeof(open->groups[0]));
+	pending_open_free(channel->handle.core, &channel->pending_open);
+	core_spend(channel->handle.core, COST_ADMISSION);
+	attempt(channel, owner_uid, &opener, port);
+}
+
+static void try_again(struct work *retry)
+{
+	resume(container_of(retry, struct channel, refund_wait.retry), NULL);
+}
+
+void admission_begin(struct channel *channel, uint32_t owner_uid, const struct credentials *opener)
+{
+	attempt(channel, owner_uid, opener, NULL);
 }
 
 /* Returns false if none waits. */
@@ -129,8 +186,7 @@ static bool admit_oldest(struct port *port)
 
 	if (!open || port_is_closing(port))
 		return false;
-	core_spend(core, COST_ADMISSION);
-	try_port(port, open->channel, open->groups, open->group_count);
+	resume(open->channel, port);
 	return true;
 }
 

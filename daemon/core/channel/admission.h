@@ -4,9 +4,10 @@
 
 #include "core/channel/channel.h"
 
-/* For a WAITING end: admits it, refuses it, or leaves it waiting for a listener. */
+/* For a WAITING end: admits it, refuses it, or leaves it waiting for a listener or refunds. */
 void admission_begin(struct channel *channel, uint32_t owner_uid, const struct credentials *opener);
-/* Opens a WAITING end for @client, at the opener's expense; or stops it, and returns false. */
+/* Opens a WAITING end for @client, at the opener's expense; or stops it or puts it off, and returns
+ * false. */
 bool channel_admit(struct channel *channel, struct client *client, struct port *port);
 
 /* Admits the opens that have waited for a new port. */

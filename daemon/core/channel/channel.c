@@ -122,6 +122,11 @@ bool channel_stop(struct channel *channel, int error)
 	channel->saved.error = (uint32_t)error;
 	channel_save(channel);
 	pending_open_free(channel->handle.core, &channel->pending_open);
+	refund_wait_cancel(&channel->refund_wait);
+	/* An app may yet take it from a backlog. */
+	if (!channel->handle.slot &&
+	    !(channel->at_port.port && channel->at_port.port->type->accepts))
+		charge_expect_refund(&channel->handle.charge);
 	channel_announce(channel);
 	handle_wake(&channel->handle);
 	channel_say_finish(channel);
@@ -164,6 +169,7 @@ void channel_evict(struct channel *channel)
 {
 	port_remove_member(&channel->at_port);
 	channel_stop(channel, channel_type_of(channel)->evicted_error);
+	charge_expect_refund(&channel->handle.charge);
 	channel->saved.port_id = 0;
 	handle_save(&channel->handle);
 	handle_wake(&channel->handle);
@@ -199,6 +205,7 @@ void channel_close(struct channel *channel, bool cleanly)
 	if (!end->read_error)
 		end->read_error = cleanly ? ESHUTDOWN : ECONNRESET;
 	end->write_error = cleanly ? EPIPE : ECONNRESET;
+	charge_expect_refund(&channel->handle.charge);
 	channel_update_streams(channel);
 	channel_owe(channel, PENDING_END);
 	channel_stop_if_drained(channel);

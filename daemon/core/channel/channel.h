@@ -75,7 +75,8 @@ struct channel {
 	struct saved_channel saved;
 	struct link_channel on_link;
 	struct port_member at_port;
-	struct pending_open *pending_open; /* while it waits for a listener */
+	struct pending_open *pending_open; /* while it waits for a listener, or for refunds */
+	struct refund_wait refund_wait;	   /* for what it needs to be admitted, or later */
 	struct local_end *local;	   /* NULL unless it is local, and has a client */
 };
 

@@ -46,10 +46,16 @@ static struct channel *other_end(const struct channel *channel)
 	return other ? container_of(other, struct channel, on_link) : NULL;
 }
 
+static void on_refund(struct work *retry)
+{
+	handle_wake(&container_of(retry, struct channel, refund_wait.retry)->handle);
+}
+
 static void op_init(struct handle *handle)
 {
 	struct channel *channel = channel_of(handle);
 
+	refund_wait_init(&channel->refund_wait, on_refund);
 	link_channel_init(&channel->on_link, &slot_stream_events, handle);
 	if (channel_type_of(channel)->init)
 		channel_type_of(channel)->init(channel);
@@ -358,6 +364,7 @@ static void op_fini(struct handle *handle)
 		channel_type_of(channel)->fini(channel);
 	local_end_free(channel->local, false);
 	pending_open_free(handle->core, &channel->pending_open);
+	refund_wait_cancel(&channel->refund_wait);
 	port_remove_member(&channel->at_port);
 	link_channel_fini(&channel->on_link);
 }

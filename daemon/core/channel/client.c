@@ -8,6 +8,11 @@ static void on_pool_emptied(struct pool *pool)
 	client_lightened(client_of_pool(pool));
 }
 
+static void on_refund(struct work *retry)
+{
+	client_ring(container_of(retry, struct client, refund_wait.retry));
+}
+
 static struct client *client_allocate(struct core *core, uint32_t cell,
 				      const struct saved_client *saved, struct tenant *tenant)
 {
@@ -20,6 +25,7 @@ static struct client *client_allocate(struct core *core, uint32_t cell,
 	client->cell = cell;
 	client->tenant = tenant;
 	charge_set(&client->charge, tenant, RESOURCE_CLIENTS, 1);
+	refund_wait_init(&client->refund_wait, on_refund);
 	list_init(&client->node);
 	work_init(&client->cycle.work, core->serve_client);
 	list_init(&client->cycle.due);
@@ -125,7 +131,7 @@ int client_restore(struct core *core, uint32_t cell, const struct saved_client *
 		client_destroy(client);
 		return -ENOENT;
 	}
-	client->confirmed = true;
+	client->confirmed = client->reach.inherited = true;
 	if (!saved->gone)
 		open_queues(client, atomic_load(&client->control->submissions.tail),
 			    atomic_load(&client->control->completions.head));
@@ -212,6 +218,9 @@ void client_destroy(struct client *client)
 	tree_remove(&client->core->clients_by_user, &client->by_user);
 	list_remove(&client->node);
 	work_cancel(&client->cycle.work);
+	refund_wait_cancel(&client->refund_wait);
+	client->tenant->uncharged_slots -= client->reach.uncharged_slots;
+	charge_release(&client->control_charge);
 	charge_release(&client->charge);
 	free(client);
 }

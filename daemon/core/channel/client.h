@@ -28,6 +28,13 @@ struct client_cycle {
 	uint64_t quiet_ns;
 };
 
+/* How far into its control area the daemon has looked: see control_area.h. */
+struct control_reach {
+	uint32_t slots, uncharged_slots;
+	uint64_t bank_bytes; /* of the submission queue */
+	bool inherited;	     /* nobody knows how many handles it had before a restart */
+};
+
 struct client {
 	struct core *core;
 	struct saved_client saved;
@@ -38,7 +45,8 @@ struct client {
 	struct list node;
 	struct tree_entry by_id, by_user;
 	struct tenant *tenant;
-	struct charge charge;
+	struct charge charge, control_charge;
+	struct control_reach reach;
 	struct list handles, ports;
 	uint32_t handle_count, port_count;
 	struct pool pool;
@@ -49,11 +57,13 @@ struct client {
 				     closed */
 	struct rp_bitmap_cursor doorbells;
 	struct rp_queue_end submissions, completions;
+	struct refund_wait refund_wait; /* of its next submission */
+	uint64_t waited_head;		/* of that queue, when that wait began */
 	uint64_t active_ns;
 	uint64_t request_count; /* through its queue or its socket, since this daemon started */
 	bool serves_several;	/* the daemon keeps it for more users than its own */
 	bool confirmed;		/* it has been saved, and may make requests */
-	bool stalled;		/* its next submission waits for room on the socket */
+	bool stalled; /* its next submission waits for room on the socket, or for refunds */
 };
 
 /* Admits a client, which is not saved yet. @control is zeroed. May give -EDQUOT. */

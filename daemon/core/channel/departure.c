@@ -7,6 +7,8 @@ void client_vacate(struct client *client)
 	/* An app that is being dropped may still be there to hear of it. */
 	atomic_store(&client->control->gone, 1);
 	client->polled = false;
+	refund_wait_cancel(&client->refund_wait);
+	charge_expect_refund(&client->charge);
 	client->next_orphan = client->handles.next;
 	client_lightened(client);
 }

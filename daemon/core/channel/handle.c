@@ -77,6 +77,8 @@ int handle_restore(struct handle *handle, struct client *client, uint32_t cell)
 		return -ENOMEM;
 	handle->cell = cell;
 	join(handle, client, payer);
+	if (handle->saved.closed)
+		charge_expect_refund(&handle->charge);
 	tenant_put(payer);
 	return 0;
 }

@@ -27,6 +27,9 @@ struct handle_ops {
 	/* Its client has asked for it. It is not saved yet, and is released if this fails. */
 	int (*open)(struct handle *handle, const struct rp_submission *submission,
 		    struct cause *cause);
+	/* Optional. -EINPROGRESS while its pages may still be refused, and the error if they were.
+	 */
+	int (*check_memory)(struct handle *handle, struct cause *cause);
 	void (*save)(const struct handle *handle, struct record_writer *writer);
 	/* In place of open(), in a restore: -EBADMSG or -ENOMEM. */
 	int (*load)(struct handle *handle, struct record *record);

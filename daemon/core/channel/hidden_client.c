@@ -2,6 +2,9 @@
 
 #include "core/channel/handle.h"
 
+/* No user has this uid. An app that locks its memfd must not hold up what serves other users. */
+#define JOBS_OF_HIDDEN_CLIENTS UINT32_MAX
+
 int client_new_hidden(struct client *payer, struct client **client)
 {
 	struct core *core = payer->core;
@@ -11,6 +14,7 @@ int client_new_hidden(struct client *payer, struct client **client)
 	if (!fresh)
 		return err;
 	client_hide(fresh);
+	fresh->pool.worker_uid = JOBS_OF_HIDDEN_CLIENTS;
 	fresh->saved.gone = 1;
 	fresh->saved.credentials.pid = 0;
 	err = core->ops->client_provide(core->context, fresh);
@@ -31,7 +35,6 @@ void client_hand_over(struct client *client, const struct client *heir)
 	uint32_t uid = heir->tenant->uid;
 
 	client->tenant = client->pool.tenant = heir->tenant;
-	client->pool.worker_uid = uid;
 	client_hide(client);
 	client->saved.credentials = heir->saved.credentials;
 	client->saved.credentials.pid = 0;

@@ -38,7 +38,8 @@ static int join_file(struct local_end *end, uint64_t id, uint64_t window_bytes,
 		if (!shared)
 			return core_out_of_memory(cause);
 		err = arrival == LOCAL_RESTORED
-			      ? core->ops->local_restore(core->context, id, &shared->file)
+			      ? core->ops->local_restore(core->context, id, end->charge.tenant,
+							 &shared->file)
 			      : core->ops->local_create(core->context, id, window_bytes,
 							end->charge.tenant, &shared->file, cause);
 		if (err) {

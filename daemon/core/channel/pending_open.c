@@ -7,8 +7,7 @@ static uint64_t name_key(const struct core *core, const char *port)
 	return table_hash_text(&core->ports_by_name, port);
 }
 
-struct pending_open *pending_open_new(struct core *core, struct channel *channel,
-				      uint32_t owner_uid, const char *port,
+struct pending_open *pending_open_new(struct channel *channel, uint32_t owner_uid, const char *port,
 				      const struct credentials *opener)
 {
 	size_t group_bytes = opener->group_count * sizeof(opener->groups[0]);
@@ -16,12 +15,18 @@ struct pending_open *pending_open_new(struct core *core, struct channel *channel
 
 	if (!open)
 		return NULL;
-	open->channel = channel;
-	open->port = port;
-	open->group_count = opener->group_count;
+	*open = (struct pending_open){ .channel = channel,
+				       .port = port,
+				       .owner_uid = owner_uid,
+				       .group_count = opener->group_count };
 	memcpy(open->groups, opener->groups, group_bytes);
-	tree_insert(&core->pending_opens, &open->by_name, owner_uid, name_key(core, port));
 	return open;
+}
+
+void pending_open_list(struct core *core, struct pending_open *open)
+{
+	tree_insert(&core->pending_opens, &open->by_name, open->owner_uid,
+		    name_key(core, open->port));
 }
 
 void pending_open_free(struct core *core, struct pending_open **open)

@@ -1,4 +1,5 @@
-/* The opens from other ends that have found no listener yet, by the port that they ask for. */
+/* The opens from other ends that wait: for a listener, by the port that they ask for, or for
+ * refunds. */
 #ifndef CORE_CHANNEL_PENDING_OPEN_H
 #define CORE_CHANNEL_PENDING_OPEN_H
 
@@ -10,14 +11,15 @@ struct pending_open {
 	struct channel *channel;
 	const char *port; /* lies in @channel */
 	struct tree_entry by_name;
-	uint32_t group_count;
+	uint32_t owner_uid, group_count;
 	uint32_t groups[]; /* the opener's */
 };
 
-/* NULL without memory. */
-struct pending_open *pending_open_new(struct core *core, struct channel *channel,
-				      uint32_t owner_uid, const char *port,
+/* NULL without memory. It is not listed yet. */
+struct pending_open *pending_open_new(struct channel *channel, uint32_t owner_uid, const char *port,
 				      const struct credentials *opener);
+/* Lets pending_open_first() find it. */
+void pending_open_list(struct core *core, struct pending_open *open);
 /* Sets *@open to NULL. Harmless if it is. */
 void pending_open_free(struct core *core, struct pending_open **open);
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "core/channel/control_area.h"
 #include "core/channel/departure.h"
 #include "core/channel/request.h"
 
@@ -76,15 +77,34 @@ static void violation(struct client *client)
 	client_drop(client);
 }
 
+/* Returns false if it has to be run again. */
+static bool run(struct client *client, const struct rp_submission *submission,
+		struct request_answer *answer)
+{
+	struct refund_wait *wait = &client->refund_wait;
+
+	/* The submissions that stood behind one that has waited have waited with it. */
+	if (!wait->aging || client->submissions.offset >= client->waited_head) {
+		refund_wait_renew(wait);
+		client->waited_head = queues_head(client);
+	}
+	refund_wait_enter(wait, client->core);
+	request_run(client, submission, answer);
+	client->stalled =
+		refund_wait_leave(wait, client->core, answer->result == REQUEST_UNFINISHED);
+	return answer->result != REQUEST_UNFINISHED;
+}
+
 bool queues_serve_next(struct client *client)
 {
 	struct rp_submission submission;
 	struct request_answer answer;
 	struct rp_entry entry;
 	uint64_t next = 0;
-	int size = rp_queue_peek(&client->submissions, entry.bytes, sizeof(entry.bytes), &next),
-	    err;
+	int size = 0, err;
 
+	if (control_area_may_read_submission(client))
+		size = rp_queue_peek(&client->submissions, entry.bytes, sizeof(entry.bytes), &next);
 	entry.size = (uint32_t)size;
 	err = size > 0 ? rp_submission_decode(&entry, &submission) : -EBADMSG;
 	if (err == -EBADMSG) {
@@ -93,9 +113,9 @@ bool queues_serve_next(struct client *client)
 	}
 	if (err)
 		request_refuse_unknown(client, &submission, &answer);
-	else
-		request_run(client, &submission, &answer);
-	if (answer.result == REQUEST_UNFINISHED || !answer_submission(client, &submission, &answer))
+	else if (!run(client, &submission, &answer))
+		return false;
+	if (!answer_submission(client, &submission, &answer))
 		return false;
 	rp_queue_pop(&client->submissions, next);
 	return true;

@@ -5,6 +5,7 @@
 
 #include "core/channel/admission.h"
 #include "core/channel/channel_handle.h"
+#include "core/channel/control_area.h"
 #include "core/channel/departure.h"
 #include "core/channel/kinds.h"
 
@@ -21,12 +22,9 @@ enum claim {
 /* The slot that has been claimed under the request's number, or NULL. */
 static struct rp_slot *slot_of(struct client *client, const struct rp_submission *submission)
 {
-	struct rp_slot *slot;
+	struct rp_slot *slot = control_area_slot(client, submission->slot);
 
-	if (submission->slot >= RP_SLOT_COUNT)
-		return NULL;
-	slot = &client->control->slots[submission->slot];
-	return atomic_load(&slot->request) == submission->number ? slot : NULL;
+	return slot && atomic_load(&slot->request) == submission->number ? slot : NULL;
 }
 
 static bool is_bound(struct client *client, uint32_t slot)
@@ -44,8 +42,9 @@ static int take_slot(struct client *client, const struct rp_submission *submissi
 
 	if (submission->slot >= RP_SLOT_COUNT || client->saved.gone)
 		return cause_set(cause, -EINVAL, "the request names no slot; update libringpost");
+	slot = control_area_slot(client, submission->slot);
 	/* The state comes first: a free slot may be claimed under another number at any moment. */
-	state = atomic_load(&client->control->slots[submission->slot].state);
+	state = slot ? atomic_load(&slot->state) : RP_SLOT_FREE;
 	slot = slot_of(client, submission);
 	if (slot && is_bound(client, submission->slot))
 		return CLAIM_REPEATED;
@@ -79,7 +78,16 @@ static int bind_slot(struct client *client, const struct rp_submission *submissi
 
 	if (err != CLAIM_FRESH)
 		return err < 0 ? err : 0;
-	err = run(client, submission, cause);
+	err = control_area_pay_for_slot(client, submission->slot, cause);
+	if (!err)
+		err = control_area_pay_for_slot(client, submission->note_slot, cause);
+	if (!err)
+		err = run(client, submission, cause);
+	/* While it waits for refunds, its app may withdraw it. */
+	if (err == -EDQUOT && request_is_put_off(client->core)) {
+		atomic_store(&client->control->slots[submission->slot].state, RP_SLOT_CLAIMED);
+		return REQUEST_UNFINISHED;
+	}
 	/* So that a successor does not grant what the app may have been told is refused. */
 	if (err && err != REQUEST_UNFINISHED)
 		atomic_store(&client->control->slots[submission->slot].status, -err);
@@ -191,7 +199,7 @@ static int run_unlisten(struct client *client, uint32_t slot, struct cause *caus
 
 	if (port)
 		return close_port(port, cause);
-	if (slot < RP_SLOT_COUNT && !handle_in_slot(client, slot))
+	if (!handle_in_slot(client, slot) && control_area_slot(client, slot))
 		slot_free(&client->control->slots[slot]);
 	return 0;
 }
@@ -250,6 +258,23 @@ static int run_accept(struct client *client, const struct rp_submission *submiss
 	return port_accept(port, submission->slot, cause);
 }
 
+/* Holds back the answer to an OPEN until it is sure that the handle has its memory. */
+static int await_memory(struct client *client, uint32_t slot, struct cause *cause)
+{
+	struct handle *handle = handle_in_slot(client, slot);
+	int err = handle && handle->type->ops->check_memory
+			  ? handle->type->ops->check_memory(handle, cause)
+			  : 0;
+
+	if (err == -EINPROGRESS)
+		return refunds_await(&client->tenant->refunds, PROSPECT_CERTAIN)
+			       ? REQUEST_UNFINISHED
+			       : 0;
+	if (err)
+		slot_orphan(handle);
+	return err;
+}
+
 /* Says who is at the other end of what an OPEN or an ACCEPT has bound. */
 static int describe_peer(struct client *client, uint32_t slot, struct request_answer *answer)
 {
@@ -303,6 +328,8 @@ static int dispatch(struct client *client, const struct rp_submission *submissio
 	case RP_REQUEST_ACCEPT:
 		err = bind_slot(client, submission,
 				submission->type == RP_REQUEST_OPEN ? run_open : run_accept, cause);
+		if (!err)
+			err = await_memory(client, submission->slot, cause);
 		return err ? err : describe_peer(client, submission->slot, answer);
 	case RP_REQUEST_EXPLAIN:
 		run_explain(client->core, submission, cause);

@@ -84,6 +84,7 @@ static void close_handle(struct handle *handle, bool app_died)
 	if (handle->app_writes)
 		handle->app_writes->want_room = 0;
 	handle->saved.closed = 1;
+	charge_expect_refund(&handle->charge);
 	if (handle->type->ops->close)
 		handle->type->ops->close(handle, app_died);
 	/* A successor that finds a closed handle which still names a slot unbinds it again. */

@@ -52,6 +52,19 @@ int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, s
 	return 0;
 }
 
+int buffer_check_pages(const struct buffer *buffer, struct cause *cause)
+{
+	for (uint64_t i = 0; i < chunk_count(buffer->length); i++) {
+		int err = pool_slab_of(buffer->pool, chunk_at(buffer, i))->region.fill_result;
+
+		core_spend(buffer->pool->core, COST_LOOK);
+		if (err)
+			return err == -EINPROGRESS ? err
+						   : pool_refuse(buffer->pool->tenant, err, cause);
+	}
+	return 0;
+}
+
 bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offset, uint64_t length)
 {
 	if (!length || length > RP_AREA_BYTES || file_offset < RP_RECEIVE_AREA ||

@@ -16,6 +16,8 @@ struct buffer {
 
 /* Gives zeroed memory, at the expense of the pool's tenant. */
 int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, struct cause *cause);
+/* -EINPROGRESS while its pages may still be refused, and -EDQUOT if they were. */
+int buffer_check_pages(const struct buffer *buffer, struct cause *cause);
 /* Claims the chunks of a saved buffer; false if it cannot have had them. */
 bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offset,
 		    uint64_t length);

@@ -288,7 +288,7 @@ static uint64_t find_range(struct pool *pool, enum region_use use, uint64_t byte
 }
 
 static int add_slab(struct pool *pool, const struct chunk_request *request, uint32_t chunk_count,
-		    uint64_t file_offset, struct slab **added)
+		    uint64_t file_offset, uint32_t followers, struct slab **added)
 {
 	struct core *core = pool->core;
 	struct saved_slab saved = {
@@ -315,6 +315,8 @@ static int add_slab(struct pool *pool, const struct chunk_request *request, uint
 	if (!request->path &&
 	    request->payer->slab_bytes[PURPOSE_FLOOR] > UNCHECKED_FLOORS_MAX_BYTES)
 		slab->region.optional = true;
+	slab->region.followers = followers;
+	slab->region.fill_is_awaited = request->purpose == PURPOSE_BUFFER;
 	slab_save(slab);
 	core_spend(core, COST_SLAB);
 	err = core->ops->region_map(core->context, pool, &slab->region, saved.file_offset, true);
@@ -330,7 +332,7 @@ static int add_slab(struct pool *pool, const struct chunk_request *request, uint
 	return 0;
 }
 
-static int refuse_slab(const struct tenant *payer, int err, struct cause *cause)
+int pool_refuse(const struct tenant *payer, int err, struct cause *cause)
 {
 	const struct state_table *records = &payer->core->state->tables[STATE_SLAB];
 	enum rp_limit limit = RP_LIMIT_SYSTEM_MEMORY;
@@ -372,9 +374,9 @@ static int take(struct pool *pool, const struct chunk_request *request, enum pur
 			return err;
 		count = plan_chunk_count(pool, request, room);
 		err = add_slab(pool, request, count,
-			       find_range(pool, request->use, count * request->bytes), &slab);
+			       find_range(pool, request->use, count * request->bytes), 0, &slab);
 		if (err)
-			return refuse_slab(request->payer, err, cause);
+			return pool_refuse(request->payer, err, cause);
 	}
 	*chunk_id = take_chunk(slab);
 	return 0;
@@ -404,13 +406,14 @@ int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint
 	for (uint64_t i = 0; i < count; i++) {
 		struct slab *slab = NULL;
 
-		err = first ? add_slab(pool, request, 1, first + i * RP_PANE_BYTES, &slab)
+		err = first ? add_slab(pool, request, 1, first + i * RP_PANE_BYTES,
+				       (uint32_t)(count - i - 1), &slab)
 			    : -ENOSPC;
 		if (err) {
 			while (i-- > 0)
 				pool_give(pool,
 					  rp_chunk_id(first + i * RP_PANE_BYTES, RP_PANE_BYTES));
-			return refuse_slab(request->payer, err, cause);
+			return pool_refuse(request->payer, err, cause);
 		}
 		take_chunk(slab);
 	}

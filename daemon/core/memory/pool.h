@@ -73,6 +73,8 @@ bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uin
 /* As pool_take(), for @count whole panes in a row, each a chunk. @chunk_id is the first. */
 int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint64_t count,
 		    uint64_t *chunk_id, struct cause *cause);
+/* The refusal for a slab that the host could not give, with @err. */
+int pool_refuse(const struct tenant *payer, int err, struct cause *cause);
 /* No saved record may name the chunk any more, and no path may touch it. */
 void pool_give(struct pool *pool, uint64_t chunk_id);
 /* Gives back what it can of a chunk that will only be read, and only within this file range. */

@@ -40,6 +40,7 @@ struct tenant {
 	double rate_credit_bytes;
 	uint64_t rate_refill_ns;
 	uint64_t slab_bytes[PURPOSES]; /* part of its memory */
+	uint64_t uncharged_slots;      /* of its clients: see channel/control_area.h */
 	struct refunds refunds;
 	enum pressure pressure; /* on its own limit */
 

@@ -5,6 +5,8 @@
  * it. So no request is refused before the owner has had this many ticks to bring the news in.
  */
 #define GRACE_TICKS 3
+/* While such news keeps coming, that goes on for up to this many. */
+#define GRACE_TICKS_MAX 200
 #define GIVING_WAY_PATIENCE_NS (500 * NS_PER_MS)
 #define OTHERS_RELEASE_PATIENCE_NS (5 * NS_PER_S)
 
@@ -34,6 +36,7 @@ void closing_begin(struct closing *closing, struct refunds *refunds)
 		return;
 	closing->begun = true;
 	closing->since_ns = refunds->core->closed_ns = refunds->core->now_ns;
+	refunds->closed_tick = refunds->core->refund_ticks;
 	refunds->core->closing_count++;
 	list_init(&closing->node);
 	list_append(&refunds->closings, &closing->node);
@@ -80,12 +83,10 @@ static void start_aging(struct refund_wait *wait, const struct core *core)
 	wait->horizon_ns = 0;
 }
 
-void refund_wait_queue(struct refund_wait *wait, struct refunds *refunds)
+static void refund_wait_queue(struct refund_wait *wait, struct refunds *refunds)
 {
 	struct core *core = refunds->core;
 
-	start_aging(wait, core);
-	wait->put_off = true;
 	if (wait->refunds == refunds)
 		return;
 	refund_wait_cancel(wait);
@@ -118,8 +119,12 @@ static bool has_hope(struct refunds *refunds, struct refund_wait *wait, enum pro
 {
 	const struct core *core = refunds->core;
 	uint64_t age_ns = core->now_ns - wait->since_ns;
+	uint64_t ticks = core->refund_ticks - wait->since_tick;
 
-	if (core->refund_ticks - wait->since_tick < GRACE_TICKS)
+	if (prospect == PROSPECT_CERTAIN || ticks < GRACE_TICKS)
+		return true;
+	if (!wait->horizon_ns && ticks < GRACE_TICKS_MAX &&
+	    core->refund_ticks - refunds->closed_tick < GRACE_TICKS)
 		return true;
 	if (!wait->horizon_ns)
 		wait->horizon_ns = core->now_ns;

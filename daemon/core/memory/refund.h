@@ -27,6 +27,7 @@ struct refunds {
 	struct list node;     /* in core->awaited_refunds, while it has @waits */
 	struct list waits;    /* oldest first; only that one is run again */
 	struct list closings; /* oldest first */
+	uint64_t closed_tick; /* when the latest began */
 	uint64_t releasing_bytes;
 	uint64_t released_ns; /* when they last made progress */
 };
@@ -58,6 +59,7 @@ enum prospect {
 	PROSPECT_GIVING_WAY,  /* rings that shrink, or other users' closings */
 	PROSPECT_RELEASE,     /* slabs that are being released, whoever's they are */
 	PROSPECT_OWN_RELEASE, /* its user's own are enough */
+	PROSPECT_CERTAIN,     /* it lacks nothing, but a job of its own has yet to end */
 };
 
 void refunds_init(struct refunds *refunds, struct core *core, struct work_queue *work);
@@ -84,8 +86,6 @@ void refund_wait_init(struct refund_wait *wait, void (*retry)(struct work *retry
 void refund_wait_enter(struct refund_wait *wait, struct core *core);
 /* Returns whether the request, which has @failed or not, is put off. If not, the wait is over. */
 bool refund_wait_leave(struct refund_wait *wait, struct core *core, bool failed);
-/* Puts a request off without an attempt, until those that wait already have had theirs. */
-void refund_wait_queue(struct refund_wait *wait, struct refunds *refunds);
 /* Harmless if it does not wait. Call it before freeing @wait. */
 void refund_wait_cancel(struct refund_wait *wait);
 

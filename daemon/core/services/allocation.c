@@ -42,6 +42,11 @@ static int allocation_open(struct handle *handle, const struct rp_submission *su
 			       submission->length, cause);
 }
 
+static int allocation_check_memory(struct handle *handle, struct cause *cause)
+{
+	return buffer_check_pages(&allocation_of(handle)->buffer, cause);
+}
+
 static void allocation_save(const struct handle *handle, struct record_writer *writer)
 {
 	const struct allocation *allocation = allocation_of(handle);
@@ -106,6 +111,7 @@ static void allocation_release(struct handle *handle)
 static const struct handle_ops allocation_ops = {
 	.init = allocation_init,
 	.open = allocation_open,
+	.check_memory = allocation_check_memory,
 	.save = allocation_save,
 	.load = allocation_load,
 	.show = allocation_show,

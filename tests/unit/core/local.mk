@@ -31,3 +31,9 @@ tests_unit_core_tee_test_SOURCES = tests/unit/core/tee_test.c $(FUZZ_RIG)
 tests_unit_core_tee_test_LDADD = libring.la $(UNIT_LIBS)
 tests_unit_core_link_test_SOURCES = tests/unit/core/link_test.c $(FUZZ_RIG)
 tests_unit_core_link_test_LDADD = libring.la $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/core/extents_test tests/unit/core/refunds_test
+TESTS += tests/unit/core/extents_test tests/unit/core/refunds_test
+tests_unit_core_extents_test_LDADD = $(UNIT_LIBS)
+tests_unit_core_refunds_test_SOURCES = tests/unit/core/refunds_test.c $(FUZZ_RIG)
+tests_unit_core_refunds_test_LDADD = libring.la $(UNIT_LIBS)

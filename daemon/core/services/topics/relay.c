@@ -5,6 +5,7 @@
 #include "core/channel/channel_handle.h"
 #include "core/channel/hidden_client.h"
 #include "core/link/dial.h"
+#include "core/memory/budget.h"
 
 /* Making, mapping and storing an arena, and its first slab. */
 #define COST_NEW_RELAY (3 * COST_CHANGE + 12 * COST_SYSTEM_CALL)
@@ -193,8 +194,11 @@ static struct tee_input *relay_new(const struct channel *subscription, uint64_t 
 	struct link *link = channel_link(subscription);
 	struct channel *channel;
 	struct handle *handle;
+	uint64_t room;
 
 	if (quota_check(subscriber->tenant, RESOURCE_CHANNELS, 1, NULL) ||
+	    budget_check(subscriber->tenant, link->path, TEE_RING_MIN_BYTES, PURPOSE_FLOOR, &room,
+			 NULL) ||
 	    client_new_hidden(subscriber, &keeper))
 		return NULL;
 	handle = handle_new(link->core, &relay_type.handle, state_next_id(link->core->state));

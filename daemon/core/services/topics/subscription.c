@@ -167,6 +167,22 @@ static uint32_t join_topic(struct channel *channel)
 	return 0;
 }
 
+/* Returns false if it waits for refunds, and will be woken for another try. */
+static bool join_or_wait(struct channel *channel)
+{
+	struct refund_wait *wait = &channel->refund_wait;
+	uint32_t error;
+
+	refund_wait_enter(wait, channel->handle.core);
+	error = join_topic(channel);
+	if (refund_wait_leave(wait, channel->handle.core, error == EDQUOT))
+		return false;
+	refund_wait_renew(wait);
+	if (error)
+		end_records(channel, error);
+	return true;
+}
+
 /* Tells the topic's port to count it. That may have closed, which is no reason not to read on. */
 static void report_joined(struct channel *channel)
 {
@@ -182,12 +198,10 @@ static bool subscription_serve(struct channel *channel)
 	bool news = false;
 
 	if (!output->input && channel->saved.admitted && !output_is_over(output)) {
-		uint32_t error = join_topic(channel);
-
-		if (error)
-			end_records(channel, error);
-		news = true;
+		news = join_or_wait(channel);
 	}
+	if (output_is_over(output))
+		refund_wait_cancel(&channel->refund_wait);
 	if (output->input && output->input->ready && !channel->saved.own_end.read_error) {
 		report_joined(channel);
 		news = true;
