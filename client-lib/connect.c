@@ -77,6 +77,9 @@ static int connect_failure(const char *path, int error)
 	char text[128];
 	const char *remedy = "start ringpostd, or name its socket in RINGPOST_SOCKET";
 
+	if (error == ENOENT)
+		remedy =
+			"start ringpostd, or name its socket in RINGPOST_SOCKET; if it is running, ask `ringpostctl doctor`";
 	if (error == EACCES || error == EPERM)
 		remedy = "ask the admin for access to the socket and its directory";
 	if (error == EAGAIN) {

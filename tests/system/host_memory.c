@@ -89,10 +89,12 @@ static void punch_own_pages(bool control)
 	struct mapping mappings[16];
 	size_t count = own_mappings(mappings, array_length(mappings));
 
-	for (size_t i = 0; i < count; i++)
-		if (mappings[i].writable &&
-		    (mappings[i].length == sizeof(struct rp_control_area)) == control)
-			EXPECT_SYSCALL(madvise(mappings[i].base, mappings[i].length, MADV_REMOVE));
+	for (const struct mapping *each = mappings; each < mappings + count; each++) {
+		if ((each->length == sizeof(struct rp_control_area)) != control)
+			continue;
+		EXPECT_SYSCALL(mprotect(each->base, each->length, PROT_READ | PROT_WRITE));
+		EXPECT_SYSCALL(madvise(each->base, each->length, MADV_REMOVE));
+	}
 }
 
 static off_t file_bytes(const char *path)
