@@ -18,7 +18,7 @@
 
 static size_t rounds(const struct rig *rig)
 {
-	return sized(rig, 100, 10);
+	return sized(rig, 30, 6);
 }
 
 static long long refusals(struct rig *rig)

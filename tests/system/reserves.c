@@ -144,13 +144,20 @@ TEST(an_aborted_open_is_refunded_without_an_accept, ON_HOST | AS_ROOT)
 	}
 }
 
+/* Keeps the descriptors that come with a reply, or the daemon would take this client for dead. */
 static int ask(int socket, struct rp_request request)
 {
 	struct rp_reply reply;
+	struct iovec part = { &reply, sizeof(reply) };
+	_Alignas(struct cmsghdr) char descriptors[CMSG_SPACE(2 * sizeof(int))];
+	struct msghdr message = { .msg_iov = &part,
+				  .msg_iovlen = 1,
+				  .msg_control = descriptors,
+				  .msg_controllen = sizeof(descriptors) };
 
 	request.header.version = RP_CONTROL_VERSION;
 	EXPECT_SYSCALL(send(socket, &request, sizeof(request), MSG_NOSIGNAL));
-	EXPECT_NUMBER(recv(socket, &reply, sizeof(reply), 0), ==, sizeof(reply));
+	EXPECT_NUMBER(recvmsg(socket, &message, MSG_CMSG_CLOEXEC), ==, sizeof(reply));
 	return reply.result;
 }
 
