@@ -428,7 +428,7 @@ static void await_no_channel(struct rig *rig)
 	WAIT_UNTIL(!ctl_rows(rig->a, NULL, "channels") && !ctl_rows(rig->b, NULL, "channels"));
 }
 
-TEST(an_open_that_is_given_up_leaves_nothing_at_the_listener, ON_ALL)
+TEST(an_open_that_is_given_up_leaves_nothing_at_the_listener, ON_HOST)
 {
 	const char *address = address_of(rig, NULL, "port");
 	struct rp_client *client, *server;

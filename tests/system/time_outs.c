@@ -86,36 +86,51 @@ static void *freeze_midway(void *context)
 	return NULL;
 }
 
+/* Returns false, with the daemon running again, if that was stopped too late for the fetch. */
+static bool time_out_midway(struct rig *rig, struct market *market, struct rp_fetch_options *into)
+{
+	struct saboteur saboteur = { .sink = memset(into->data, 0, into->capacity),
+				     .daemon = rig->a->pid };
+	struct rp_transfer *fetch;
+	int err;
+
+	EXPECT_OK(pthread_create(&saboteur.thread, NULL, freeze_midway, &saboteur));
+	do
+		EXPECT_RESULT(rp_fetch(market->buyer, market->address, 1, "key", into, NULL,
+				       (int)sized(rig, 300, 700)),
+			      -ETIMEDOUT);
+	while (pthread_tryjoin_np(saboteur.thread, NULL));
+	err = rp_fetch_start(market->buyer, market->address, 1, "key", into, &fetch);
+	if (err) {
+		EXPECT_RESULT(err, -EBUSY);
+		EXPECT_TEXT(rp_last_error(), "has not let go");
+		return true;
+	}
+	rp_transfer_close(fetch);
+	thaw(rig->a->pid);
+	return false;
+}
+
 /* The value lies between two neighbours, which share its first and last pages. */
 TEST(a_fetch_times_out_on_a_stopped_daemon_and_frees_its_memory, ON_LINKS)
 {
 	const size_t margin = 64, length = VALUE_BYTES - 2 * margin;
-	struct rp_fetch_options *into = FETCH_OPTIONS(.capacity = length);
-	struct rp_transfer *offer, *fetch;
+	struct rp_fetch_options *into =
+		FETCH_OPTIONS(.flags = RP_TRANSFER_ASYNC, .capacity = length);
 	struct rp_value *value = VALUE();
-	struct saboteur saboteur;
+	struct rp_transfer *offer;
 	struct holdings start;
 	struct market market;
-	int err;
 
 	rig_start(rig, SLOW_LINK);
 	start = holdings_at_start(rig);
 	market = market_open(rig, VALUE_BYTES);
 	offer = market_offer(&market, 1, length, NULL);
 	memset(market.sink, CANARY, VALUE_BYTES);
-	into->data = memset(market.sink + margin, 0, length);
-	saboteur = (struct saboteur){ .sink = into->data, .daemon = rig->a->pid };
-	EXPECT_OK(pthread_create(&saboteur.thread, NULL, freeze_midway, &saboteur));
-	do
-		err = rp_fetch(market.buyer, market.address, 1, "key", into, NULL,
-			       (int)sized(rig, 300, 3000));
-	while (err == -ETIMEDOUT && pthread_tryjoin_np(saboteur.thread, NULL));
-	EXPECT_RESULT(err, -ETIMEDOUT);
+	into->data = market.sink + margin;
+	WAIT_UNTIL(time_out_midway(rig, &market, into));
 
 	memset(into->data, CANARY, length);
-	into->flags = RP_TRANSFER_ASYNC;
-	EXPECT_RESULT(rp_fetch_start(market.buyer, market.address, 1, "key", into, &fetch), -EBUSY);
-	EXPECT_TEXT(rp_last_error(), "has not let go");
 	EXPECT_RESULT(rp_fetch(market.buyer, market.address, 1, "key", into, NULL, 1), -ETIMEDOUT);
 	thaw(rig->a->pid);
 	WAIT_UNTIL(!find_row(ctl_json(rig->b, NULL, "channels"), "kind", "supply"));
