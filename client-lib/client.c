@@ -61,6 +61,7 @@ void rp_client_wake_daemon(struct rp_client *client)
 void rp_client_barrier(struct rp_client *client, bool local)
 {
 	atomic_thread_fence(memory_order_seq_cst);
-	if (local && !atomic_load_explicit(&client->unregistered, memory_order_relaxed))
+	if (local && !atomic_load_explicit(&client->unregistered, memory_order_relaxed) &&
+	    !(atomic_load(&client->control->fenced) & RP_FENCED_ALL))
 		rp_membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED);
 }

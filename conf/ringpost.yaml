@@ -49,6 +49,10 @@
 # Never sleep. This lowers latency, and takes a whole core.
 #busy_poll: false
 
+# Saves apps a fence for each message, but briefly interrupts every core that runs an app of
+# any user. Turn it off where compute threads must not be disturbed. It needs a restart.
+#membarrier: true
+
 # Pins the daemon's loop to one CPU. By default it is not pinned.
 #cpu: 3
 

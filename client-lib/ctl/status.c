@@ -35,6 +35,7 @@ static int run_status(const struct invocation *invocation)
 		{ "Uptime", "uptime_s", view_uptime },
 		{ "Incarnation", "incarnation", view_text },
 		{ "Supervisor", "supervisor", view_text },
+		{ "Membarrier", "membarrier", view_text },
 		{ "Configuration", "config", view_text },
 		{ "Socket", "socket", view_text },
 		{ "Listens on", "listen", view_text },

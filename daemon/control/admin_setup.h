@@ -22,6 +22,7 @@ struct admin_setup {
 	const char *no_rdma;
 	const char *supervisor;	   /* "systemd", "supervise" or "none" */
 	const char *metrics_error; /* why the exporter does not listen; admin_new() sets it */
+	bool uses_membarrier;
 	struct fabric *fabric;
 
 	void *context;

@@ -29,6 +29,13 @@ static json_t *describe_counters(const struct core_counters *counters)
 	return admin_object(fields, array_length(fields));
 }
 
+static const char *describe_membarrier(const struct admin_setup *setup)
+{
+	if (setup->uses_membarrier)
+		return "on";
+	return setup->settings->membarrier ? "unavailable" : "off";
+}
+
 int admin_status(struct admin_call *call)
 {
 	const struct admin_setup *setup = call->setup;
@@ -45,6 +52,7 @@ int admin_status(struct admin_call *call)
 		{ "uptime_s",
 		  admin_number((admin_clock_ns(CLOCK_MONOTONIC) - call->started_ns) / NS_PER_S) },
 		{ "supervisor", admin_text(setup->supervisor) },
+		{ "membarrier", admin_text(describe_membarrier(setup)) },
 		{ "config", admin_path(settings->file) },
 		{ "socket", admin_text(settings->socket) },
 		{ "listen", admin_endpoint(settings->key_count ? &settings->listen : NULL) },

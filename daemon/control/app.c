@@ -321,7 +321,10 @@ int app_hello(struct app *app, bool fenced, int *app_wake_fd, struct cause *caus
 	}
 	app->stage = STAGE_GREETED;
 	list_append(&control->known, &app->node);
-	atomic_store(&app->arena.control->fenced, fenced || control->setup.fenced);
+	if (control->setup.fenced)
+		atomic_store(&app->arena.control->fenced, RP_FENCED_SELF | RP_FENCED_ALL);
+	else if (fenced)
+		atomic_store(&app->arena.control->fenced, RP_FENCED_SELF);
 
 	err = open_wake_socket(app, app_wake_fd);
 	return err ? hello_failed(app, err, cause) : 0;
@@ -485,7 +488,9 @@ int app_restore(struct control *control, struct client *client)
 	client->control = app->arena.control;
 	client->host = app;
 	if (control->setup.fenced)
-		atomic_store(&client->control->fenced, 1);
+		atomic_fetch_or(&client->control->fenced, RP_FENCED_SELF);
+	else
+		atomic_fetch_and(&client->control->fenced, ~(uint32_t)RP_FENCED_ALL);
 	app_claim_sockets(app);
 	return 0;
 }

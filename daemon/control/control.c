@@ -9,6 +9,7 @@
 #include "control/serve.h"
 #include "control/socket.h"
 #include "control/unbacked.h"
+#include "engine/bell.h"
 #include "store/descriptor.h"
 
 #define SILENT_MAX 512
@@ -113,8 +114,30 @@ int control_new(const struct control_setup *setup, struct control **result)
 	return 0;
 }
 
+/*
+ * The restored apps have been told to fence. If a predecessor's had not, one of them may be past
+ * that test with a store still unseen. One last barrier covers it, and then nobody needs any.
+ */
+static void retire_membarrier(struct control *control)
+{
+	bool covered = false;
+
+	list_for_each(node, &control->known) {
+		_Atomic uint32_t *fenced =
+			&container_of(node, struct app, node)->arena.control->fenced;
+
+		if (!covered && !(atomic_load(fenced) & RP_FENCED_ALL)) {
+			bell_barrier(true);
+			covered = true;
+		}
+		atomic_fetch_or(fenced, RP_FENCED_ALL);
+	}
+}
+
 int control_start(struct control *control)
 {
+	if (control->setup.fenced)
+		retire_membarrier(control);
 	list_for_each(node, &control->known) {
 		struct app *app = container_of(node, struct app, node);
 

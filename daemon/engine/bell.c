@@ -2,9 +2,10 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <linux/membarrier.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "internal/barrier.h"
 
 void bell_wake(_Atomic uint32_t *bell)
 {
@@ -13,13 +14,13 @@ void bell_wake(_Atomic uint32_t *bell)
 
 bool bell_barrier_reaches_apps(void)
 {
-	return !syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL_EXPEDITED, 0, 0);
+	return rp_membarrier_works() && !rp_membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED);
 }
 
 void bell_barrier(bool reaches_apps)
 {
 	atomic_thread_fence(memory_order_seq_cst);
 	/* It can run out of memory; the slow kind needs none. */
-	if (reaches_apps && !bell_barrier_reaches_apps())
-		syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+	if (reaches_apps && rp_membarrier(MEMBARRIER_CMD_GLOBAL_EXPEDITED))
+		rp_membarrier(MEMBARRIER_CMD_GLOBAL);
 }

@@ -68,6 +68,7 @@ struct settings {
 	char rdma_device[64]; /* "" for any */
 	uint8_t rdma_tos;
 	bool huge_pages;
+	bool membarrier; /* it may be used, if the kernel has one that works */
 
 	struct cgroup_limit cgroup; /* on the daemon's memory, when these were read */
 	enum budget_source budget_source;

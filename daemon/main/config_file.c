@@ -34,6 +34,7 @@ static void read_process(struct config_reader *reader, const struct config_node 
 	settings->drain_timeout_ns =
 		config_duration_ns(reader, config_child(top, "drain_timeout_s"), drain);
 	settings->core.busy_poll = config_boolean(reader, config_child(top, "busy_poll"), false);
+	settings->membarrier = config_boolean(reader, config_child(top, "membarrier"), true);
 	settings->cpu = cpu ? (int)config_count(reader, cpu, cpus) : -1;
 	if (group_name) {
 		settings->has_admin_group = true;

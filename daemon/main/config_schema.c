@@ -7,7 +7,7 @@
 
 #include "base/util.h"
 
-#define KEYS_MAX 20
+#define KEYS_MAX 24
 #define KEY_COMPARED_BYTES 40
 
 static const struct {
@@ -20,8 +20,8 @@ static const struct {
 			  "node: a",
 			  { "node", "socket", "listen", "transport", "key_file",
 			    "previous_key_file", "peer_timeout_s", "peers", "log_level",
-			    "admin_group", "drain_timeout_s", "busy_poll", "cpu", "link_inflight",
-			    "rdma", "memory", "metrics", "limits" } },
+			    "admin_group", "drain_timeout_s", "busy_poll", "membarrier", "cpu",
+			    "link_inflight", "rdma", "memory", "metrics", "limits" } },
 	[SECTION_RDMA] = { "rdma",
 			   "indented under \"rdma:\"",
 			   "device: mlx5_0",

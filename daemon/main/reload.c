@@ -36,6 +36,7 @@ void reload_keep_fixed(const struct settings *running, struct settings *fresh, s
 				fresh->listen.port != running->listen.port);
 	note_if_changed(kept, "transport", fresh->transport != running->transport);
 	note_if_changed(kept, "key_file", !fresh->key_count != !running->key_count);
+	note_if_changed(kept, "membarrier", fresh->membarrier != running->membarrier);
 	note_if_changed(kept, "rdma.device", strcmp(fresh->rdma_device, running->rdma_device) != 0);
 	note_if_changed(kept, "rdma.tos", fresh->rdma_tos != running->rdma_tos);
 	note_if_changed(kept, "memory.protection_domain",
@@ -52,6 +53,7 @@ void reload_keep_fixed(const struct settings *running, struct settings *fresh, s
 		fresh->key_count = running->key_count;
 	}
 	memcpy(fresh->rdma_device, running->rdma_device, sizeof(fresh->rdma_device));
+	fresh->membarrier = running->membarrier;
 	fresh->rdma_tos = running->rdma_tos;
 	fresh->core.domain_per_peer = running->core.domain_per_peer;
 	fresh->core.region_per_channel = running->core.region_per_channel;

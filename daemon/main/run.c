@@ -74,6 +74,7 @@ static int start_control(struct daemon *daemon)
 					   .rdma = daemon->rdma,
 					   .no_rdma = daemon->no_rdma.text,
 					   .fabric = daemon->fabric,
+					   .uses_membarrier = daemon->barrier_reaches_apps,
 					   .supervisor = store_manager_name(daemon->store),
 					   .context = daemon,
 					   .drop_client = drop_client,
@@ -95,7 +96,7 @@ static int start_core(struct daemon *daemon, struct cause *cause)
 	struct host *host = &daemon->loop.host;
 	int err;
 
-	daemon->barrier_reaches_apps = bell_barrier_reaches_apps();
+	daemon->barrier_reaches_apps = daemon->settings.membarrier && bell_barrier_reaches_apps();
 	regions_init(&daemon->regions, host, daemon->rdma, daemon->settings.huge_pages,
 		     pool_region_released);
 	randombytes_buf(&daemon->settings.core.hash_seed, sizeof(daemon->settings.core.hash_seed));

@@ -45,7 +45,7 @@ enum rp_request_type {
 
 enum {
 	RP_REQUEST_NOWAIT = 1,	/* OPEN */
-	RP_REQUEST_FENCED = 2,	/* HELLO: no membarrier here */
+	RP_REQUEST_FENCED = 2,	/* HELLO of the first release: no membarrier here */
 	RP_REQUEST_PRESENT = 4, /* EXPLAIN: say nothing of a failure that is over */
 	RP_REQUEST_SKIP = 8,	/* OPEN of a publisher */
 };

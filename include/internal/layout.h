@@ -143,9 +143,15 @@ struct rp_slot {
 	_Atomic uint32_t formats; /* the RP_FORMAT_* that both ends offered; valid once @open */
 };
 
+/* In @fenced. The first release's library fences for itself if any is set. */
+enum {
+	RP_FENCED_SELF = 1, /* the daemon's barrier does not reach this app */
+	RP_FENCED_ALL = 2,  /* every app of this daemon fences, so a waiter needs no membarrier */
+};
+
 struct rp_control_area {
 	_Alignas(64) _Atomic uint32_t version;
-	_Atomic uint32_t fenced;   /* the daemon lacks membarrier: the app must fence for itself */
+	_Atomic uint32_t fenced;   /* RP_FENCED_* */
 	_Atomic uint32_t gone;	   /* the daemon has dropped this client for good */
 	_Atomic uint32_t features; /* RP_FEATURE_* */
 
