@@ -31,6 +31,12 @@
  *   -EPROTO        the other end wrote nonsense
  *   -EOPNOTSUPP    its release has no format in common with this one
  *
+ * Shortages. -ENOMEM and -EMFILE mean that this process is out of memory, address space or
+ * descriptors. A channel or a message that waits is kept: call again once there is room.
+ *
+ * The process. The library's descriptors lie above 2, and close on exec. It may be unloaded once
+ * every client is disconnected. Several copies may share a process, but no handle.
+ *
  * Threads. One sender and one receiver may use a channel at once. Closing must not overlap another
  * call on that handle. Everything else is thread-safe.
  */
@@ -200,7 +206,8 @@ void rp_unlisten(struct rp_listener *listener);
  * Taking a channel needs the daemon's answer. A time-out of 0 allows 250 ms for that. With
  * RP_LISTEN_NONBLOCK it gives -EAGAIN instead, and RP_IN holds again once the answer is there.
  *
- * Return: 0; -EDQUOT, after which the channel still waits; or a failure of rp_listen().
+ * Return: 0; -EDQUOT, -ENOMEM or -EMFILE, after which the channel still waits; or a failure of
+ * rp_listen().
  */
 int rp_accept(struct rp_listener *listener, int timeout_ms, struct rp_channel **channel);
 
@@ -487,7 +494,10 @@ struct rp_incoming {
 	const char *node;
 };
 
-/* If it has neither replied nor deferred, what it returns is the status of an empty reply. */
+/*
+ * If it has neither replied nor deferred, what it returns is the status of an empty reply. It may
+ * also throw, or its thread may end: the caller then gets -EREMOTEIO, and the server stays usable.
+ */
 typedef int32_t rp_handler(void *context, struct rp_incoming *request);
 
 /**
@@ -592,7 +602,11 @@ int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, vo
  * Each caller gets one short turn. A caller's failure is never the server's. It never waits for
  * the daemon while it has other work.
  *
+ * After a longjmp() out of a handler, the same thread must call this or rp_unserve() next, from the
+ * function that called this before or from one further out.
+ *
  * Return: how many handlers ran, which is 0 if there was only other work, or a negative errno.
+ * After -ENOMEM or -EMFILE a caller waits for room in this process, and the others are served.
  */
 int rp_dispatch(struct rp_server *server, int timeout_ms);
 
@@ -690,6 +704,7 @@ const char *rp_caller_address(struct rp_caller *caller, int32_t target);
  *
  * Return: 0 whatever the status, an error of rp_open(), a failure of the channel, or:
  *   -ENOSYS      the server has no such handler
+ *   -EREMOTEIO   the handler threw an exception, or never returned, before it replied
  *   -EPROTOTYPE  the port is not one for calls
  *   -ETIMEDOUT   the deadline passed
  *   -ECANCELED   rp_call_cancel() ended it

@@ -178,8 +178,14 @@ static int serve(struct rp_client *client, const char *port)
 
 	for (uint32_t verb = 0; result >= 0 && verb < VERBS; verb++)
 		result = rp_handle(server, verb, handlers[verb], &store);
-	while (result >= 0 && !store.stopped)
+	while (result >= 0 && !store.stopped) {
 		result = rp_dispatch(server, -1);
+		/* A caller is kept waiting, and the others can still be served. */
+		if (result == -ENOMEM || result == -EMFILE) {
+			complain();
+			result = 0;
+		}
+	}
 	result = result < 0 ? complain() : 0;
 
 	/* This frees the deferred requests, and their callers get -EPIPE. */
