@@ -22,6 +22,8 @@ static int run_clients(const struct invocation *invocation)
 		{ "STATE", "state", view_text },
 		{ "CHANNELS", "channels", view_text },
 		{ "MEMORY", NULL, view_held },
+		{ "SENT", "sent_bytes", view_bytes },
+		{ "RECEIVED", "received_bytes", view_bytes },
 		{ "PORTS", "ports", view_text },
 		{ "PORT-NAMES", "port_names", view_text },
 		{ 0 },

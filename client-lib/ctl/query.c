@@ -168,10 +168,8 @@ json_t *query_object(const struct invocation *invocation, enum rp_admin_command 
 	return NULL;
 }
 
-json_t *query_list(const struct invocation *invocation, enum rp_admin_command command,
-		   const char *node)
+static json_t *join_pages(struct query query, bool may_be_unknown)
 {
-	struct query query = { .socket = invocation->socket, .command = command, .node = node };
 	json_t *items = json_array();
 	int err;
 
@@ -186,7 +184,22 @@ json_t *query_list(const struct invocation *invocation, enum rp_admin_command co
 			return items;
 		query.id = query.next;
 	}
+	if (err == -EOPNOTSUPP && may_be_unknown)
+		return items;
 	fail("%s", query.cause);
 	json_decref(items);
 	return NULL;
+}
+
+json_t *query_list(const struct invocation *invocation, enum rp_admin_command command,
+		   const char *node)
+{
+	return join_pages(
+		(struct query){ .socket = invocation->socket, .command = command, .node = node },
+		false);
+}
+
+json_t *query_list_if_known(const struct invocation *invocation, enum rp_admin_command command)
+{
+	return join_pages((struct query){ .socket = invocation->socket, .command = command }, true);
 }

@@ -33,5 +33,7 @@ json_t *query_object(const struct invocation *invocation, enum rp_admin_command 
 /* Joins the pages of a listing into one array. */
 json_t *query_list(const struct invocation *invocation, enum rp_admin_command command,
 		   const char *node);
+/* The same, but the array is empty if the daemon is too old to know @command. */
+json_t *query_list_if_known(const struct invocation *invocation, enum rp_admin_command command);
 
 #endif

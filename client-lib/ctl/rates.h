@@ -1,4 +1,4 @@
-/* Turns two readings of the daemon's counters into rates per peer, user and channel. */
+/* Turns two readings of the daemon's counters into rates per peer, user, process and channel. */
 #ifndef CTL_RATES_H
 #define CTL_RATES_H
 
@@ -9,6 +9,7 @@
 struct reading {
 	int64_t time_ms;
 	json_t *status, *peers, *users, *channels;
+	json_t *traffic; /* empty if the daemon is too old to count it */
 };
 
 /* Prints the cause of a failure, and then returns false and leaves nothing to free. */

@@ -9,7 +9,7 @@
 #include "ctl/view.h"
 
 /* The heading, a blank line and the titles for each table, and the cursor's line. */
-#define FIXED_LINES 8
+#define FIXED_LINES 10
 
 static void view_stalls(const json_t *count, char *cell)
 {
@@ -26,7 +26,7 @@ static void view_stall(const json_t *channel, char *cell)
 		return;
 	view_reader(json_object_get(channel, "slow_reader"), reader);
 	snprintf(cell, VIEW_CELL_BYTES, "%s by %.400s",
-		 json_is_true(json_object_get(channel, "moving")) ? "slowed" : "STALLED", reader);
+		 json_is_true(json_object_get(channel, "stuck")) ? "STALLED" : "slowed", reader);
 }
 
 #define RATE_COLUMNS                                                                               \
@@ -42,7 +42,7 @@ static const struct column peer_columns[] = {
 	{ "CHANNELS", "channels", view_text },
 	RATE_COLUMNS,
 	{ "QUEUED", "queued_bytes", view_bytes },
-	{ "STALLS", "stalled_channels", view_stalls },
+	{ "STALLS", "stuck_channels", view_stalls },
 	{ 0 },
 };
 
@@ -51,15 +51,47 @@ static const struct column user_columns[] = {
 	{ "CHANNELS", "channels", view_text },
 	{ "MEMORY", "memory_bytes", view_bytes },
 	RATE_COLUMNS,
-	{ "STALLS", "stalled_channels", view_stalls },
+	{ "STALLS", "stuck_channels", view_stalls },
 	{ 0 },
 };
 
+static const struct column process_columns[] = {
+	{ "PID", "pid", view_text },
+	{ "USER", "uid", view_user },
+	{ "CLIENT", "client", view_text },
+	{ "STATE", "state", view_text },
+	RATE_COLUMNS,
+	{ "STALLS", "stuck_channels", view_stalls },
+	{ 0 },
+};
+
+static bool is_ended_channels(const json_t *channel)
+{
+	return json_is_null(json_object_get(channel, "id"));
+}
+
+static void view_channel(const json_t *channel, char *cell)
+{
+	if (is_ended_channels(channel))
+		snprintf(cell, VIEW_CELL_BYTES, "(ended)");
+	else
+		view_text(json_object_get(channel, "id"), cell);
+}
+
+static size_t count_ends(const json_t *channels)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < json_array_size(channels); i++)
+		count += !is_ended_channels(json_array_get(channels, i));
+	return count;
+}
+
 static const struct column channel_columns[] = {
-	{ "CHANNEL", "id", view_text }, { "USER", "uid", view_user },
-	{ "PID", "pid", view_text },	{ "NODE", "node", view_text },
-	{ "PORT", "port", view_text },	RATE_COLUMNS,
-	{ "STALL", NULL, view_stall },	{ 0 },
+	{ "CHANNEL", NULL, view_channel }, { "USER", "uid", view_user },
+	{ "PID", "pid", view_text },	   { "NODE", "node", view_text },
+	{ "PORT", "port", view_text },	   RATE_COLUMNS,
+	{ "STALL", NULL, view_stall },	   { 0 },
 };
 
 /* Returns how many rows it printed. */
@@ -77,15 +109,16 @@ static void print_tables(json_t *rates, size_t rows, const char *hint)
 	json_t *peers = json_object_get(rates, "peers"), *users = json_object_get(rates, "users");
 	json_t *channels = json_object_get(rates, "channels");
 	char node[VIEW_CELL_BYTES];
-	size_t share = rows / 4;
+	size_t share = max_u64(rows / 5, 1);
 
 	view_text(json_object_get(rates, "node"), node);
 	make_plain(node);
 	printf("Node %s over %.1f s. Peers: %zu, users: %zu, channel ends: %zu.%s\n", node,
 	       json_number_value(json_object_get(rates, "interval_ms")) / 1000,
-	       json_array_size(peers), json_array_size(users), json_array_size(channels), hint);
+	       json_array_size(peers), json_array_size(users), count_ends(channels), hint);
 	rows -= print_first(peer_columns, peers, share);
 	rows -= print_first(user_columns, users, share);
+	rows -= print_first(process_columns, json_object_get(rates, "processes"), share);
 	print_first(channel_columns, channels, rows);
 }
 
@@ -158,7 +191,7 @@ static int run_top(const struct invocation *invocation)
 
 const struct command command_top = {
 	.name = "top",
-	.summary = "Watch the rates of peers, users and channels, with stalls marked",
+	.summary = "Watch the rates of peers, users, processes and channels, with stalls marked",
 	.details =
 		"On a terminal it redraws until q is typed. Otherwise it prints one full report.\n"
 		"Admins see every user's channels, and others only their own.",

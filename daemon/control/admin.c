@@ -15,6 +15,7 @@
 #include "control/admin_json.h"
 #include "control/admin_peers.h"
 #include "control/admin_status.h"
+#include "control/admin_traffic.h"
 #include "control/exporter.h"
 #include "control/fabric_lead.h"
 #include "control/metrics.h"
@@ -235,6 +236,7 @@ static const struct command {
 	[RP_ADMIN_CLIENTS] = { .answer = admin_clients },
 	[RP_ADMIN_CHANNELS] = { .answer = admin_channels },
 	[RP_ADMIN_TENANTS] = { .answer = admin_tenants },
+	[RP_ADMIN_TRAFFIC] = { .answer = admin_traffic },
 	[RP_ADMIN_METRICS] = { .answer = admin_metrics },
 	[RP_ADMIN_CLOSE] = { .for_admins = true, .answer = admin_close },
 	[RP_ADMIN_DROP] = { .for_admins = true, .answer = admin_drop },

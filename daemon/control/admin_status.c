@@ -4,6 +4,7 @@
 
 #include "control/admin_host.h"
 #include "control/admin_json.h"
+#include "core/channel/traffic.h"
 #include "core/link/link.h"
 
 static struct rdma_report report_rdma(const struct admin_setup *setup)
@@ -120,15 +121,18 @@ static json_t *describe_limits(const struct tenant_limits *limits)
 static json_t *describe_tenant(const struct admin_item *item)
 {
 	const struct tenant *tenant = item->object;
+	const struct traffic *traffic = traffic_of_user(tenant->core, tenant->uid);
 	struct admin_field fields[] = {
 		{ "uid", admin_number(tenant->uid) },
 		{ "memory_bytes", admin_number(tenant->quotas[RESOURCE_MEMORY].used) },
 		{ "elastic_bytes", admin_number(tenant->slab_bytes[PURPOSE_RING]) },
+		{ "scope_bytes", admin_number(tenant->scope_bytes) },
+		{ "scope_ranges", admin_number(tenant->scope_ranges) },
 		{ "channels", admin_number(tenant->quotas[RESOURCE_CHANNELS].used) },
 		{ "ports", admin_number(tenant->quotas[RESOURCE_PORTS].used) },
 		{ "clients", admin_number(tenant->quotas[RESOURCE_CLIENTS].used) },
-		{ "sent_bytes", admin_number(tenant->sent_bytes) },
-		{ "received_bytes", admin_number(tenant->received_bytes) },
+		{ "sent_bytes", admin_number(traffic ? traffic->sent_bytes : 0) },
+		{ "received_bytes", admin_number(traffic ? traffic->received_bytes : 0) },
 		{ "limits", describe_limits(&tenant->limits) },
 	};
 

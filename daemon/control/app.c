@@ -287,7 +287,7 @@ static int hello_failed(struct app *app, int err, struct cause *cause)
 	if (err == -EMFILE)
 		err = cause_set(
 			cause, -EDQUOT,
-			"the daemon has no descriptors left for another client; close some clients, or raise its limit on open files");
+			"the daemon has no descriptors left for another client of this user; close some clients, or raise its limit on open files (LimitNOFILE=, ulimit -n)");
 	else if (err == -ENOMEM && address_space_is_limited())
 		cause_set(
 			cause, err,

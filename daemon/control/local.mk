@@ -25,3 +25,4 @@ libdaemon_a_SOURCES += \
 	daemon/control/socket.c daemon/control/socket.h
 libdaemon_a_SOURCES += daemon/control/admin_host.c daemon/control/admin_host.h
 libdaemon_a_SOURCES += daemon/control/unbacked.c daemon/control/unbacked.h
+libdaemon_a_SOURCES += daemon/control/admin_traffic.c daemon/control/admin_traffic.h

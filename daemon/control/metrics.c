@@ -10,6 +10,7 @@
 #include "control/admin_page.h"
 #include "control/admin_peers.h"
 #include "control/admin_status.h"
+#include "control/admin_traffic.h"
 
 /* A cursor holds a family's place in the table, above the key of the last series written. */
 #define KEY_BITS 56
@@ -19,7 +20,8 @@ enum subject {
 	OF_NODE,
 	OF_MEMORY,
 	OF_PEER,
-	OF_USER
+	OF_USER,
+	OF_TRAFFIC /* of a user, who may have left */
 };
 
 /* One metric, and the field of ringpostctl's JSON that it repeats. A null gives no series. */
@@ -82,10 +84,11 @@ static const struct family families[] = {
 
 	NUMBER(OF_USER, "user_memory_bytes", "memory_bytes", "The user's channel memory."),
 	NUMBER(OF_USER, "user_memory_limit_bytes", "limits.memory_bytes", "The limit on that."),
+	NUMBER(OF_USER, "user_scope_bytes", "scope_bytes", "Of that, what remembers ended scopes."),
 	NUMBER(OF_USER, "user_channels", "channels", "The user's channel ends."),
 	NUMBER(OF_USER, "user_clients", "clients", "The user's connections."),
-	NUMBER(OF_USER, "user_sent_bytes_total", "sent_bytes", "Stream bytes sent over links."),
-	NUMBER(OF_USER, "user_received_bytes_total", "received_bytes",
+	NUMBER(OF_TRAFFIC, "user_sent_bytes_total", "sent_bytes", "Stream bytes sent over links."),
+	NUMBER(OF_TRAFFIC, "user_received_bytes_total", "received_bytes",
 	       "Stream bytes received over links."),
 };
 
@@ -159,7 +162,7 @@ static void put_series(struct writer *writer, const struct family *family, const
 		put_label(writer, family->label, json_string_value(value));
 	else if (family->subject == OF_PEER)
 		put_label(writer, "peer", json_string_value(json_object_get(report, "node")));
-	else if (family->subject == OF_USER)
+	else if (family->subject == OF_USER || family->subject == OF_TRAFFIC)
 		put(writer, "{uid=\"%lld\"}", json_integer_value(json_object_get(report, "uid")));
 
 	if (family->label || family->equals)
@@ -186,8 +189,12 @@ static void put_single(struct writer *writer, const struct family *family)
 /* Writes the family's series after @key. Returns the key of that, or 0 if there was none left. */
 static uint64_t put_next(struct writer *writer, const struct family *family, uint64_t key)
 {
-	const struct admin_listing *listing =
-		family->subject == OF_USER ? &admin_tenant_listing : &admin_link_listing;
+	static const struct admin_listing *const listings[] = {
+		[OF_PEER] = &admin_link_listing,
+		[OF_USER] = &admin_tenant_listing,
+		[OF_TRAFFIC] = &admin_user_traffic_listing,
+	};
+	const struct admin_listing *listing = listings[family->subject];
 	struct admin_item item = listing->after(writer->call, key);
 	json_t *report;
 

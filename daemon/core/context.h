@@ -194,6 +194,7 @@ struct core {
 	struct table ports_by_name; /* (owner, port name) */
 	struct tree pending_opens;  /* likewise, oldest first */
 	struct table local_files;
+	struct traffic_records *traffic;
 	void (*serve_client)(struct work *work);
 	struct list clientless_handles; /* those that are due */
 	struct work clientless_work;

@@ -22,8 +22,10 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	context_init(fresh, settings, ops, context, state, log, now_ns);
 	fresh->link_events = &channel_link_events;
 	polling_init(fresh);
-	if (services_init(fresh) || links_init(fresh)) {
+	fresh->traffic = traffic_records_new();
+	if (!fresh->traffic || services_init(fresh) || links_init(fresh)) {
 		services_fini(fresh);
+		traffic_records_free(fresh->traffic);
 		free(fresh);
 		return -ENOMEM;
 	}
@@ -71,6 +73,7 @@ void core_free(struct core *core)
 		link_destroy(container_of(node, struct link, node));
 	link_destroy(core->self);
 	services_fini(core);
+	traffic_records_free(core->traffic);
 	work_rounds_fini(&core->work);
 	free(core);
 }

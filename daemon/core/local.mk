@@ -59,3 +59,4 @@ CORE_FILES += daemon/core/services/rendezvous/fetch.c daemon/core/services/rende
 CORE_FILES += daemon/core/memory/extents.c daemon/core/memory/extents.h \
 	daemon/core/memory/refund.c daemon/core/memory/refund.h
 CORE_FILES += daemon/core/channel/control_area.c daemon/core/channel/control_area.h
+CORE_FILES += daemon/core/channel/traffic.c daemon/core/channel/traffic.h

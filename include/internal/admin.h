@@ -46,6 +46,8 @@ enum rp_admin_command {
 	/* For admins. A benchmark with @node lasts as long as the connection that began it. */
 	RP_ADMIN_FABRIC,
 	RP_ADMIN_FABRIC_STEP, /* @id: see rp_fabric_step_pack() */
+
+	RP_ADMIN_TRAFFIC, /* a listing of the bytes on links: each user's, then each process's */
 };
 
 /* Up to @version, the same in every version. */

@@ -60,6 +60,8 @@ struct channel_type {
 	void (*changed)(struct channel *channel);
 	/* Amends what its app is told. */
 	void (*get_status)(const struct channel *channel, struct slot_status *status);
+	/* The client under which its bytes on the link are counted, in place of its own. */
+	struct client *(*works_for)(struct channel *channel);
 	/* Whether data is on its way to its sender. */
 	bool (*has_more_to_send)(struct channel *channel);
 	/* The error in its FINISH, in place of its own. */

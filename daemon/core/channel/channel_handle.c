@@ -352,6 +352,8 @@ static void op_release(struct handle *handle)
 	struct channel *channel = channel_of(handle);
 
 	resources_release(channel);
+	if (handle->client->traffic)
+		handle->client->traffic->ended++;
 	if (channel_type_of(channel)->release)
 		channel_type_of(channel)->release(channel);
 }

@@ -214,6 +214,7 @@ void client_reap(struct client *client)
 void client_destroy(struct client *client)
 {
 	pool_destroy(&client->pool);
+	traffic_end(client->core, &client->traffic);
 	tree_remove(&client->core->clients_by_id, &client->by_id);
 	tree_remove(&client->core->clients_by_user, &client->by_user);
 	list_remove(&client->node);

@@ -2,6 +2,7 @@
 #ifndef CORE_CHANNEL_CLIENT_H
 #define CORE_CHANNEL_CLIENT_H
 
+#include "core/channel/traffic.h"
 #include "core/memory/pool.h"
 
 /* What a client's turns go through, in this order. */
@@ -50,6 +51,7 @@ struct client {
 	struct list handles, ports;
 	uint32_t handle_count, port_count;
 	struct pool pool;
+	struct traffic *traffic; /* NULL until it has moved a byte over a link */
 
 	struct client_cycle cycle;
 	bool polled;		  /* its doorbells and its queue are looked at in each cycle */

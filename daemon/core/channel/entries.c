@@ -188,11 +188,27 @@ static void on_take(struct link_channel *on_link, const struct wire_entry *entry
 	}
 }
 
+static void count_traffic(struct channel *channel, uint64_t sent, uint64_t received)
+{
+	const struct channel_type *type = channel_type_of(channel);
+	struct client *client = type->works_for ? type->works_for(channel) : channel->handle.client;
+
+	if (!client->traffic)
+		traffic_begin(client->core, &client->saved, &client->traffic);
+	if (client->traffic)
+		traffic_add(client->traffic, sent, received);
+}
+
+static void on_sent(struct link_channel *on_link, uint64_t bytes)
+{
+	count_traffic(channel_at(on_link), bytes, 0);
+}
+
 static void on_delivered(struct link_channel *on_link, uint64_t bytes)
 {
 	struct channel *channel = channel_at(on_link);
 
-	channel->handle.client->tenant->received_bytes += bytes;
+	count_traffic(channel, 0, bytes);
 	if (!channel_has_received_all(channel)) {
 		slot_show_received(&channel->handle, on_link->receiver.stream.head);
 		return;
@@ -347,6 +363,7 @@ const struct link_events channel_link_events = {
 	.open = on_open,
 	.take = on_take,
 	.put = on_put,
+	.sent = on_sent,
 	.delivered = on_delivered,
 	.violation = on_violation,
 	.drained = on_drained,

@@ -1,15 +1,25 @@
 #include "core/channel/hidden_client.h"
 
+#include <errno.h>
+
 #include "core/channel/handle.h"
 
 /* No user has this uid. An app that locks its memfd must not hold up what serves other users. */
 #define JOBS_OF_HIDDEN_CLIENTS UINT32_MAX
 
-int client_new_hidden(struct client *payer, struct client **client)
+/* For an error of core_ops.client_provide(). */
+static enum rp_limit limit_behind(int err)
+{
+	if (err == -EMFILE || err == -ENFILE)
+		return RP_LIMIT_OPEN_FILES;
+	return err == -EDQUOT ? RP_LIMIT_DESCRIPTOR_STORE : RP_LIMIT_SYSTEM_MEMORY;
+}
+
+int client_new_hidden(struct client *payer, struct client **client, struct cause *cause)
 {
 	struct core *core = payer->core;
 	struct client *fresh = NULL;
-	int err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, NULL);
+	int err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, cause);
 
 	if (!fresh)
 		return err;
@@ -21,7 +31,7 @@ int client_new_hidden(struct client *payer, struct client **client)
 	if (err) {
 		state_erase(core->state, STATE_CLIENT, fresh->cell);
 		client_destroy(fresh);
-		return err;
+		return core_refuse(core, payer->tenant->uid, limit_behind(err), cause);
 	}
 	client_confirm(fresh);
 	client_lightened(fresh);
@@ -34,6 +44,7 @@ void client_hand_over(struct client *client, const struct client *heir)
 	struct core *core = client->core;
 	uint32_t uid = heir->tenant->uid;
 
+	traffic_end(core, &client->traffic);
 	client->tenant = client->pool.tenant = heir->tenant;
 	client_hide(client);
 	client->saved.credentials = heir->saved.credentials;

@@ -8,7 +8,7 @@
 #include "core/channel/client.h"
 
 /* Makes one for the user of @payer. It is freed once it holds nothing. */
-int client_new_hidden(struct client *payer, struct client **client);
+int client_new_hidden(struct client *payer, struct client **client, struct cause *cause);
 /* Makes it a client of the user of @heir, and saves it. The charges of what it holds stay. */
 void client_hand_over(struct client *client, const struct client *heir);
 

@@ -13,11 +13,13 @@ void handle_report(struct handle *handle, struct handle_report *report)
 		.local = true,
 	};
 	handle->type->ops->report(handle, report);
+	report->sent = max_u64(report->sent, report->delivered);
 }
 
 void report_sender(struct handle_report *report, const struct sender *sender, bool live)
 {
 	report->committed = bytes_from_origin(sender->stream.head);
+	report->sent = bytes_from_origin(sender->sent);
 	report->delivered = bytes_from_origin(sender->stream.tail);
 	report->consumed = bytes_from_origin(sender->consumed);
 	report->source_bytes = window_held_bytes(&sender->stream.window);

@@ -27,10 +27,11 @@ struct handle_report {
 	const struct client *peer_client; /* NULL unless it is on this node */
 
 	uint64_t committed, delivered, consumed; /* its data: here, at the peer, and read there */
-	uint64_t received, released;		 /* the other end's data */
-	uint64_t source_bytes, receive_bytes;	 /* the chunks that it holds */
-	bool stalled_on_peer;			 /* its data waits for the other end's reader */
-	bool stalled_here;			 /* the other end's data waits for its reader */
+	uint64_t sent;			      /* of that, how much has left: at least @delivered */
+	uint64_t received, released;	      /* the other end's data */
+	uint64_t source_bytes, receive_bytes; /* the chunks that it holds */
+	bool stalled_on_peer;		      /* its data waits for the other end's reader */
+	bool stalled_here;		      /* the other end's data waits for its reader */
 };
 
 void handle_report(struct handle *handle, struct handle_report *report);

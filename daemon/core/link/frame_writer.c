@@ -129,8 +129,10 @@ static uint64_t send_stream(struct link_channel *channel, struct frame_draft *dr
 	link_spend_for(link, channel->scheduled.share->tenant,
 		       sent.copied + (link->path->kind == PATH_RDMA ? 0 : sent.written));
 	link_channel_count_queued(channel);
-	if (sent.written || sent.copied)
-		receiver_put_ack_if_new(&channel->receiver, channel->name, &draft->writer);
+	if (!sent.written && !sent.copied)
+		return 0;
+	receiver_put_ack_if_new(&channel->receiver, channel->name, &draft->writer);
+	link->core->link_events->sent(channel, sent.written + sent.copied);
 	return sent.written + sent.copied;
 }
 

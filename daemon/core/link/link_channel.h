@@ -41,7 +41,8 @@ struct link_events {
 	/* Writes OPEN, OPENED, NOTE, END or FINISH. False if the frame is full. */
 	bool (*put)(struct link_channel *channel, enum pending_entry entry,
 		    struct wire_writer *writer);
-	/* Its receiver has taken in that many bytes. */
+	/* Its sender has put that many bytes on the path, or its receiver has taken them in. */
+	void (*sent)(struct link_channel *channel, uint64_t bytes);
 	void (*delivered)(struct link_channel *channel, uint64_t bytes);
 	/* The peer has sent an entry of @type that cannot be true. */
 	void (*violation)(struct link_channel *channel, unsigned int type);

@@ -174,7 +174,6 @@ static void account(struct link *link, struct share *share, uint64_t bytes)
 		share->deficit_bytes -= (int64_t)bytes;
 	if (share->tenant->limits.rate_bytes_per_s)
 		share->tenant->rate_credit_bytes -= (double)bytes;
-	share->tenant->sent_bytes += bytes;
 	link->path_sent_bytes += bytes;
 	link->counters.sent_bytes += bytes;
 }

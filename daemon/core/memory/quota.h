@@ -35,7 +35,6 @@ struct tenant {
 	struct quota quotas[RESOURCES];
 	struct work_queue work; /* what it has the loop do */
 	struct timer_set timers;
-	uint64_t sent_bytes, received_bytes;
 	uint64_t scope_ranges, scope_bytes; /* of ended scopes; part of its memory */
 	double rate_credit_bytes;
 	uint64_t rate_refill_ns;

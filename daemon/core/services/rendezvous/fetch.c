@@ -1,6 +1,7 @@
 #include "core/services/rendezvous/fetch.h"
 
 #include "core/channel/channel_handle.h"
+#include "core/channel/report.h"
 #include "core/services/allocation.h"
 #include "core/services/rendezvous/value.h"
 
@@ -128,6 +129,7 @@ static bool fetch_take_note(struct channel *channel, const struct wire_entry *en
 {
 	if (entry->tail_length > RP_NOTE_MAX_BYTES)
 		return false;
+	fetch_of(channel)->described_ns = channel->handle.core->now_ns;
 	if (channel->handle.slot && !channel->saved.peer_end.read_error) {
 		struct rp_note *note =
 			value_note(channel->handle.client, fetch_of(channel)->saved.note_slot);
@@ -159,6 +161,16 @@ static bool fetch_serve(struct channel *channel)
 		slot_show_progress(handle, RP_PROGRESS_QUIET);
 	}
 	return false;
+}
+
+static void fetch_report(struct channel *channel, struct handle_report *report)
+{
+	const struct receiver *receiver = &channel->on_link.receiver;
+
+	report->stalled_here =
+		link_channel_is_flowing(&channel->on_link) && receiver->end != STREAM_NO_END &&
+		receiver->stream.head < receiver->end && !stream_has_memory(&receiver->stream) &&
+		channel->handle.core->now_ns - fetch_of(channel)->described_ns >= VALUE_STALL_NS;
 }
 
 static void fetch_get_status(const struct channel *channel, struct slot_status *status)
@@ -193,6 +205,7 @@ const struct channel_type fetch_type = {
 	.link_up = fetch_link_up,
 	.start = fetch_start,
 	.serve = fetch_serve,
+	.report = fetch_report,
 	.release = fetch_release,
 	.fini = fetch_fini,
 	.get_terms = fetch_get_terms,

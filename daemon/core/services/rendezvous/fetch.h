@@ -13,6 +13,7 @@ struct fetch {
 	struct channel channel;
 	struct operation operation;
 	struct saved_fetch saved;
+	uint64_t described_ns; /* when its note came */
 };
 
 extern const struct channel_type fetch_type;

@@ -1,6 +1,7 @@
 #include "core/services/rendezvous/supply.h"
 
 #include "core/channel/channel_handle.h"
+#include "core/channel/report.h"
 #include "core/services/rendezvous/offer.h"
 
 struct supply {
@@ -8,6 +9,7 @@ struct supply {
 	struct saved_supply saved;
 	struct value_entry entry;
 	struct offer_reader reader;
+	uint64_t offered_ns; /* since when its consumer can have known of the value */
 };
 
 static struct supply *supply_of(const struct channel *channel)
@@ -51,6 +53,7 @@ static void on_match(struct value_entry *entry, struct value_entry *offered)
 	offer_add_reader(offer, &supply->reader, true);
 	supply->saved.offer_id = offer->handle.saved.id;
 	supply->saved.claims_fetch = 1;
+	supply->offered_ns = channel->handle.core->now_ns;
 	channel->on_link.sender.stream.head = RP_STREAM_ORIGIN + offer->saved.length;
 	channel->saved.own_end.read_error = ESHUTDOWN;
 	if (!borrow_value(supply)) {
@@ -190,6 +193,13 @@ static bool supply_serve(struct channel *channel)
 	return false;
 }
 
+static void supply_report(struct channel *channel, struct handle_report *report)
+{
+	report->stalled_on_peer =
+		report->stalled_on_peer && channel->on_link.sender.sent == RP_STREAM_ORIGIN &&
+		channel->handle.core->now_ns - supply_of(channel)->offered_ns >= VALUE_STALL_NS;
+}
+
 static bool supply_put_note(struct channel *channel, struct wire_writer *writer)
 {
 	const struct offer *offer = supply_of(channel)->reader.offer;
@@ -201,6 +211,7 @@ static bool supply_put_note(struct channel *channel, struct wire_writer *writer)
 		channel_stop(channel, ECONNRESET);
 		return true;
 	}
+	supply_of(channel)->offered_ns = channel->handle.core->now_ns;
 	note = value_note(offer->handle.client, offer->saved.note_slot);
 	entry.tail = note->bytes;
 	entry.tail_length = min_u64(atomic_load(&note->length), RP_NOTE_MAX_BYTES);
@@ -230,6 +241,7 @@ const struct channel_type supply_type = {
 	.link_up = supply_link_up,
 	.start = supply_start,
 	.serve = supply_serve,
+	.report = supply_report,
 	.release = supply_release,
 	.fini = supply_fini,
 	.get_terms = supply_get_terms,

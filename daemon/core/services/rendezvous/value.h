@@ -8,6 +8,13 @@
 /* The error in the FINISH of a fetch whose app has not taken the value, and never will. */
 #define FETCH_DECLINED ECONNREFUSED
 
+/*
+ * A value can wait for its reader only until that names a buffer, which holds all of it. Every
+ * value waits a round trip for that, and some an rp_alloc(), so it counts as stalled only after
+ * this long.
+ */
+#define VALUE_STALL_NS NS_PER_S
+
 /* Reads the name and the deadline from @submission, checks its note, and borrows its buffer. */
 int value_read_terms(struct client *client, const struct rp_submission *submission,
 		     struct value_name *name, struct operation *operation, struct cause *cause);

@@ -77,7 +77,7 @@ static void feed_answer(struct channel *channel, uint32_t owner_uid)
 	feed->saved.skips = publisher->saved.skips;
 	/* First, so that no record of the feed lacks its place in the topic. */
 	if (!tee_join(&feed->output, &publisher->input))
-		channel_stop(channel, EDQUOT);
+		channel_refuse(channel, RP_LIMIT_SYSTEM_MEMORY);
 	else if (!channel_admit(channel, publisher->handle.client, NULL))
 		tee_detach(&feed->output);
 }

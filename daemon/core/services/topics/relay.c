@@ -161,6 +161,16 @@ static bool relay_serve(struct channel *channel)
 	return true;
 }
 
+/* A subscriber of the user who pays, or the relay's own client while there is none. */
+static struct client *relay_works_for(struct channel *channel)
+{
+	struct client *keeper = channel->handle.client;
+	const struct handle *subscription =
+		audience_find(&relay_of(channel)->audience, keeper->tenant->uid);
+
+	return subscription ? subscription->client : keeper;
+}
+
 static bool relay_is_in_use(const struct channel *channel)
 {
 	return tee_has_outputs(&relay_of(channel)->input);
@@ -185,10 +195,12 @@ const struct channel_type relay_type = {
 	.get_terms = relay_get_terms,
 	.take_terms = relay_take_terms,
 	.changed = relay_changed,
+	.works_for = relay_works_for,
 };
 
 /* Its ring lies in an arena that no subscriber can map. The first one pays, to begin with. */
-static struct tee_input *relay_new(const struct channel *subscription, uint64_t publisher_id)
+static struct tee_input *relay_new(const struct channel *subscription, uint64_t publisher_id,
+				   struct cause *cause)
 {
 	struct client *subscriber = subscription->handle.client, *keeper;
 	struct link *link = channel_link(subscription);
@@ -196,10 +208,10 @@ static struct tee_input *relay_new(const struct channel *subscription, uint64_t 
 	struct handle *handle;
 	uint64_t room;
 
-	if (quota_check(subscriber->tenant, RESOURCE_CHANNELS, 1, NULL) ||
+	if (quota_check(subscriber->tenant, RESOURCE_CHANNELS, 1, cause) ||
 	    budget_check(subscriber->tenant, link->path, TEE_RING_MIN_BYTES, PURPOSE_FLOOR, &room,
 			 NULL) ||
-	    client_new_hidden(subscriber, &keeper))
+	    client_new_hidden(subscriber, &keeper, cause))
 		return NULL;
 	handle = handle_new(link->core, &relay_type.handle, state_next_id(link->core->state));
 	if (!handle)
@@ -210,7 +222,7 @@ static struct tee_input *relay_new(const struct channel *subscription, uint64_t 
 	relay_of(channel)->saved.publisher_id = publisher_id;
 	relay_of(channel)->asked_as_payer = true;
 	relay_of(channel)->asker_uid = subscriber->tenant->uid;
-	if (handle_join_client(handle, keeper, NULL) || channel_open(channel, link, NULL)) {
+	if (handle_join_client(handle, keeper, cause) || channel_open(channel, link, cause)) {
 		handle_free(handle);
 		return NULL;
 	}
@@ -223,13 +235,14 @@ static struct tee_input *relay_new(const struct channel *subscription, uint64_t 
 	return relay_input(handle);
 }
 
-struct tee_input *relay_provide(const struct channel *subscription, uint64_t publisher_id)
+struct tee_input *relay_provide(const struct channel *subscription, uint64_t publisher_id,
+				struct cause *cause)
 {
 	struct tee_input *input = tee_input_find(subscription->handle.core,
 						 subscription->saved.link_id, publisher_id);
 
 	if (!input)
-		return relay_new(subscription, publisher_id);
+		return relay_new(subscription, publisher_id, cause);
 	/*
 	 * A feed that took itself to be full could skip the record that the newcomer counts from.
 	 */

@@ -9,7 +9,8 @@
 extern const struct channel_type relay_type;
 
 /* The tee of the relay that @subscription can join, which is made if need be; NULL if it cannot. */
-struct tee_input *relay_provide(const struct channel *subscription, uint64_t publisher_id);
+struct tee_input *relay_provide(const struct channel *subscription, uint64_t publisher_id,
+				struct cause *cause);
 /* @handle is a relay. */
 struct tee_input *relay_input(struct handle *handle);
 /* NULL unless @input is a relay's. */

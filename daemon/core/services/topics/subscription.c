@@ -59,8 +59,12 @@ static void output_served(struct tee_output *output)
 static void output_end(struct tee_output *output, uint32_t error)
 {
 	/* After another user's refusal, its next turn asks for a relay again. */
-	if (!relay_was_refused_for_another(output->input, output->handle->client->tenant->uid))
-		end_records(channel_of(output->handle), error);
+	if (relay_was_refused_for_another(output->input, output->handle->client->tenant->uid))
+		return;
+	if (error == EDQUOT && relay_audience(output->input))
+		channel_of(output->handle)->saved.status =
+			channel_of(output->input->handle)->saved.status;
+	end_records(channel_of(output->handle), error);
 }
 
 static void take_seat(struct subscription *subscription)
@@ -147,6 +151,7 @@ static uint32_t join_topic(struct channel *channel)
 {
 	struct subscription *subscription = subscription_of(channel);
 	uint64_t publisher_id = subscription->saved.publisher_id;
+	struct cause cause = { .limit = RP_LIMIT_SYSTEM_MEMORY }; /* unless something says more */
 	struct tee_input *input;
 
 	if (subscription->output.saved.input_id)
@@ -159,10 +164,12 @@ static uint32_t join_topic(struct channel *channel)
 			return ECONNREFUSED;
 		input = &publisher->input;
 	} else {
-		input = relay_provide(channel, publisher_id);
+		input = relay_provide(channel, publisher_id, &cause);
 	}
-	if (!input || !tee_join(&subscription->output, input))
+	if (!input || !tee_join(&subscription->output, input)) {
+		channel->saved.status = RP_LIMIT_HERE | cause.limit;
 		return EDQUOT;
+	}
 	take_seat(subscription);
 	return 0;
 }
