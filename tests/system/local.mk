@@ -42,6 +42,8 @@ tests_system_suite_SOURCES += tests/system/address_space.c tests/system/descript
 	tests/system/membarrier.c tests/system/plug_in.c tests/system/unwinding.c
 EXTRA_DIST += tests/system/throwing_server.cc
 tests_system_suite_SOURCES += tests/system/crowds.c
+tests_system_suite_SOURCES += tests/system/traffic.c
+tests_system_suite_SOURCES += tests/system/refusals.c
 # The daemon's code is there only to play a peer of another version.
 tests_system_suite_LDADD = libringpost.la libdaemon.a $(YAML_LIBS) $(SODIUM_LIBS) $(JANSSON_LIBS) \
 	$(CHECK_LIBS)
