@@ -7,7 +7,7 @@
  * it answers each command on its standard input with one number, and exits when that input ends.
  *
  *   make, visit, end         the crowd's steps
- *   run OPERATION SECONDS    repeats it, and says how often
+ *   run OPERATION COUNT      repeats it
  *   victims COUNT            connects clients, each with a waiting open to the port "victim"
  *   disconnect               ends the stage, and all that is on it
  */
@@ -15,7 +15,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "bench/growing/stage.h"
 
@@ -71,24 +70,10 @@ static const struct operation *operation_named(const char *name)
 	die(name, "there is no such operation");
 }
 
-static double now_s(void)
+static size_t repeat(struct stage *stage, const struct operation *operation, size_t count)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
-}
-
-static size_t repeat(struct stage *stage, const struct operation *operation, double seconds)
-{
-	double end_s = now_s() + seconds;
-	size_t count = 0;
-
-	/* In growing batches, so that the clock is not what gets measured. */
-	do {
-		for (size_t batch = count / 8 + 1; batch; batch--, count++)
-			operation->run(stage);
-	} while (now_s() < end_s);
+	for (size_t i = 0; i < count; i++)
+		operation->run(stage);
 	return count;
 }
 
@@ -122,7 +107,7 @@ static size_t obey(struct stage *stage, const struct crowd *crowd, const char *l
 
 	sscanf(line, "%63s %63s %63s", command, first, second);
 	if (strcmp(command, "run") == 0)
-		return repeat(stage, operation_named(first), strtod(second, NULL));
+		return repeat(stage, operation_named(first), strtoul(second, NULL, 10));
 	if (strcmp(command, "make") == 0) {
 		for (size_t i = 0; i < stage->count && crowd->make; i++)
 			crowd->make(stage, i);
