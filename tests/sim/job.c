@@ -191,6 +191,10 @@ void job_judge_error(const struct job *job, int error, bool justified)
 			(error == EACCES && !is_admitted(job)) ||
 			(error == EDQUOT && was_short(job)),
 		"%s gets \"%s\" without cause", job->name, strerror(error));
+	require(world,
+		error != EDQUOT || !job->slot || job->slot->recv_error != EDQUOT ||
+			job->venue->owner->hostile || rp_limit_text(job->slot->status),
+		"%s is refused, and not told by which limit", job->name);
 }
 
 void jobs_prompt(struct world *world)

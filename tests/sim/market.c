@@ -149,12 +149,25 @@ static void verdict_conclude(struct verdict *verdict, int error)
 	actor_wake(&job->task.actor);
 }
 
+/* An app can close slots faster than its daemon frees them, and a simulated one has few. */
+static bool is_short_of_slots(const struct app *app)
+{
+	uint32_t closing = 0;
+
+	for (uint32_t i = 0; i < APP_SLOTS; i++)
+		closing += !(app->slots_in_use & UINT64_C(1) << i) &&
+			   app->control->slots[i].state != RP_SLOT_FREE;
+	return closing > APP_SLOTS / 8 && !app->control->gone;
+}
+
 static void verdict_step(struct job *job)
 {
 	struct verdict *verdict = container_of(job, struct verdict, job);
 	uint64_t scope = verdict->given ? extra_scope(verdict, verdict->given - 1) : verdict->scope;
 
-	if (!job->slot)
+	if (!job->slot && verdict->given && is_short_of_slots(job->task.app))
+		actor_wake_in(&job->task.actor, NS_PER_MS);
+	else if (!job->slot)
 		job_request(job, RP_REQUEST_OPEN,
 			    &(struct rp_request){ .role = RP_ROLE_SCOPE_END,
 						  .scope = scope,

@@ -85,7 +85,7 @@ static void expect_bytes_of(json_t *reports, const char *name, pid_t pid, long l
 	EXPECT_NUMBER(total(reports, "channels", name, pid), >=, bytes - 1);
 }
 
-TEST(fetches_count_for_both_processes_even_when_one_has_left, ON_HOST)
+TEST(fetches_count_for_both_processes_even_when_one_has_left, ON_ALL)
 {
 	const long long bytes = FETCHES * VALUE_BYTES;
 	struct market market = { .capacity = VALUE_BYTES };

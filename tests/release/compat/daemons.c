@@ -100,3 +100,32 @@ TEST(each_understands_the_others_refusals, ON_LINKS | AS_ROOT)
 	expect_refusals(rig->a, rig->b);
 	expect_refusals(rig->b, rig->a);
 }
+
+/* Leaves the refusal's text behind. */
+static void open_beyond_quota(struct daemon *near, struct daemon *far)
+{
+	struct rp_client *client = rig_connect(near);
+	const char *address = text(near->rig, "%s/port", far->name);
+	struct rp_channel *channel;
+
+	far->settings = "limits: {default: {channels: 1}}\n";
+	daemon_configure(far);
+	ctl(far, "reload");
+	must_listen(rig_connect(far), "port", NULL);
+	EXPECT_OK(rp_open(client, address, NULL, PATIENCE_MS, &channel));
+	EXPECT_RESULT(rp_open(client, address, NULL, PATIENCE_MS, &channel), -EDQUOT);
+}
+
+TEST(the_released_ignores_the_limit_that_the_new_names, ON_TCP)
+{
+	nodes_start(rig, RELEASED, NEW, "");
+	open_beyond_quota(rig->a, rig->b);
+	expect_no_violation(rig->a);
+}
+
+TEST(a_refusal_by_the_released_gives_the_general_text, ON_TCP)
+{
+	nodes_start(rig, NEW, RELEASED, "");
+	open_beyond_quota(rig->a, rig->b);
+	EXPECT_TEXT(rp_last_error(), "see that daemon's log");
+}

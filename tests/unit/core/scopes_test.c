@@ -275,7 +275,9 @@ START_TEST(a_crowd_fails_over_several_turns_with_its_status_and_before_the_reply
 			&rig, &(struct wire_entry){ .type = WIRE_FINISH,
 						    .channel = wire_channel_name(asker, true) });
 	if (_i == PORT_CLOSES)
-		rig_ask(&rig, 0, RP_REQUEST_UNLISTEN, (struct rp_request){ .slot = PORT_SLOT });
+		rig_submit(
+			&rig, 0,
+			(struct rp_submission){ .type = RP_REQUEST_UNLISTEN, .slot = PORT_SLOT });
 	while (core_poll(rig.core))
 		;
 	ck_assert_uint_eq(count_aborted(crowd), crowd);

@@ -15,3 +15,9 @@ tests_unit_ctl_bench_test_LDADD = $(UNIT_LIBS) -lm
 check_PROGRAMS += tests/unit/ctl/fabric_test
 TESTS += tests/unit/ctl/fabric_test
 tests_unit_ctl_fabric_test_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/ctl/rates_test
+TESTS += tests/unit/ctl/rates_test
+tests_unit_ctl_rates_test_SOURCES = tests/unit/ctl/rates_test.c client-lib/ctl/command.c \
+	client-lib/ctl/lost_socket.c client-lib/ctl/query.c client-lib/ctl/rates.c
+tests_unit_ctl_rates_test_LDADD = $(UNIT_LIBS)
