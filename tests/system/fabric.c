@@ -42,6 +42,14 @@ TEST(it_is_for_admins, ON_TCP | AS_ROOT)
 	expect_refusal(rig->a, CAROL, "b", "no verbs to time");
 }
 
+TEST(the_echo_uses_up_none_of_the_clients_of_the_daemons_user, ON_RDMA)
+{
+	rig->b->settings = "limits: {default: {clients: 1}}\n";
+	rig_start(rig, "");
+	rig_connect(rig->b);
+	fabric_expect_figures(rig->a, rig->b, NULL);
+}
+
 TEST(a_peer_on_tcp_or_away_is_explained, ON_RDMA)
 {
 	rig->a->transport = "auto";

@@ -7,6 +7,22 @@
 /* No user has this uid. An app that locks its memfd must not hold up what serves other users. */
 #define JOBS_OF_HIDDEN_CLIENTS UINT32_MAX
 
+/* A user with no more channels than this has few hidden clients. */
+#define FEW_CHANNELS 4096
+
+/*
+ * No quota counts them, so they leave the last of the node's records to apps, and the second half
+ * to users that have few.
+ */
+static bool has_record_to_spare(const struct tenant *tenant)
+{
+	const struct core *core = tenant->core;
+	uint64_t most = core->state->tables[STATE_CLIENT].capacity;
+
+	most -= tenant->quotas[RESOURCE_CHANNELS].used > FEW_CHANNELS ? most / 2 : most / 16;
+	return core->clients_by_id.count < most;
+}
+
 /* For an error of core_ops.client_provide(). */
 static enum rp_limit limit_behind(int err)
 {
@@ -19,8 +35,11 @@ int client_new_hidden(struct client *payer, struct client **client, struct cause
 {
 	struct core *core = payer->core;
 	struct client *fresh = NULL;
-	int err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, cause);
+	int err;
 
+	if (!has_record_to_spare(payer->tenant))
+		return core_refuse(core, payer->tenant->uid, RP_LIMIT_CLIENT_TABLE, cause);
+	err = client_admit(payer->tenant, &payer->saved.credentials, &fresh, cause);
 	if (!fresh)
 		return err;
 	client_hide(fresh);

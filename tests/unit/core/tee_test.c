@@ -228,6 +228,29 @@ START_TEST(a_relay_that_several_users_share_takes_the_turns_of_none)
 }
 END_TEST
 
+START_TEST(relays_leave_records_for_apps)
+{
+	const struct credentials newcomer = { .uid = RIG_UID + 5, .pid = 5 };
+	struct client *client;
+	uint32_t count = 0;
+
+	do {
+		ck_assert_uint_lt(++count, CROWD);
+		rig_ask(&rig, FLOODER, RP_REQUEST_OPEN,
+			(struct rp_request){ .slot = FIRST_SLOT + count,
+					     .role = RP_ROLE_SUBSCRIPTION,
+					     .port = "t",
+					     .node = "b" });
+		rig_peer_admits(&rig, (struct wire_entry){ .subject = count });
+		settle();
+	} while (!has_ended(slot_of(FLOODER, count)));
+	ck_assert_uint_eq(slot_of(FLOODER, count)->recv_error, EDQUOT);
+	ck_assert_uint_gt(count, rig.limits.most[RESOURCE_CLIENTS]);
+	ck_assert_int_eq(
+		client_new(rig.core, &newcomer, rig.controls[RIG_CLIENTS], &rig, &client, NULL), 0);
+}
+END_TEST
+
 static void read_all(unsigned int client, uint32_t index)
 {
 	struct rp_slot *slot = slot_of(client, index);
@@ -290,5 +313,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, the_end_reaches_a_crowd_in_steps, 0, 2);
 	tcase_add_test(tests, a_relay_that_several_users_share_takes_the_turns_of_none);
 	tcase_add_test(tests, a_crowd_that_cannot_keep_up_holds_no_skipping_topic_back);
+	tcase_add_test(tests, relays_leave_records_for_apps);
 	tcase_add_test(tests, a_burst_skips_none_of_a_few_that_have_room);
 }

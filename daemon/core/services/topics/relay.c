@@ -210,7 +210,7 @@ static struct tee_input *relay_new(const struct channel *subscription, uint64_t 
 
 	if (quota_check(subscriber->tenant, RESOURCE_CHANNELS, 1, cause) ||
 	    budget_check(subscriber->tenant, link->path, TEE_RING_MIN_BYTES, PURPOSE_FLOOR, &room,
-			 NULL) ||
+			 cause) ||
 	    client_new_hidden(subscriber, &keeper, cause))
 		return NULL;
 	handle = handle_new(link->core, &relay_type.handle, state_next_id(link->core->state));
