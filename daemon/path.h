@@ -125,6 +125,14 @@ struct path {
 	void *owner;
 	/* The owner is behind with the frames. A path that can leave more unread should. */
 	bool paused;
+	/* A path that copies bytes should stop after so many, each way, in one turn. 0 is no limit.
+	 */
+	uint32_t turn_bytes;
 };
+
+static inline uint64_t path_turn_bytes(const struct path *path)
+{
+	return path->turn_bytes ? path->turn_bytes : UINT64_MAX;
+}
 
 #endif

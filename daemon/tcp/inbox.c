@@ -125,7 +125,7 @@ int inbox_receive(struct inbox *inbox, int fd, struct path *path)
 	if (inbox->write_left_bytes) {
 		pieces[0].iov_base = place(inbox, path, inbox->write_left_bytes);
 		if (pieces[0].iov_base)
-			pieces[0].iov_len = min_u64(inbox->write_left_bytes, TCP_TURN_BYTES);
+			pieces[0].iov_len = min_u64(inbox->write_left_bytes, path_turn_bytes(path));
 		else
 			pieces[1].iov_len = sizeof(inbox->stage);
 	}

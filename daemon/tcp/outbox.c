@@ -27,8 +27,7 @@ int outbox_room(const struct outbox *outbox)
 	size_t pieces = OUTBOX_PIECES - outbox->count;
 
 	/* Never 0, so that a caller with writes to make is either served or told to wait. */
-	if (pieces < 3 || outbox->payload_bytes >= TCP_TURN_BYTES ||
-	    bytes < frame_bytes + SEGMENT_WRITE_HEADER_BYTES)
+	if (pieces < 3 || bytes < frame_bytes + SEGMENT_WRITE_HEADER_BYTES)
 		return -1;
 	return (int)min_u64((pieces - 1) / 2, (bytes - frame_bytes) / SEGMENT_WRITE_HEADER_BYTES);
 }

@@ -19,8 +19,6 @@ struct __attribute__((packed)) segment_header {
 	uint64_t channel, stream_offset; /* in a write only */
 };
 
-/* The loop copies about this much, each way, before it turns to something else. */
-#define TCP_TURN_BYTES ((size_t)128 << 10)
 #define SEGMENT_FRAME_HEADER_BYTES sizeof(uint32_t)
 #define SEGMENT_WRITE_HEADER_BYTES sizeof(struct segment_header)
 

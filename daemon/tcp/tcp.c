@@ -95,7 +95,8 @@ static bool ensure_outbox(struct tcp_path *tcp)
 static int tcp_room(struct path *path)
 {
 	struct tcp_path *tcp = tcp_of(path);
-	int room = ensure_outbox(tcp) ? outbox_room(tcp->outbox) : -1;
+	bool open = ensure_outbox(tcp) && tcp->outbox->payload_bytes < path_turn_bytes(path);
+	int room = open ? outbox_room(tcp->outbox) : -1;
 
 	if (room < 0)
 		tcp->wants_writable = true;
@@ -213,7 +214,7 @@ static bool tcp_poll(struct poller *poller)
 		if (result < 0)
 			fail(tcp,
 			     result == -ESHUTDOWN && tcp->send_error ? tcp->send_error : result);
-		if (result <= 0 || tcp->inbox->read_bytes >= TCP_TURN_BYTES)
+		if (result <= 0 || tcp->inbox->read_bytes >= path_turn_bytes(&tcp->path))
 			break;
 	}
 	return true;

@@ -147,6 +147,11 @@ static bool run_submission(struct client *client)
 	return true;
 }
 
+static bool serve_or_vacate(struct client *client)
+{
+	return client->saved.gone ? client_vacate_next(client) : run_submission(client);
+}
+
 /* Returns whether it is polled no more. */
 static bool arm_if_quiet(struct handle *handle, struct client_cycle *cycle)
 {
@@ -227,7 +232,7 @@ static bool continue_cycle(struct client *client)
 	case CYCLE_DOORBELLS:
 		if (!run_stage(client, answer_doorbell))
 			return false;
-		list_take_all(&cycle->due, &cycle->rest);
+		list_append_all(&cycle->rest, &cycle->due);
 		/* fall through */
 	case CYCLE_EARLIER_NEWS:
 		if (!run_stage(client, serve_next_due))
@@ -235,14 +240,14 @@ static bool continue_cycle(struct client *client)
 		cycle->left = SUBMISSIONS_PER_CYCLE;
 		/* fall through */
 	case CYCLE_REQUESTS:
-		if (!run_stage(client, client->saved.gone ? client_vacate_next : run_submission))
+		if (!run_stage(client, serve_or_vacate))
 			return false;
-		list_take_all(&cycle->due, &cycle->rest);
+		list_append_all(&cycle->rest, &cycle->due);
 		/* fall through */
 	case CYCLE_LATER_NEWS:
 		if (!run_stage(client, serve_next_due))
 			return false;
-		list_take_all(&cycle->polled, &cycle->rest);
+		list_append_all(&cycle->rest, &cycle->polled);
 		cycle->arms = cycle->quiet_ns != core->quiet_ns || core->quiet_ns == UINT64_MAX;
 		cycle->quiet_ns = core->quiet_ns;
 		/* fall through */

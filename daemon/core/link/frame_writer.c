@@ -7,7 +7,7 @@
 #define FRAMES_PER_TURN 16
 /* This many frames, each with a receipt, make up the cap on bytes in flight. */
 #define FRAMES_IN_FLIGHT 4
-/* A frame stands for this much at most if the loop itself has to copy the bytes. */
+/* What the loop itself copies for a link in one turn, unless there is only one tenant. */
 #define COPIED_BYTES_MAX (128 * KIB)
 /* However much a turn has cost, a frame has room for the entries of this many channels. */
 #define CHANNELS_MIN 4
@@ -175,8 +175,6 @@ bool link_write_frame(struct link *link, bool with_data)
 	uint64_t bulk_bytes = link->core->settings.inflight_bytes / FRAMES_IN_FLIGHT, unasked_bytes;
 	struct path *path = link->path;
 	struct frame_draft draft = { .writes_left = path->ops->room(path) };
-	uint64_t most_bytes =
-		path->kind == PATH_RDMA ? bulk_bytes : min_u64(bulk_bytes, COPIED_BYTES_MAX);
 	struct wire_header header;
 
 	if (draft.writes_left < 0)
@@ -184,7 +182,10 @@ bool link_write_frame(struct link *link, bool with_data)
 	wire_begin(&draft.writer, link->core->frame,
 		   min_u64(path->frame_bytes, PATH_FRAME_MAX_BYTES));
 	draft.writer.features = link->terms.features;
-	fill(link, &draft, with_data ? most_bytes : 0);
+	path->turn_bytes = path->kind != PATH_RDMA && link->core->tenants_by_uid.count > 1
+				   ? COPIED_BYTES_MAX
+				   : 0;
+	fill(link, &draft, with_data ? min_u64(bulk_bytes, path_turn_bytes(path)) : 0);
 	if (draft.writer.length == WIRE_HEADER_BYTES && !link->owe_receipt && !link->needs_receipt)
 		return false;
 
