@@ -133,6 +133,7 @@ static json_t *describe_tenant(const struct admin_item *item)
 		{ "clients", admin_number(tenant->quotas[RESOURCE_CLIENTS].used) },
 		{ "sent_bytes", admin_number(traffic ? traffic->sent_bytes : 0) },
 		{ "received_bytes", admin_number(traffic ? traffic->received_bytes : 0) },
+		{ "loop_cost", admin_number(tenant->work.spent) },
 		{ "limits", describe_limits(&tenant->limits) },
 	};
 

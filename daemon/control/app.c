@@ -18,6 +18,8 @@
 #define SEND_BUFFER_BYTES 4096
 /* Of greeting a client, of storing its descriptors, and of hanging up on it. */
 #define COST_CONNECTION (15 * COST_SYSTEM_CALL)
+/* The loop itself watches this many clients of one user: see watch_group.h. */
+#define UNGROUPED_CLIENTS_MAX 16
 
 /* A connection without a client keeps no tenant alive: its work is unowned if there is none. */
 static void ask_for_turn(struct app *app, enum watch which)
@@ -48,7 +50,7 @@ static void on_room(evutil_socket_t fd, short what, void *context)
 	(void)fd;
 	(void)what;
 	client_ring(app->client);
-	if (event_add(app->watches[WATCH_REQUESTS], NULL))
+	if (app_watch(app))
 		app_drop(app);
 }
 
@@ -129,6 +131,7 @@ static void watch_stop(struct app *app, enum watch which)
 	if (app->watches[which])
 		host_event_free(app->watches[which]);
 	app->watches[which] = NULL;
+	grouped_watch_stop(&app->grouped[which]);
 	app->fired[which] = false;
 }
 
@@ -142,15 +145,30 @@ static void watch_stop_all(struct app *app)
 	app->process = -1;
 }
 
+/* Starting anew reports whatever is waiting, so nothing is lost in a move to the user's group. */
+static int watch_reads(struct app *app, enum watch which, int fd, event_callback_fn callback)
+{
+	struct tenant *tenant = app->client ? app->client->tenant : NULL;
+
+	if (app->grouped[which].group)
+		return 0;
+	if (tenant && tenant->quotas[RESOURCE_CLIENTS].used > UNGROUPED_CLIENTS_MAX) {
+		watch_stop(app, which);
+		if (!grouped_watch_start(&app->grouped[which], &app->control->watch_groups, tenant,
+					 fd, callback, app))
+			return 0;
+	}
+	return watch_start(app, which, fd, EV_READ | EV_PERSIST | EV_ET, callback);
+}
+
 int app_watch(struct app *app)
 {
-	const short reads = EV_READ | EV_PERSIST | EV_ET;
-	int err = watch_start(app, WATCH_REQUESTS, app->socket, reads, on_request);
+	int err = watch_reads(app, WATCH_REQUESTS, app->socket, on_request);
 
 	if (!err && app->wake >= 0)
-		err = watch_start(app, WATCH_WAKE, app->wake, reads, on_wake);
+		err = watch_reads(app, WATCH_WAKE, app->wake, on_wake);
 	if (!err && app->process >= 0)
-		err = watch_start(app, WATCH_PROCESS, app->process, EV_READ, on_end);
+		err = watch_reads(app, WATCH_PROCESS, app->process, on_end);
 	if (!err && app->stage != STAGE_CONFIRMED)
 		err = watch_start(app, WATCH_DEADLINE, -1, 0, on_end);
 	return err;
@@ -158,8 +176,7 @@ int app_watch(struct app *app)
 
 void app_await_room(struct app *app)
 {
-	event_del(app->watches[WATCH_REQUESTS]);
-	app->fired[WATCH_REQUESTS] = false;
+	watch_stop(app, WATCH_REQUESTS);
 	if (watch_start(app, WATCH_ROOM, app->socket, EV_WRITE | EV_ET, on_room))
 		app_drop(app);
 }

@@ -31,7 +31,8 @@ struct app {
 	bool sockets_stored, arena_stored;
 	bool unbacked; /* see unbacked.h */
 	struct event *watches[WATCHES];
-	bool fired[WATCHES]; /* and waits for @work */
+	struct grouped_watch grouped[WATCHES]; /* in place of some of those */
+	bool fired[WATCHES];		       /* and waits for @work */
 	struct work work;
 	struct refund_wait refund_wait; /* of the request on its socket */
 	struct job free_job;

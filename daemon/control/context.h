@@ -3,6 +3,7 @@
 #define CONTROL_CONTEXT_H
 
 #include "control/closer.h"
+#include "control/watch_group.h"
 #include "core/channel/client.h"
 #include "engine/settings.h"
 #include "store/store.h"
@@ -29,6 +30,7 @@ struct control {
 	struct list silent; /* connections that have not said who they are, oldest first */
 	struct list known;  /* those that have a client */
 	struct closer closer;
+	struct watch_groups watch_groups;
 
 	/* How a connection reports that its socket is readable. It may free @app. */
 	int (*serve_next)(struct app *app);

@@ -100,6 +100,7 @@ int control_new(const struct control_setup *setup, struct control **result)
 		return -ENOMEM;
 	control->setup = *setup;
 	control->serve_next = serve_next;
+	control->watch_groups.host = setup->host;
 	list_init(&control->silent);
 	list_init(&control->known);
 	control->accepting = host_event_new(setup->host, setup->listener, EV_READ | EV_PERSIST,

@@ -26,3 +26,4 @@ libdaemon_a_SOURCES += \
 libdaemon_a_SOURCES += daemon/control/admin_host.c daemon/control/admin_host.h
 libdaemon_a_SOURCES += daemon/control/unbacked.c daemon/control/unbacked.h
 libdaemon_a_SOURCES += daemon/control/admin_traffic.c daemon/control/admin_traffic.h
+libdaemon_a_SOURCES += daemon/control/watch_group.c daemon/control/watch_group.h
