@@ -174,7 +174,7 @@ bool core_drained(struct core *core)
 
 		if (link_state(link) != LINK_UP)
 			continue;
-		drained &= link_is_ready(link) || !link->channel_count;
+		drained &= (link_is_ready(link) && !link->sweep) || !link->channel_count;
 		list_for_each(end, &link->channels)
 			drained &=
 				channel_is_drained(container_of(end, struct channel, on_link.node));

@@ -180,8 +180,17 @@ static void check_offsets(struct node *node, const struct channel *channel)
 {
 	const struct stream *in = &channel->on_link.receiver.stream;
 	const struct sender *out = &channel->on_link.sender;
-	bool flowing = channel->saved.state == CHANNEL_OPEN && link_is_ready(channel_link(channel));
+	bool flowing =
+		channel->saved.state == CHANNEL_OPEN && link_channel_is_ready(&channel->on_link);
 
+	/* The sweep may not have told it yet. */
+	if (channel_link(channel)->sweep == SWEEP_UNPLUG)
+		return;
+	require(node->world,
+		channel->on_link.resumed == link_is_ready(channel_link(channel)) ||
+			channel_link(channel)->sweep || channel_link(channel)->broken ||
+			channel->saved.state == CHANNEL_DETACHED,
+		"a sweep on %s has left a channel out", node->name);
 	require(node->world, out->stream.flowing == flowing && in->flowing == flowing,
 		"the streams of a channel on %s are wrong about its link", node->name);
 	if (!flowing)

@@ -99,7 +99,7 @@ static bool needs_finish(const struct channel *channel)
 {
 	const struct link *link = channel_link(channel);
 
-	if (link_is_ready(link))
+	if (link_channel_is_ready(&channel->on_link))
 		return channel->on_link.announced;
 	if (link->path || channel_type_of(channel)->finish_error)
 		return true;

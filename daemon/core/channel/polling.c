@@ -265,7 +265,7 @@ static bool continue_cycle(struct client *client)
 static bool continue_cycle_first(struct client *client)
 {
 	struct link *self = client->core->self;
-	bool set_aside = !list_empty(&self->pending_channels) && link_is_ready(self), complete;
+	bool set_aside = !list_empty(&self->pending_channels), complete;
 	struct list earlier;
 
 	if (set_aside)

@@ -13,7 +13,7 @@
 static bool is_needed(const struct link *link)
 {
 	return (link->channel_count || link->ping_awaited) && !link->path && !link->dialling &&
-	       !link->core->stopping;
+	       link->sweep != SWEEP_LOSE && !link->core->stopping;
 }
 
 /* UINT64_MAX for never. */
@@ -71,6 +71,7 @@ void link_attach(struct link *link, struct path *path, const struct link_terms *
 
 	if (link->path)
 		link_close_path(link);
+	link_finish_sweep(link);
 	if (terms->incarnation != link->saved.incarnation) {
 		if (link->saved.incarnation)
 			log_info(core->log, "peer-restarted",
@@ -78,6 +79,7 @@ void link_attach(struct link *link, struct path *path, const struct link_terms *
 				 link->saved.node);
 		/* First, since the new daemon will use the names of those channels again. */
 		link_reset_channels(link, LINK_RESET_RESTARTED);
+		link_finish_sweep(link);
 		link->saved.incarnation = terms->incarnation;
 		state_save(core->state, STATE_LINK, link->cell, &link->saved, sizeof(link->saved));
 	}

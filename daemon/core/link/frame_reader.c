@@ -130,6 +130,8 @@ static bool take_entry(struct link *link, const struct wire_entry *entry)
 		if (!link_is_ready(link))
 			return false;
 		channel = link_channel_find(link, entry->channel);
+		if (channel)
+			link_resume_channel(channel);
 		if (channel && channel->announced)
 			take_channel_entry(channel, entry);
 		return true;
@@ -268,7 +270,7 @@ static void *on_place(void *owner, uint64_t name, uint64_t stream_offset, uint64
 
 	/* A large write on a slow path is a sign of life too. */
 	link->heard_ns = link->core->now_ns;
-	if (!channel || !link_channel_is_flowing(channel))
+	if (!channel || link->broken || !link_channel_is_flowing(channel))
 		return NULL;
 	if (stream_has_memory(&channel->receiver.stream))
 		place = receiver_place(&channel->receiver, stream_offset, length);

@@ -42,15 +42,22 @@ static void put_link_entries(struct link *link, struct wire_writer *writer)
 
 static void put_listing(struct link *link, struct wire_writer *writer)
 {
-	list_for_each(node, &link->pending_channels) {
-		struct wire_entry entry = link_channel_status(pending_at(node), WIRE_LISTING);
+	struct link_channel *channel;
+
+	while ((channel = link_sweep_peek(link))) {
+		struct wire_entry entry = link_channel_status(channel, WIRE_LISTING);
 
 		if (!wire_put(writer, &entry))
 			return;
-		core_spend(link->core, COST_LOOK);
-		list_remove(node);
+		link_channel_update(channel);
+		link->sweep_next = channel->node.next;
+		core_spend(link->core, COST_STEP);
+		if (core_turn_is_over(link->core))
+			return;
 	}
 	link->listed = put_bare(writer, WIRE_LISTED, 0, 0);
+	if (link->listed)
+		link->sweep = SWEEP_NONE;
 	link_resume_if_listed(link);
 }
 

@@ -73,7 +73,7 @@ static bool link_tick(struct link *link, uint64_t stalled_ns)
 
 	/* Time in which this daemon did not run says nothing about the peer. */
 	link->heard_ns = min_u64(link->heard_ns + stalled_ns, core->now_ns);
-	if (link->channel_count &&
+	if (link->channel_count && (link->path || !link->sweep) &&
 	    core->now_ns - link->heard_ns >= core->settings.peer_timeout_ns &&
 	    (!link->path || core->now_ns - link->heard_ns >= SILENCE_MIN_NS))
 		give_up(link);

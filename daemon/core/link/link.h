@@ -12,6 +12,22 @@ enum link_state {
 	LINK_DOWN
 };
 
+/* What is being done to each of a link's channels, oldest first, over as many turns as it takes. */
+enum link_sweep {
+	SWEEP_NONE,
+	SWEEP_LIST,   /* on a new path; the frame writer does this one */
+	SWEEP_RESUME, /* both sides have listed */
+	SWEEP_UNPLUG, /* the path is broken, and is closed once no stream points at it */
+	SWEEP_LOSE,   /* it has been closed */
+	SWEEP_RESET,
+};
+
+enum link_reset {
+	LINK_RESET_RESTARTED, /* the peer is back without its state */
+	LINK_RESET_REFUSED,   /* the peer will not link with this node */
+	LINK_RESET_TIMED_OUT,
+};
+
 /* What the handshake of a path has settled. */
 struct link_terms {
 	uint64_t incarnation; /* the peer's */
@@ -86,6 +102,12 @@ struct link {
 	struct list posted_entries;
 	struct list held_frames;
 	uint64_t held_bytes;
+
+	uint64_t joins; /* how many channels it has had */
+	enum link_sweep sweep;
+	enum link_reset reset_reason;
+	struct list *sweep_next; /* in @channels */
+	uint64_t sweep_joins; /* channels that have joined since are left out, but from a resume */
 
 	/* On a new path each side lists its channels before it says anything else about them. */
 	bool listed, peer_listed;

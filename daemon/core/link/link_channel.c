@@ -30,6 +30,12 @@ void link_channel_join(struct link_channel *channel)
 	if (link->channel_count++ == 0)
 		link->heard_ns = core->now_ns;
 	list_append(&link->channels, &channel->node);
+	channel->join_number = ++link->joins;
+	/* Opens stay in their order, so a new one waits for those that are being resumed. */
+	channel->resumed = link_is_ready(link) &&
+			   (link->sweep != SWEEP_RESUME || !wire_is_from_opener(channel->name));
+	if (link->sweep_next == &link->channels)
+		link->sweep_next = &channel->node;
 	table_insert(&core->link_channels, &channel->by_name, link->saved.id,
 		     wire_other_name(channel->name));
 	link_channel_update(channel);
@@ -43,6 +49,8 @@ void link_channel_leave(struct link_channel *channel)
 	if (!list_linked(&channel->node))
 		return;
 	table_remove(&link->core->link_channels, &channel->by_name);
+	if (link->sweep_next == &channel->node)
+		link->sweep_next = channel->node.next;
 	list_remove(&channel->node);
 	link->channel_count--;
 	link->used_ns = link->core->now_ns;
@@ -64,13 +72,13 @@ void link_channel_update(struct link_channel *channel)
 
 	/* Only the link's own channels hear when its path is closed. */
 	out->path = in->path = list_linked(&channel->node) && !link->broken ? link->path : NULL;
-	out->flowing = in->flowing = out->path && channel->open && link_is_ready(link);
+	out->flowing = in->flowing = out->path && channel->open && channel->resumed;
 	link_channel_count_queued(channel);
 }
 
 void link_channel_reset(struct link_channel *channel)
 {
-	channel->announced = false;
+	channel->announced = channel->resumed = false;
 	channel->pending_entries = 0;
 	channel->write_fence = 0;
 	list_remove(&channel->pending_node);
@@ -84,7 +92,7 @@ void link_channel_owe(struct link_channel *channel, uint32_t entries)
 {
 	struct link *link = channel->link;
 
-	if (!entries || !link_is_ready(link))
+	if (!entries || !link_channel_is_ready(channel))
 		return;
 	channel->pending_entries |= entries;
 	if (!list_linked(&channel->pending_node))

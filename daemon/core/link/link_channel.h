@@ -10,7 +10,8 @@
 
 struct link_channel {
 	struct link *link;
-	uint64_t name; /* in the entries that this end sends */
+	uint64_t name;	      /* in the entries that this end sends */
+	uint64_t join_number; /* link->joins, as of its own */
 	struct sender sender;
 	struct receiver receiver;
 	struct scheduled_stream scheduled;
@@ -20,16 +21,11 @@ struct link_channel {
 	uint64_t queued_bytes; /* its part of the link's */
 
 	/* These hold for the present path. */
+	bool resumed;		  /* it has caught up with a link that is ready */
 	bool announced;		  /* the other daemon knows of it */
 	uint32_t pending_entries; /* enum pending_entry */
 	uint64_t
 		write_fence; /* the path may read its memory until this many bytes have a receipt */
-};
-
-enum link_reset {
-	LINK_RESET_RESTARTED, /* the peer is back without its state */
-	LINK_RESET_REFUSED,   /* the peer will not link with this node */
-	LINK_RESET_TIMED_OUT,
 };
 
 /* How a link reports to the row above. None of these may free a channel. */
@@ -73,7 +69,7 @@ void link_channel_update(struct link_channel *channel);
 /* Forgets all that held for one path. */
 void link_channel_reset(struct link_channel *channel);
 
-/* Notes entries to send, unless the link is not ready: then resumed() must note them again. */
+/* Notes entries to send, unless it is not ready: then resumed() must note them again. */
 void link_channel_owe(struct link_channel *channel, uint32_t entries);
 /* Notes the entries that its streams want to send. */
 void link_channel_collect(struct link_channel *channel);
@@ -99,6 +95,12 @@ static inline void link_channel_count_queued(struct link_channel *channel)
 		return;
 	channel->link->queued_bytes += bytes - channel->queued_bytes;
 	channel->queued_bytes = bytes;
+}
+
+/* Whether entries about it may be sent. */
+static inline bool link_channel_is_ready(const struct link_channel *channel)
+{
+	return channel->resumed && link_is_ready(channel->link);
 }
 
 /* Whether the path may still read bytes of its sender. */

@@ -1,8 +1,84 @@
 #include "core/link/resume.h"
 
-static struct link_channel *channel_at(struct list *node)
+struct link_channel *link_sweep_peek(const struct link *link)
 {
-	return container_of(node, struct link_channel, node);
+	struct link_channel *channel;
+
+	if (link->sweep_next == &link->channels)
+		return NULL;
+	channel = container_of(link->sweep_next, struct link_channel, node);
+	return link->sweep == SWEEP_RESUME || channel->join_number <= link->sweep_joins ? channel
+											: NULL;
+}
+
+void link_resume_channel(struct link_channel *channel)
+{
+	if (channel->resumed)
+		return;
+	channel->resumed = true;
+	link_channel_update(channel);
+	channel->link->core->link_events->resumed(channel);
+}
+
+static void visit(struct link *link, struct link_channel *channel)
+{
+	const struct link_events *events = link->core->link_events;
+
+	core_spend(link->core, 2 * COST_STEP);
+	switch (link->sweep) {
+	case SWEEP_RESUME:
+		link_resume_channel(channel);
+		break;
+	case SWEEP_UNPLUG:
+		link_channel_update(channel);
+		break;
+	case SWEEP_LOSE:
+		link_channel_reset(channel);
+		link_channel_update(channel);
+		events->path_lost(channel);
+		break;
+	default:
+		events->reset(channel, link->reset_reason);
+	}
+}
+
+static void sweep(struct link *link, bool may_stop)
+{
+	struct link_channel *channel;
+
+	if (link->sweep == SWEEP_NONE || link->sweep == SWEEP_LIST)
+		return;
+	while ((channel = link_sweep_peek(link))) {
+		link->sweep_next = channel->node.next;
+		visit(link, channel);
+		if (may_stop && core_turn_is_over(link->core) && link_sweep_peek(link)) {
+			link_kick(link);
+			return;
+		}
+	}
+	/* Channels that have joined meanwhile get the whole of the time-out. */
+	if (link->sweep == SWEEP_RESET && link->reset_reason == LINK_RESET_TIMED_OUT &&
+	    link->channel_count)
+		link->heard_ns = link->core->now_ns;
+	link->sweep = SWEEP_NONE;
+}
+
+void link_sweep_some(struct link *link)
+{
+	sweep(link, true);
+}
+
+void link_finish_sweep(struct link *link)
+{
+	sweep(link, false);
+}
+
+static void begin_sweep(struct link *link, enum link_sweep kind)
+{
+	link->sweep = kind;
+	link->sweep_next = link->channels.next;
+	link->sweep_joins = link->joins;
+	link_sweep_some(link);
 }
 
 void link_begin(struct link *link)
@@ -12,10 +88,7 @@ void link_begin(struct link *link)
 	link->owe_receipt = link->needs_receipt = link->owe_farewell = false;
 	link->ping_sent = link->ping_answered;
 	link->pong_owed = 0;
-	list_for_each(node, &link->channels) {
-		link_channel_update(channel_at(node));
-		list_append(&link->pending_channels, &channel_at(node)->pending_node);
-	}
+	begin_sweep(link, SWEEP_LIST);
 	link_kick(link);
 }
 
@@ -24,10 +97,7 @@ void link_resume_if_listed(struct link *link)
 	if (!link_is_ready(link))
 		return;
 	link->backoff_ns = 0;
-	list_for_each(node, &link->channels) {
-		link_channel_update(channel_at(node));
-		link->core->link_events->resumed(channel_at(node));
-	}
+	begin_sweep(link, SWEEP_RESUME);
 }
 
 void link_break(struct link *link, const char *cause)
@@ -36,8 +106,7 @@ void link_break(struct link *link, const char *cause)
 		return;
 	link->broken = true;
 	link_count_state(link);
-	list_for_each(node, &link->channels)
-		link_channel_update(channel_at(node));
+	begin_sweep(link, SWEEP_UNPLUG);
 	link_kick(link);
 	if (link->leaving) {
 		log_debug(link->core->log, "link-closed", "node %s: unused", link->saved.node);
@@ -51,6 +120,11 @@ void link_close_path(struct link *link)
 {
 	struct path *path = link->path;
 
+	if (!link->broken) {
+		link->broken = true;
+		begin_sweep(link, SWEEP_UNPLUG);
+	}
+	link_finish_sweep(link);
 	/* Until this returns, the peer can still write into the chunks that it has tokens for. */
 	path->ops->close(path);
 	link->path = NULL;
@@ -58,16 +132,13 @@ void link_close_path(struct link *link)
 	link_drop_queued(link);
 	link->broken = link->leaving = link->listed = link->peer_listed = false;
 	link_count_state(link);
-	list_for_each(node, &link->channels) {
-		link_channel_reset(channel_at(node));
-		link_channel_update(channel_at(node));
-		link->core->link_events->path_lost(channel_at(node));
-	}
+	begin_sweep(link, SWEEP_LOSE);
 }
 
 void link_reset_channels(struct link *link, enum link_reset reason)
 {
 	assert(!link->path);
-	list_for_each(node, &link->channels)
-		link->core->link_events->reset(channel_at(node), reason);
+	link_finish_sweep(link);
+	link->reset_reason = reason;
+	begin_sweep(link, SWEEP_RESET);
 }

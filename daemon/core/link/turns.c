@@ -32,10 +32,21 @@ static bool self_turn(struct link *link)
 	while (pass_own_frame(link, true)) {
 		if (core_turn_is_over(link->core))
 			return true;
-		list_remove(&link->busy_node);
+		if (link->sweep != SWEEP_RESUME)
+			list_remove(&link->busy_node);
 		moved = true;
 	}
 	return moved;
+}
+
+/* Its channels hear of the loss before it is dialled again. */
+static void lose_path(struct link *link)
+{
+	link_sweep_some(link);
+	if (link->broken && !link->sweep)
+		link_close_path(link);
+	if (!link->path && !link->sweep)
+		link_back_off(link);
 }
 
 static bool link_turn(struct link *link)
@@ -43,17 +54,20 @@ static bool link_turn(struct link *link)
 	bool moved;
 
 	list_remove(&link->busy_node);
-	if (link_is_self(link))
-		return self_turn(link);
 	moved = link_read_held_frames(link);
-	/* What it has read may need as many answers. */
-	if (moved)
-		work_begin_shared_turn(&link->core->work);
-	if (link->broken) {
-		link_close_path(link);
-		link_back_off(link);
+	if (link->broken || link->sweep == SWEEP_LOSE) {
+		lose_path(link);
 		return true;
 	}
+	if (link->sweep) {
+		link_sweep_some(link);
+		moved |= link->sweep != SWEEP_LIST;
+	}
+	/* That may need as many entries. */
+	if (moved)
+		work_begin_shared_turn(&link->core->work);
+	if (link_is_self(link))
+		return self_turn(link) || moved;
 	return (link->path && link_write_frames(link)) || moved;
 }
 

@@ -37,3 +37,9 @@ TESTS += tests/unit/core/extents_test tests/unit/core/refunds_test
 tests_unit_core_extents_test_LDADD = $(UNIT_LIBS)
 tests_unit_core_refunds_test_SOURCES = tests/unit/core/refunds_test.c $(FUZZ_RIG)
 tests_unit_core_refunds_test_LDADD = libring.la $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/core/work_test tests/unit/core/floods_test
+TESTS += tests/unit/core/work_test tests/unit/core/floods_test
+tests_unit_core_work_test_LDADD = $(UNIT_LIBS)
+tests_unit_core_floods_test_SOURCES = tests/unit/core/floods_test.c $(FUZZ_RIG)
+tests_unit_core_floods_test_LDADD = libring.la $(UNIT_LIBS)
