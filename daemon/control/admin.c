@@ -55,6 +55,7 @@ struct admin {
 	struct list callers, queue, pings;
 	struct event *turn;
 	uint64_t started_ns;
+	uint64_t pings_ended; /* the core's count, when @pings were last looked at */
 	struct admin_pace pace;
 	struct caller *serving; /* has had only a part of @call made */
 	struct admin_call call;
@@ -423,6 +424,9 @@ const char *admin_configure(struct admin *admin)
 
 void admin_poll(struct admin *admin)
 {
+	if (admin->pings_ended == admin->setup.core->pings_ended)
+		return;
+	admin->pings_ended = admin->setup.core->pings_ended;
 	list_for_each(node, &admin->pings)
 		ping_check(container_of(node, struct caller, wait_node));
 }

@@ -18,7 +18,7 @@ const char *admin_configure(struct admin *admin);
 /* Takes over @fd, a non-blocking socket whose first request is still unread. */
 void admin_adopt(struct admin *admin, int fd, const struct credentials *credentials);
 
-/* Call it after each core_poll(). It costs one test unless a ping is outstanding. */
+/* Call it after each core_poll(). It costs one test unless a ping has just ended. */
 void admin_poll(struct admin *admin);
 
 #endif

@@ -107,6 +107,7 @@ void link_dial_failed(struct link *link, bool refused, const char *cause)
 		log_warning(link->core->log, "link-failed", "node %s: %s", link->saved.node, cause);
 	link_set_error(link, cause);
 	link->ping_awaited = false;
+	link->core->pings_ended++;
 	if (refused) {
 		link->backoff_ns = LINK_BACKOFF_MAX_NS;
 		link_reset_channels(link, LINK_RESET_REFUSED);

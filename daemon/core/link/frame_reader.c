@@ -80,6 +80,7 @@ static void take_pong(struct link *link, uint64_t serial)
 	if (serial != link->ping_sent || serial == link->ping_answered)
 		return;
 	link->ping_answered = serial;
+	link->core->pings_ended++;
 	link->round_trip_ns = link->core->now_ns - link->ping_sent_ns;
 	if (serial == link->ping_wanted)
 		link->ping_awaited = false;
