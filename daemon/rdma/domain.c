@@ -22,10 +22,12 @@ enum pin_state {
 
 /*
  * One region in one domain. It lives while the region lists it or a job has it. Only a call that
- * is given the region touches the region, so a domain that goes first leaves its pins detached.
+ * is given the region touches the region, so a domain that goes first leaves a pin detached
+ * if that is its region's first.
  */
 struct pin {
-	struct pin *next; /* of the region */
+	struct pin *next, *previous; /* of the region */
+	struct table_entry by_region;
 	struct list node; /* in the domain's pins, or in the node's detached ones */
 	struct rdma *rdma;
 	struct domain *domain;
@@ -190,6 +192,8 @@ static void pin_detach(struct pin *pin)
 {
 	enum pin_state state = pin->state;
 
+	if (state != PIN_DETACHED)
+		table_remove(&pin->domain->pins_by_region, &pin->by_region);
 	pin->state = PIN_DETACHED;
 	list_append(&pin->rdma->detached_pins, &pin->node);
 	if (state == PIN_READY || state == PIN_REGISTERING)
@@ -198,34 +202,48 @@ static void pin_detach(struct pin *pin)
 		leave_domain(pin);
 }
 
-/* Drops the detached pins that it passes. */
+/* For a domain that goes before the region. */
+static void pin_evict(struct pin *pin)
+{
+	pin_detach(pin);
+	if (!pin->previous)
+		return;
+	pin->previous->next = pin->next;
+	if (pin->next)
+		pin->next->previous = pin->previous;
+	pin_release(pin);
+}
+
+static struct pin *take_first_pin(struct region *region)
+{
+	struct pin *pin = region->pins;
+
+	region->pins = pin->next;
+	if (pin->next)
+		pin->next->previous = NULL;
+	return pin;
+}
+
 static struct pin *find_pin(const struct domain *domain, struct region *region)
 {
-	struct pin *previous = NULL, *next;
+	struct pin *first = region->pins;
+	struct table_entry *entry;
 
-	for (struct pin *pin = region->pins; pin; pin = next) {
-		next = pin->next;
-		if (pin->state != PIN_DETACHED) {
-			if (pin->domain == domain)
-				return pin;
-			previous = pin;
-			continue;
-		}
-		if (previous)
-			previous->next = next;
-		else
-			region->pins = next;
-		pin_release(pin);
-	}
-	return NULL;
+	if (!first || (first->domain == domain && first->state != PIN_DETACHED))
+		return first;
+	entry = table_find(&domain->pins_by_region, (uintptr_t)region, 0);
+	return entry ? container_of(entry, struct pin, by_region) : NULL;
 }
 
 static struct pin *pin_new(struct domain *domain, struct region *region)
 {
 	struct pin *pin = malloc(sizeof(*pin));
+	const struct pin *first = region->pins;
 
 	if (!pin)
 		return NULL;
+	if (first && first->state == PIN_DETACHED)
+		pin_release(take_first_pin(region));
 	*pin = (struct pin){
 		.next = region->pins,
 		.rdma = domain->device->rdma,
@@ -240,6 +258,9 @@ static struct pin *pin_new(struct domain *domain, struct region *region)
 	list_init(&pin->node);
 	list_append(&domain->pins, &pin->node);
 	domain->pin_count++;
+	table_insert(&domain->pins_by_region, &pin->by_region, (uintptr_t)region, 0);
+	if (pin->next)
+		pin->next->previous = pin;
 	region->pins = pin;
 	return pin;
 }
@@ -298,9 +319,8 @@ void rdma_unpin(struct rdma *rdma, struct region *region)
 {
 	(void)rdma;
 	while (region->pins) {
-		struct pin *pin = region->pins;
+		struct pin *pin = take_first_pin(region);
 
-		region->pins = pin->next;
 		pin_detach(pin);
 		pin_release(pin);
 	}
@@ -324,7 +344,7 @@ void domains_reap(struct device *device)
 		if (domain->scope == DOMAIN_DEVICE && !device->lost)
 			continue;
 		list_for_each(pin, &domain->pins)
-			pin_detach(container_of(pin, struct pin, node));
+			pin_evict(container_of(pin, struct pin, node));
 		if (!domain->pin_count)
 			domain_free(domain);
 	}
@@ -338,6 +358,7 @@ void domains_destroy(struct device *device)
 		list_for_each(entry, &domain->pins) {
 			struct pin *pin = container_of(entry, struct pin, node);
 
+			table_remove(&domain->pins_by_region, &pin->by_region);
 			remove_run(&pin->remove);
 			pin_release(pin);
 		}

@@ -12,6 +12,7 @@ struct domain {
 	unsigned int connections;
 	unsigned int pin_count; /* with those that a job is still taking apart */
 	struct list pins;
+	struct table pins_by_region; /* the same: a buffer may serve any number of peers */
 	enum domain_scope {
 		DOMAIN_DEVICE,
 		DOMAIN_PEER,

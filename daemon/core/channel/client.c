@@ -111,6 +111,7 @@ int client_new_for_daemon(struct core *core, const struct credentials *credentia
 void client_hide(struct client *client)
 {
 	charge_set(&client->charge, client->tenant, RESOURCE_CLIENTS, 0);
+	pool_hide(&client->pool);
 }
 
 int client_restore(struct core *core, uint32_t cell, const struct saved_client *saved)

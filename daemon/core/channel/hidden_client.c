@@ -4,9 +4,6 @@
 
 #include "core/channel/handle.h"
 
-/* No user has this uid. An app that locks its memfd must not hold up what serves other users. */
-#define JOBS_OF_HIDDEN_CLIENTS UINT32_MAX
-
 /* A user with no more channels than this has few hidden clients. */
 #define FEW_CHANNELS 4096
 
@@ -43,7 +40,6 @@ int client_new_hidden(struct client *payer, struct client **client, struct cause
 	if (!fresh)
 		return err;
 	client_hide(fresh);
-	fresh->pool.worker_uid = JOBS_OF_HIDDEN_CLIENTS;
 	fresh->saved.gone = 1;
 	fresh->saved.credentials.pid = 0;
 	err = core->ops->client_provide(core->context, fresh);

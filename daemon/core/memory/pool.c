@@ -20,6 +20,9 @@
 /* Mapping a slab, and filling it or having that done. */
 #define COST_SLAB (8 * COST_SYSTEM_CALL)
 
+/* The worker_uid of hidden pools. No user has it. */
+#define POOL_OF_THE_DAEMON UINT32_MAX
+
 /* A slab's kind is its chunks' size and these bits. */
 enum {
 	KIND_IS_FULL = 1,
@@ -138,6 +141,7 @@ static void slab_destroy(struct slab *slab)
 {
 	struct pool *pool = slab->pool;
 
+	timer_stop(&slab->overdue);
 	slab_expect_refund(slab, 0);
 	slab_count(slab, -1);
 	charge_release(&slab->charge);
@@ -157,13 +161,23 @@ static void slab_discard(struct slab *slab)
 	slab_destroy(slab);
 }
 
+static void on_overdue(struct timer *timer)
+{
+	pool_adopt(container_of(timer, struct slab, overdue));
+}
+
 /* The record stays until the pages are gone, so that a successor finishes the job. */
 static void slab_release(struct slab *slab)
 {
-	struct core *core = slab->pool->core;
+	struct pool *pool = slab->pool;
+	struct core *core = pool->core;
 
 	slab->releasing = true;
 	slab->dying = !slab->taken;
+	if (slab->dying && slab->charge.tenant != pool->tenant &&
+	    pool->worker_uid != POOL_OF_THE_DAEMON)
+		timer_start(&slab->overdue, &pool->tenant->timers, core->now_ns + POOL_OVERDUE_NS,
+			    on_overdue);
 	slab_expect_refund(slab, slab->charge.amount - (slab->dying ? 0 : slab->saved.kept_bytes));
 	core_spend(core, COST_SYSTEM_CALL);
 	slab_relist(slab);
@@ -203,6 +217,19 @@ void pool_init(struct pool *pool, uint64_t id, struct tenant *tenant,
 		list_init(&pool->slabs[use]);
 		extents_init(&pool->areas[use], area_of(use), area_of(use) + RP_AREA_BYTES,
 			     RP_PANE_BYTES);
+	}
+}
+
+void pool_hide(struct pool *pool)
+{
+	pool->worker_uid = POOL_OF_THE_DAEMON;
+	for (size_t use = 0; use < array_length(pool->slabs); use++) {
+		list_for_each(node, &pool->slabs[use]) {
+			struct slab *slab = container_of(node, struct slab, node);
+
+			timer_stop(&slab->overdue);
+			slab->region.uid = pool->worker_uid;
+		}
 	}
 }
 
@@ -358,12 +385,26 @@ static uint64_t take_chunk(struct slab *slab)
 	return chunk_id;
 }
 
+/* Strangers must not add to the garbage that has put the arena's user over its quota. */
+static bool is_clogged(const struct pool *pool)
+{
+	const struct tenant *owner = pool->tenant;
+	uint64_t used = owner->quotas[RESOURCE_MEMORY].used;
+
+	return used > owner->limits.most[RESOURCE_MEMORY] && owner->refunds.releasing_bytes &&
+	       pool->worker_uid != POOL_OF_THE_DAEMON;
+}
+
 /* A new slab may go as far into the budgets as one for @reach. */
 static int take(struct pool *pool, const struct chunk_request *request, enum purpose reach,
 		uint64_t *chunk_id, struct cause *cause)
 {
 	struct slab *slab = find_open_slab(pool, request);
 
+	if (request->payer != pool->tenant && is_clogged(pool))
+		return reach == PURPOSE_RING
+			       ? -EDQUOT
+			       : quota_refuse(pool->tenant, RESOURCE_MEMORY, request->bytes, cause);
 	if (!slab) {
 		uint64_t room;
 		uint32_t count;

@@ -12,6 +12,9 @@
 #include "core/memory/quota.h"
 
 #define POOL_PAGE_BYTES (4 * KIB)
+/* A stranger's slab that takes longer to release is the fault of the arena's user, who then pays.
+ */
+#define POOL_OVERDUE_NS NS_PER_S
 
 struct slab {
 	struct saved_slab saved;
@@ -27,6 +30,7 @@ struct slab {
 	uint64_t taken, dirty;	  /* a bit for each chunk: in use; may hold old bytes */
 	bool releasing, dying;	  /* a region_release() is outstanding; and that keeps nothing */
 	uint64_t releasing_bytes; /* what that will refund */
+	struct timer overdue;
 };
 
 struct pool {
@@ -58,6 +62,8 @@ struct chunk_request {
 
 void pool_init(struct pool *pool, uint64_t id, struct tenant *tenant,
 	       void (*emptied)(struct pool *pool));
+/* Says that no app can lock its arena, so its jobs wait behind no user's. Nothing is pinned yet. */
+void pool_hide(struct pool *pool);
 void pool_destroy(struct pool *pool);
 
 /* The end of core_ops.region_release(). */

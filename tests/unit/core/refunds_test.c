@@ -1,6 +1,7 @@
 /* How long a request waits for refunds, and what else a client's user pays for. */
 #include <errno.h>
 
+#include "core/services/allocation.h"
 #include "fuzz/rig.h"
 #include "unit/unit.h"
 
@@ -160,6 +161,60 @@ START_TEST(a_strangers_floors_move_into_shared_slabs_once_it_is_accepted)
 }
 END_TEST
 
+static struct region *region_that_is_being_filled;
+
+/* Does what the host does on a kernel that does not overcommit. */
+static void delay_fill(struct rig *stepping)
+{
+	struct buffer *buffer = allocation_in_slot(stepping->clients[USER], SLOT);
+	struct list *slabs = &stepping->clients[USER]->pool.slabs[REGION_RECEIVE];
+
+	if (buffer || list_empty(slabs))
+		return;
+	region_that_is_being_filled = &container_of(slabs->previous, struct slab, node)->region;
+	region_that_is_being_filled->fill_result = -EINPROGRESS;
+}
+
+START_TEST(a_buffer_is_granted_or_refused_once_its_pages_are_sure)
+{
+	uint64_t before = memory_of(USER);
+
+	rig.at_step = delay_fill;
+	ck_assert_int_eq(run(USER, allocate), -EINPROGRESS);
+	rig.at_step = NULL;
+	region_that_is_being_filled->fill_result = _i ? -ENOMEM : 0;
+	pass_time(NS_PER_MS);
+	rig_finish_releases(&rig);
+	ck_assert_int_eq(result_of(USER) == 0, !_i);
+	ck_assert_uint_eq(rig.controls[USER]->slots[SLOT].state, _i ? RP_SLOT_FREE : RP_SLOT_BOUND);
+	ck_assert_uint_eq(memory_of(USER) - before, _i ? 0 : MIB);
+}
+END_TEST
+
+START_TEST(a_listener_whose_slabs_do_not_come_back_pays_for_a_strangers)
+{
+	struct channel *queued =
+		rig_channel_on_wire(&rig, wire_channel_name(RIG_PEER_QUEUED, true));
+	struct tenant *stranger = tenant_ref(queued->handle.charge.tenant);
+	uint64_t bytes = stranger->quotas[RESOURCE_MEMORY].used, before = memory_of(0);
+
+	ck_assert_uint_gt(bytes, 0);
+	rig.clients[0]->tenant->limits.most[RESOURCE_MEMORY] = before;
+	channel_evict(queued);
+	channel_detach(queued);
+	pass_time(POOL_OVERDUE_NS / 2);
+	ck_assert_uint_eq(stranger->refunds.releasing_bytes, bytes);
+	pass_time(POOL_OVERDUE_NS);
+	ck_assert_uint_eq(stranger->quotas[RESOURCE_MEMORY].used, 0);
+	ck_assert_uint_eq(memory_of(0), before + bytes);
+	tenant_put(stranger);
+
+	/* No more of that may pile up. */
+	rig_peer_opens(&rig, RIG_PEER_FREE_ID, "p", "", (struct wire_entry){ 0 });
+	ck_assert_uint_eq(rig.sent[WIRE_FINISH].read_error, EDQUOT);
+}
+END_TEST
+
 START_TEST(a_slot_far_out_in_the_table_is_charged_or_refused)
 {
 	struct rp_submission listen = { .type = RP_REQUEST_LISTEN, .slot = 2000, .port = "near" };
@@ -200,6 +255,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_closed_channel_whose_peer_never_answers_ends_the_wait);
 	tcase_add_test(tests, requests_that_were_made_together_wait_together);
 	tcase_add_test(tests, a_strangers_floors_move_into_shared_slabs_once_it_is_accepted);
+	tcase_add_loop_test(tests, a_buffer_is_granted_or_refused_once_its_pages_are_sure, 0, 2);
+	tcase_add_test(tests, a_listener_whose_slabs_do_not_come_back_pays_for_a_strangers);
 	tcase_add_test(tests, a_slot_far_out_in_the_table_is_charged_or_refused);
 	tcase_add_test(tests, a_long_backlog_of_submissions_is_charged);
 }

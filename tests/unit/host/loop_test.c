@@ -53,7 +53,8 @@ static uint64_t rig_deadline_ns(void *context)
 
 static void rig_init(struct rig *rig)
 {
-	static const struct loop_ops ops = { rig_set_time, rig_poll, rig_arm, rig_deadline_ns };
+	static const struct loop_ops ops = { rig_set_time, rig_poll, rig_arm, rig_deadline_ns,
+					     NULL };
 
 	*rig = (struct rig){ .deadline_ns = UINT64_MAX };
 	ck_assert_int_eq(loop_init(&rig->loop, &rig->log, &ops, rig, NULL), 0);
@@ -125,7 +126,7 @@ END_TEST
 START_TEST(a_deadline_that_has_passed_prevents_the_sleep)
 {
 	static const struct loop_ops ops = { rig_set_time, rig_poll, rig_arm_too_late,
-					     rig_deadline_ns };
+					     rig_deadline_ns, NULL };
 	struct rig rig;
 
 	rig_init(&rig);
@@ -417,6 +418,26 @@ START_TEST(a_region_that_goes_while_it_is_being_filled_leaves_no_page)
 }
 END_TEST
 
+START_TEST(without_overcommit_a_buffer_is_filled_off_the_loop_and_awaited)
+{
+	struct region region = { .length = 4 * MIB, .fill_is_awaited = true };
+	struct regions regions;
+	struct arena arena;
+	struct rig rig;
+
+	rig_init(&rig);
+	regions_init(&regions, &rig.loop.host, NULL, false, mark_released);
+	regions.strict = true;
+	ck_assert_int_eq(arena_create(&arena), 0);
+	ck_assert_int_eq(region_map(&regions, &arena, &region, RP_RECEIVE_AREA, true), 0);
+	ck_assert_int_eq(region.fill_result, -EINPROGRESS);
+	loop_fini(&rig.loop);
+	ck_assert_int_eq(region.fill_result, 0);
+	ck_assert_uint_ge(resident_bytes(&arena), region.length);
+	arena_fini(&arena);
+}
+END_TEST
+
 START_TEST(an_arena_is_sealed_and_maps_only_within_a_pane)
 {
 	const struct placement anywhere = { .numa_node = -1 };
@@ -449,5 +470,6 @@ void unit_add_tests(TCase *tests)
 			    4);
 	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);
 	tcase_add_loop_test(tests, a_region_gets_memory_and_gives_back_all_but_what_is_kept, 0, 2);
+	tcase_add_test(tests, without_overcommit_a_buffer_is_filled_off_the_loop_and_awaited);
 	tcase_add_test(tests, an_arena_is_sealed_and_maps_only_within_a_pane);
 }

@@ -190,6 +190,57 @@ START_TEST(a_domain_per_peer_keeps_one_peer_from_the_keys_of_another)
 }
 END_TEST
 
+START_TEST(a_region_outlives_the_domains_of_its_peers_in_any_order)
+{
+	static const char *const names[] = { "first", "second", "third" };
+	struct pair peers[array_length(names)];
+	struct region region;
+	struct rig rig;
+
+	rig_init(&rig);
+	fabric_start(&rig, ROCE);
+	rig_add_nodes(&rig, &(struct rdma_settings){ .device = "", .domain_per_peer = true });
+	region_init(&region, REGION_SOURCE, 4096);
+	for (size_t i = 0; i < array_length(peers); i++) {
+		rig_link(&rig, &peers[i], names[i]);
+		rig_pin(&rig, &peers[i].connector, &region);
+	}
+	pair_close(&peers[_i]);
+	rig_settle(&rig);
+	ck_assert_uint_eq(report_of(rig.dialling).regions, 2);
+	rig_link(&rig, &peers[_i], "again");
+	for (size_t i = 0; i < array_length(peers); i++)
+		rig_pin(&rig, &peers[i].connector, &region);
+	ck_assert_uint_eq(report_of(rig.dialling).regions, 3);
+	for (size_t i = 0; i < array_length(peers); i++)
+		pair_close(&peers[i]);
+	rig_settle(&rig);
+	region_fini(&rig, rig.dialling, &region);
+	rig_stop(&rig);
+}
+END_TEST
+
+START_TEST(optional_regions_leave_a_quarter_of_the_limit)
+{
+	struct region buffer, more, floor;
+	struct rig rig;
+
+	fake.memlock = (struct rlimit){ 8 * MIB, 8 * MIB };
+	rig_start_linked(&rig, ROCE);
+	region_init(&buffer, REGION_RECEIVE, 4 * MIB);
+	region_init(&more, REGION_RECEIVE, 2 * MIB);
+	region_init(&floor, REGION_RECEIVE, 2 * MIB);
+	buffer.optional = more.optional = true;
+	rig_pin(&rig, &rig.pair.connector, &buffer);
+	ck_assert_int_eq(end_pin(&rig.pair.connector, &more), -ENOMEM);
+	rig_pin(&rig, &rig.pair.connector, &floor);
+	region_fini(&rig, rig.dialling, &buffer);
+	region_fini(&rig, rig.dialling, &more);
+	region_fini(&rig, rig.dialling, &floor);
+	rig_stop(&rig);
+}
+END_TEST
+
 START_TEST(freeing_a_node_frees_the_registrations_that_remain)
 {
 	struct region region;
@@ -217,5 +268,7 @@ void add_memory_tests(TCase *tests)
 	tcase_add_test(tests, a_limit_that_the_device_waives_does_not_count);
 	tcase_add_loop_test(tests, a_domain_per_peer_keeps_one_peer_from_the_keys_of_another, 0,
 			    VARIANTS);
+	tcase_add_loop_test(tests, a_region_outlives_the_domains_of_its_peers_in_any_order, 0, 3);
+	tcase_add_test(tests, optional_regions_leave_a_quarter_of_the_limit);
 	tcase_add_test(tests, freeing_a_node_frees_the_registrations_that_remain);
 }
