@@ -268,6 +268,29 @@ static void check_refunds(struct node *node)
 		count(node->world, EVENT_REFUND_AWAITED);
 }
 
+/* Links that are gone have taken their counters with them, so the processes may have more. */
+static void check_traffic(struct node *node)
+{
+	const struct core *core = node->core;
+	uint64_t on_links = core->self->counters.sent_bytes + core->self->counters.received_bytes;
+	uint64_t of_processes = 0, of_users = 0;
+
+	list_for_each(entry, &core->links) {
+		const struct link *link = container_of(entry, struct link, node);
+
+		on_links += link->counters.sent_bytes + link->counters.received_bytes;
+	}
+	for (struct tree_entry *at = tree_first(&core->traffic->by_key); at; at = tree_next(at)) {
+		const struct traffic *traffic = container_of(at, struct traffic, by_key);
+
+		*(traffic->user ? &of_processes : &of_users) +=
+			traffic->sent_bytes + traffic->received_bytes;
+	}
+	require(node->world,
+		of_users == of_processes && (of_processes >= on_links || node->heap.failures),
+		"the links of %s have carried bytes of no process", node->name);
+}
+
 void check_invariants(struct node *node)
 {
 	uint64_t charged = 0, held = node->state.tables[STATE_SCOPES].used * scopes_page_bytes();
@@ -275,6 +298,7 @@ void check_invariants(struct node *node)
 	check_limits(node);
 	check_refunds(node);
 	markets_check_scopes(node);
+	check_traffic(node);
 
 	list_for_each(entry, &node->core->clients) {
 		struct client *client = container_of(entry, struct client, node);

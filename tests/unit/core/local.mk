@@ -43,3 +43,6 @@ TESTS += tests/unit/core/work_test tests/unit/core/floods_test
 tests_unit_core_work_test_LDADD = $(UNIT_LIBS)
 tests_unit_core_floods_test_SOURCES = tests/unit/core/floods_test.c $(FUZZ_RIG)
 tests_unit_core_floods_test_LDADD = libring.la $(UNIT_LIBS)
+
+CORE_TESTS += tests/unit/core/traffic_test
+tests_unit_core_traffic_test_LDADD = $(UNIT_LIBS)
