@@ -31,7 +31,8 @@ bool reading_take(struct reading *reading, const struct invocation *invocation)
 	    (reading->peers = query_list(invocation, RP_ADMIN_PEERS, NULL)) &&
 	    (reading->traffic = query_list_if_known(invocation, RP_ADMIN_TRAFFIC)) &&
 	    (reading->users = query_list(invocation, RP_ADMIN_TENANTS, NULL)) &&
-	    (reading->channels = query_list(invocation, RP_ADMIN_CHANNELS, NULL)))
+	    (reading->channels = query_list(invocation, RP_ADMIN_CHANNELS, NULL)) &&
+	    (reading->later_traffic = query_list_if_known(invocation, RP_ADMIN_TRAFFIC)))
 		return true;
 	reading_fini(reading);
 	return false;
@@ -43,6 +44,7 @@ void reading_fini(struct reading *reading)
 	json_decref(reading->peers);
 	json_decref(reading->users);
 	json_decref(reading->traffic);
+	json_decref(reading->later_traffic);
 	json_decref(reading->channels);
 	*reading = (struct reading){ 0 };
 }
@@ -221,9 +223,17 @@ static void take_traffic(struct tables *tables, const struct change *change)
 	set_rates(row, change);
 	add_rates(row_for(tables->unlisted_processes, row, "uid"), row, -1);
 	put(tables->by_client, row, "client", json_incref(row));
-	if (growth(change, "ended"))
-		set_rates(put(tables->ended_channels, row, "client", ended_channels_new(row)),
-			  change);
+}
+
+/* @change ends after the channels were listed, so that each one is either listed or has ended. */
+static void take_endings(struct tables *tables, const struct change *change)
+{
+	const json_t *process = row_for(tables->processes, change->now, "key");
+
+	if (process && growth(change, "ended"))
+		add_rates(
+			put(tables->ended_channels, process, "client", ended_channels_new(process)),
+			process, 1);
 }
 
 static bool is_of_kind(const json_t *channel, const char *kind)
@@ -406,6 +416,7 @@ json_t *rates_between(const struct reading *before, const struct reading *after)
 	compare(&tables, counted->peers, after->peers, "node", seconds, take_peer);
 	compare(&tables, counted->users, after->users, "uid", seconds, take_user);
 	compare(&tables, counted->traffic, after->traffic, "key", seconds, take_traffic);
+	compare(&tables, counted->traffic, after->later_traffic, "key", seconds, take_endings);
 	compare(&tables, saved->channels, after->channels, "id", seconds, take_channel);
 	add_rests(tables.processes, tables.unlisted_processes);
 	add_rests(tables.channels, tables.ended_channels);

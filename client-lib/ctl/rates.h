@@ -9,7 +9,8 @@
 struct reading {
 	int64_t time_ms;
 	json_t *status, *peers, *users, *channels;
-	json_t *traffic; /* empty if the daemon is too old to count it */
+	/* Read before and after @channels. Empty if the daemon is too old to count it. */
+	json_t *traffic, *later_traffic;
 };
 
 /* Prints the cause of a failure, and then returns false and leaves nothing to free. */

@@ -30,6 +30,7 @@ static struct reading reading_at(int64_t time_ms, const char *traffic, const cha
 				 .peers = parse("[{'node':'b'}]"),
 				 .users = parse("[{'uid':0}]"),
 				 .traffic = parse(traffic),
+				 .later_traffic = parse(traffic),
 				 .channels = parse(channels) };
 }
 
@@ -89,6 +90,19 @@ START_TEST(what_a_channel_that_remains_has_sent_is_not_among_the_ended)
 }
 END_TEST
 
+START_TEST(a_channel_that_ends_just_before_it_would_be_listed_is_among_the_ended)
+{
+	struct reading before = reading_at(0, "[" PROCESS "'sent_bytes':500}]", "[]");
+	struct reading after = reading_at(1000, "[" PROCESS "'sent_bytes':600}]", "[]");
+
+	json_object_set_new(json_array_get(after.later_traffic, 0), "ended", json_integer(1));
+	rates = rates_between(&before, &after);
+	ck_assert_int_eq(sent("channels", 0), 100);
+	reading_fini(&before);
+	reading_fini(&after);
+}
+END_TEST
+
 START_TEST(a_value_within_the_node_counts_once)
 {
 	watch("[]", "[]", "[" USER "'sent_bytes':64}," PROCESS "'sent_bytes':64}]",
@@ -140,6 +154,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, NULL, tear_down);
 	tcase_add_test(tests, processes_that_the_daemon_has_forgotten_share_a_row);
 	tcase_add_test(tests, what_a_channel_that_remains_has_sent_is_not_among_the_ended);
+	tcase_add_test(tests,
+		       a_channel_that_ends_just_before_it_would_be_listed_is_among_the_ended);
 	tcase_add_test(tests, a_value_within_the_node_counts_once);
 	tcase_add_test(tests, bytes_that_a_lost_path_sends_again_make_no_spike);
 	tcase_add_test(tests, a_daemon_of_the_first_release_still_gives_rates);
