@@ -14,6 +14,7 @@
 
 struct ended_sockets {
 	struct list node;
+	struct tree_entry by_uid;
 	struct job job;
 	struct closer *closer;
 	uint32_t uid;
@@ -42,6 +43,7 @@ static void sockets_close(struct ended_sockets *sockets, bool now)
 	struct closer *closer = sockets->closer;
 
 	list_remove(&sockets->node);
+	tree_remove(&closer->by_uid, &sockets->by_uid);
 	if (++closer->closing > CLOSING_MAX || now) {
 		close_run(&sockets->job);
 		close_done(&sockets->job);
@@ -107,6 +109,7 @@ void closer_add(struct closer *closer, uint32_t uid, int socket, int wake)
 					.wake = wake };
 	list_init(&sockets->node);
 	list_append(&closer->unread, &sockets->node);
+	tree_insert(&closer->by_uid, &sockets->by_uid, uid, 0);
 	close_if_read(sockets);
 }
 
@@ -114,20 +117,15 @@ void closer_add(struct closer *closer, uint32_t uid, int socket, int wake)
 bool closer_has_too_many(struct closer *closer, uint32_t uid)
 {
 	uint64_t most = min_u64(PER_USER_MAX, descriptor_reserve() / 4), count = 0;
-	struct list asked;
+	struct tree_entry *entry = tree_find(&closer->by_uid, uid, 0);
 
-	list_init(&asked);
-	list_for_each(node, &closer->unread) {
-		struct ended_sockets *sockets = container_of(node, struct ended_sockets, node);
-
-		if (sockets->uid != uid)
-			continue;
-		if (count < ASKED_MAX)
-			list_append(&asked, node);
+	for (; entry && entry->major == uid; entry = tree_next(entry))
 		count++;
+	for (uint64_t asks = min_u64(count, ASKED_MAX); asks; asks--) {
+		entry = tree_find(&closer->by_uid, uid, 0);
+		tree_remove(&closer->by_uid, entry);
+		tree_insert(&closer->by_uid, entry, uid, 0);
+		count -= !close_if_read(container_of(entry, struct ended_sockets, by_uid));
 	}
-	list_for_each(node, &asked)
-		count -= !close_if_read(container_of(node, struct ended_sockets, node));
-	list_append_all(&closer->unread, &asked);
 	return count > most;
 }

@@ -9,10 +9,12 @@
 #define CONTROL_CLOSER_H
 
 #include "base/host.h"
+#include "base/tree.h"
 
 struct closer {
 	struct host *host;
 	struct list unread;
+	struct tree by_uid;   /* the same; of one user's, the next to ask about comes first */
 	unsigned int closing; /* jobs */
 	struct event *sweep;
 };

@@ -150,13 +150,15 @@ static bool take_header(struct link *link, const struct wire_header *header)
 	link->owe_receipt |= header->wants_receipt;
 	if (header->wants_receipt || (newly_acked && !list_empty(&link->shares)))
 		link_kick(link);
+	/* A receipt has been asked for that covers the oldest, so the others can wait for that. */
 	list_for_each(node, &link->draining_channels) {
 		struct link_channel *channel =
 			container_of(node, struct link_channel, draining_node);
 
 		core_spend(link->core, COST_LOOK);
-		if (channel->write_fence <= link->path_acked_bytes)
-			events_of(link)->drained(channel);
+		if (channel->write_fence > link->path_acked_bytes)
+			break;
+		events_of(link)->drained(channel);
 	}
 	return true;
 }
