@@ -139,7 +139,7 @@ int region_map(struct regions *regions, struct arena *arena, struct region *regi
 
 static void unmap_run(struct job *job)
 {
-	munmap(work_of(job)->base, RP_PANE_BYTES);
+	munmap(work_of(job)->base, RP_CHUNK_MAX_BYTES);
 }
 
 static void unmap_done(struct job *job)

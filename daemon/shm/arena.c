@@ -15,7 +15,7 @@
 #define NUMA_NODES_MAX 1024
 #define LONG_BITS (sizeof(long) * CHAR_BIT)
 
-struct pane {
+struct mapping {
 	struct list node;
 	struct table_entry by_index;
 	uint64_t ranges;
@@ -50,18 +50,18 @@ int arena_open(struct arena *arena, int fd)
 		return err;
 	}
 	*arena = (struct arena){ .fd = fd, .control = control };
-	list_init(&arena->panes);
+	list_init(&arena->mappings);
 	return 0;
 }
 
 /* Returns its address, which is still mapped. */
-static void *pane_forget(struct arena *arena, struct pane *pane)
+static void *mapping_forget(struct arena *arena, struct mapping *mapping)
 {
-	void *base = pane->base;
+	void *base = mapping->base;
 
-	table_remove(&arena->panes_by_index, &pane->by_index);
-	list_remove(&pane->node);
-	free(pane);
+	table_remove(&arena->mappings_by_index, &mapping->by_index);
+	list_remove(&mapping->node);
+	free(mapping);
 	return base;
 }
 
@@ -69,19 +69,20 @@ void arena_fini(struct arena *arena)
 {
 	if (!arena->control)
 		return;
-	list_for_each(node, &arena->panes)
-		munmap(pane_forget(arena, container_of(node, struct pane, node)), RP_PANE_BYTES);
+	list_for_each(node, &arena->mappings)
+		munmap(mapping_forget(arena, container_of(node, struct mapping, node)),
+		       RP_CHUNK_MAX_BYTES);
 	munmap(arena->control, sizeof(*arena->control));
 	hole_cover_fini(&arena->cover);
 	close(arena->fd);
 	arena->control = NULL;
 }
 
-static struct pane *pane_find(struct arena *arena, uint64_t index)
+static struct mapping *mapping_find(struct arena *arena, uint64_t index)
 {
-	struct table_entry *entry = table_find(&arena->panes_by_index, index, 0);
+	struct table_entry *entry = table_find(&arena->mappings_by_index, index, 0);
 
-	return entry ? container_of(entry, struct pane, by_index) : NULL;
+	return entry ? container_of(entry, struct mapping, by_index) : NULL;
 }
 
 /* The policy belongs to the file, so it also holds for pages that the app touches first. */
@@ -95,51 +96,53 @@ static void prefer_node(void *base, uint64_t bytes, int node)
 	syscall(SYS_mbind, base, bytes, MPOL_PREFERRED, mask, NUMA_NODES_MAX + 1, 0);
 }
 
-static bool pane_add(struct arena *arena, uint64_t index, char *base)
+static bool mapping_add(struct arena *arena, uint64_t index, char *base)
 {
-	struct pane *pane = calloc(1, sizeof(*pane));
+	struct mapping *mapping = calloc(1, sizeof(*mapping));
 
-	if (!pane)
+	if (!mapping)
 		return false;
-	pane->base = base;
-	table_insert(&arena->panes_by_index, &pane->by_index, index, 0);
-	list_init(&pane->node);
-	list_append(&arena->panes, &pane->node);
+	mapping->base = base;
+	table_insert(&arena->mappings_by_index, &mapping->by_index, index, 0);
+	list_init(&mapping->node);
+	list_append(&arena->mappings, &mapping->node);
 	return true;
 }
 
 void arena_prepare(struct arena *arena, uint64_t offset, uint64_t count,
 		   const struct placement *placement)
 {
-	uint64_t first = offset / RP_PANE_BYTES, missing = 0;
+	uint64_t first = offset / RP_CHUNK_MAX_BYTES, missing = 0;
 	char *base;
 
-	while (missing < count && !pane_find(arena, first + missing))
+	while (missing < count && !mapping_find(arena, first + missing))
 		missing++;
-	base = missing ? memfd_map(arena->fd, first * RP_PANE_BYTES, missing * RP_PANE_BYTES)
+	base = missing ? memfd_map(arena->fd, first * RP_CHUNK_MAX_BYTES,
+				   missing * RP_CHUNK_MAX_BYTES)
 		       : NULL;
 	if (!base)
 		return;
-	prefer_node(base, missing * RP_PANE_BYTES, placement->numa_node);
-	for (uint64_t i = 0; i < missing; i++, base += RP_PANE_BYTES)
-		if (!pane_add(arena, first + i, base))
-			munmap(base, RP_PANE_BYTES);
+	prefer_node(base, missing * RP_CHUNK_MAX_BYTES, placement->numa_node);
+	for (uint64_t i = 0; i < missing; i++, base += RP_CHUNK_MAX_BYTES)
+		if (!mapping_add(arena, first + i, base))
+			munmap(base, RP_CHUNK_MAX_BYTES);
 }
 
 int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 	      const struct placement *placement, void **base)
 {
-	uint64_t index = offset / RP_PANE_BYTES, within = offset % RP_PANE_BYTES;
-	struct pane *pane;
+	uint64_t index = offset / RP_CHUNK_MAX_BYTES, within = offset % RP_CHUNK_MAX_BYTES;
+	struct mapping *mapping;
 
-	if (offset < RP_SOURCE_AREA || offset >= RP_ARENA_BYTES || bytes > RP_PANE_BYTES - within)
+	if (offset < RP_SOURCE_AREA || offset >= RP_ARENA_BYTES ||
+	    bytes > RP_CHUNK_MAX_BYTES - within)
 		return -EINVAL;
 	arena_prepare(arena, offset, 1, placement);
-	pane = pane_find(arena, index);
-	if (!pane)
+	mapping = mapping_find(arena, index);
+	if (!mapping)
 		return -ENOMEM;
-	pane->ranges++;
-	*base = pane->base + within;
+	mapping->ranges++;
+	*base = mapping->base + within;
 
 	/* A huge page under a smaller range would be memory that nobody is charged for. */
 	if (placement->huge_pages)
@@ -149,18 +152,18 @@ int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 
 void *arena_leave(struct arena *arena, uint64_t offset)
 {
-	struct pane *pane = pane_find(arena, offset / RP_PANE_BYTES);
+	struct mapping *mapping = mapping_find(arena, offset / RP_CHUNK_MAX_BYTES);
 
-	return pane && !--pane->ranges ? pane_forget(arena, pane) : NULL;
+	return mapping && !--mapping->ranges ? mapping_forget(arena, mapping) : NULL;
 }
 
 bool arena_holds(struct arena *arena, const void *address)
 {
 	if (!arena->control)
 		return false;
-	list_for_each(node, &arena->panes)
-		if ((uintptr_t)address - (uintptr_t)container_of(node, struct pane, node)->base <
-		    RP_PANE_BYTES)
+	list_for_each(node, &arena->mappings)
+		if ((uintptr_t)address - (uintptr_t)container_of(node, struct mapping, node)->base <
+		    RP_CHUNK_MAX_BYTES)
 			return true;
 	return (uintptr_t)address - (uintptr_t)arena->control < sizeof(*arena->control);
 }

@@ -10,8 +10,8 @@
 struct arena {
 	int fd;
 	struct rp_control_area *control;
-	struct list panes;
-	struct table panes_by_index;
+	struct list mappings; /* each of RP_CHUNK_MAX_BYTES, at a multiple of that */
+	struct table mappings_by_index;
 	struct hole_cover cover;
 };
 
@@ -27,13 +27,13 @@ int arena_open(struct arena *arena, int fd);
 /* May free many pages, and so take long. Any thread. */
 void arena_fini(struct arena *arena);
 
-/* Maps @count panes from @offset on in one call, so that arena_map() need not. It may fail to. */
+/* Makes @count mappings from @offset on in one call, so that arena_map() need not. It may fail. */
 void arena_prepare(struct arena *arena, uint64_t offset, uint64_t count,
 		   const struct placement *placement);
-/* Gives the address of a range within one pane, which stays mapped until its last arena_leave(). */
+/* Gives the address of a range within one mapping, which stays until its last arena_leave(). */
 int arena_map(struct arena *arena, uint64_t offset, uint64_t bytes,
 	      const struct placement *placement, void **base);
-/* If that was the last range of its pane, returns the pane's address, for the caller to unmap. */
+/* If that was the last range of its mapping, returns that address, for the caller to unmap. */
 void *arena_leave(struct arena *arena, uint64_t offset);
 
 /* Whether @address lies in a part that is mapped. */

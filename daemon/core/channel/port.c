@@ -14,7 +14,7 @@ bool port_is_sound(const struct core *core, const struct saved_port *saved)
 {
 	return rp_port_name_valid(saved->name) && saved->role < RP_ROLES &&
 	       core->kinds->ports[saved->role] && saved->slot < RP_SLOT_COUNT &&
-	       saved->window_bytes <= RP_PANE_BYTES &&
+	       saved->window_bytes <= RP_CHUNK_MAX_BYTES &&
 	       saved->allow.user_count + saved->allow.group_count <= RP_ALLOW_MAX;
 }
 

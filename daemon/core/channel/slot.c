@@ -208,7 +208,7 @@ static bool sample_head(struct handle *handle, struct stream *stream)
 
 static bool sample_wants(struct rp_slot *slot, struct sender *sender)
 {
-	uint64_t room = min_u64(peek(&slot->want_room), RP_PANE_BYTES);
+	uint64_t room = min_u64(peek(&slot->want_room), RP_CHUNK_MAX_BYTES);
 	uint64_t delivered = min_u64(peek(&slot->want_delivered), sender->stream.head);
 	uint64_t consumed = min_u64(peek(&slot->want_consumed), sender->stream.head);
 

@@ -8,17 +8,17 @@
 
 static uint64_t chunk_bytes(uint64_t length)
 {
-	return min_u64(round_up_pow2(max_u64(length, POOL_PAGE_BYTES)), RP_PANE_BYTES);
+	return min_u64(round_up_pow2(max_u64(length, POOL_PAGE_BYTES)), RP_CHUNK_MAX_BYTES);
 }
 
 static uint64_t chunk_count(uint64_t length)
 {
-	return (length + RP_PANE_BYTES - 1) / RP_PANE_BYTES;
+	return (length + RP_CHUNK_MAX_BYTES - 1) / RP_CHUNK_MAX_BYTES;
 }
 
 static uint64_t chunk_at(const struct buffer *buffer, uint64_t index)
 {
-	return rp_chunk_id(buffer->file_offset + index * RP_PANE_BYTES,
+	return rp_chunk_id(buffer->file_offset + index * RP_CHUNK_MAX_BYTES,
 			   chunk_bytes(buffer->length));
 }
 
@@ -41,8 +41,8 @@ int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, s
 				 "a buffer has from 1 to %" PRIu64 " bytes; ask for another size",
 				 RP_AREA_BYTES);
 	request.bytes = chunk_bytes(length);
-	err = length > RP_PANE_BYTES
-		      ? pool_take_panes(pool, &request, chunk_count(length), &first, cause)
+	err = length > RP_CHUNK_MAX_BYTES
+		      ? pool_take_largest(pool, &request, chunk_count(length), &first, cause)
 		      : pool_take(pool, &request, &first, cause);
 	if (err)
 		return err;
@@ -91,8 +91,8 @@ void buffer_release(struct buffer *buffer)
 
 struct slab *buffer_slab_at(const struct buffer *buffer, uint64_t file_offset)
 {
-	return pool_slab_of(buffer->pool,
-			    chunk_at(buffer, (file_offset - buffer->file_offset) / RP_PANE_BYTES));
+	return pool_slab_of(buffer->pool, chunk_at(buffer, (file_offset - buffer->file_offset) /
+								   RP_CHUNK_MAX_BYTES));
 }
 
 void buffer_lend(struct buffer *buffer)

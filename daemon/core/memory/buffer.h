@@ -1,5 +1,5 @@
 /*
- * Contiguous registered memory that an app lends to its operations: one chunk, or panes in a row.
+ * Contiguous registered memory that an app lends to its operations: one chunk, or several in a row.
  */
 #ifndef CORE_MEMORY_BUFFER_H
 #define CORE_MEMORY_BUFFER_H

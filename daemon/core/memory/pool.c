@@ -216,7 +216,7 @@ void pool_init(struct pool *pool, uint64_t id, struct tenant *tenant,
 	for (enum region_use use = 0; use < array_length(pool->slabs); use++) {
 		list_init(&pool->slabs[use]);
 		extents_init(&pool->areas[use], area_of(use), area_of(use) + RP_AREA_BYTES,
-			     RP_PANE_BYTES);
+			     RP_CHUNK_MAX_BYTES);
 	}
 }
 
@@ -306,7 +306,7 @@ static uint32_t plan_chunk_count(struct pool *pool, const struct chunk_request *
 	return (uint32_t)max_u64(round_down_pow2(min_u64(count, most)), 1);
 }
 
-/* The start of a free range that is aligned to its size, or to a pane at most; 0 if none. */
+/* The start of a free range that is aligned to its size, or to the largest chunk's; 0 if none. */
 static uint64_t find_range(struct pool *pool, enum region_use use, uint64_t bytes)
 {
 	uint64_t start;
@@ -434,10 +434,10 @@ bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uin
 	return take(pool, request, PURPOSE_RING, chunk_id, NULL) == 0;
 }
 
-int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint64_t count,
-		    uint64_t *chunk_id, struct cause *cause)
+int pool_take_largest(struct pool *pool, const struct chunk_request *request, uint64_t count,
+		      uint64_t *chunk_id, struct cause *cause)
 {
-	uint64_t bytes = count * RP_PANE_BYTES, room, first;
+	uint64_t bytes = count * RP_CHUNK_MAX_BYTES, room, first;
 	int err =
 		budget_check(request->payer, request->path, bytes, request->purpose, &room, cause);
 
@@ -447,18 +447,18 @@ int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint
 	for (uint64_t i = 0; i < count; i++) {
 		struct slab *slab = NULL;
 
-		err = first ? add_slab(pool, request, 1, first + i * RP_PANE_BYTES,
+		err = first ? add_slab(pool, request, 1, first + i * RP_CHUNK_MAX_BYTES,
 				       (uint32_t)(count - i - 1), &slab)
 			    : -ENOSPC;
 		if (err) {
 			while (i-- > 0)
-				pool_give(pool,
-					  rp_chunk_id(first + i * RP_PANE_BYTES, RP_PANE_BYTES));
+				pool_give(pool, rp_chunk_id(first + i * RP_CHUNK_MAX_BYTES,
+							    RP_CHUNK_MAX_BYTES));
 			return pool_refuse(request->payer, err, cause);
 		}
 		take_chunk(slab);
 	}
-	*chunk_id = rp_chunk_id(first, RP_PANE_BYTES);
+	*chunk_id = rp_chunk_id(first, RP_CHUNK_MAX_BYTES);
 	return 0;
 }
 
@@ -467,7 +467,7 @@ struct slab *pool_slab_of(struct pool *pool, uint64_t chunk_id)
 {
 	uint64_t file_offset = rp_chunk_offset(chunk_id);
 
-	for (uint64_t bytes = rp_chunk_bytes(chunk_id); bytes <= RP_PANE_BYTES; bytes *= 2) {
+	for (uint64_t bytes = rp_chunk_bytes(chunk_id); bytes <= RP_CHUNK_MAX_BYTES; bytes *= 2) {
 		struct table_entry *entry =
 			table_find(&pool->core->slabs, pool->id, file_offset & ~(bytes - 1));
 
@@ -549,11 +549,11 @@ static bool slab_is_sound(struct pool *pool, const struct saved_slab *saved)
 {
 	uint64_t bytes = slab_bytes(saved);
 
-	return is_pow2_within(saved->chunk_bytes, POOL_PAGE_BYTES, RP_PANE_BYTES) &&
-	       is_pow2_within(saved->chunk_count, 1, SLAB_CHUNKS_MAX) && bytes <= RP_PANE_BYTES &&
-	       saved->file_offset >= RP_SOURCE_AREA && saved->file_offset < RP_ARENA_BYTES &&
-	       saved->file_offset % bytes == 0 && saved->kept_bytes <= bytes &&
-	       saved->kept_offset <= bytes - saved->kept_bytes &&
+	return is_pow2_within(saved->chunk_bytes, POOL_PAGE_BYTES, RP_CHUNK_MAX_BYTES) &&
+	       is_pow2_within(saved->chunk_count, 1, SLAB_CHUNKS_MAX) &&
+	       bytes <= RP_CHUNK_MAX_BYTES && saved->file_offset >= RP_SOURCE_AREA &&
+	       saved->file_offset < RP_ARENA_BYTES && saved->file_offset % bytes == 0 &&
+	       saved->kept_bytes <= bytes && saved->kept_offset <= bytes - saved->kept_bytes &&
 	       extents_is_free(&pool->areas[saved->file_offset >= RP_RECEIVE_AREA],
 			       saved->file_offset, bytes);
 }

@@ -53,7 +53,7 @@ struct pool {
 
 struct chunk_request {
 	enum region_use use;
-	uint64_t bytes; /* a power of two, from a page to a pane */
+	uint64_t bytes; /* a power of two, from a page to RP_CHUNK_MAX_BYTES */
 	enum purpose purpose;
 	uint64_t group;	      /* only chunks of one group share a slab */
 	struct tenant *payer; /* of a new slab */
@@ -76,9 +76,9 @@ int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *
 	      struct cause *cause);
 /* The same for a chunk that is only nice to have: it keeps out of the reserves, and never waits. */
 bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id);
-/* As pool_take(), for @count whole panes in a row, each a chunk. @chunk_id is the first. */
-int pool_take_panes(struct pool *pool, const struct chunk_request *request, uint64_t count,
-		    uint64_t *chunk_id, struct cause *cause);
+/* As pool_take(), for @count of the largest chunks in a row. @chunk_id is the first. */
+int pool_take_largest(struct pool *pool, const struct chunk_request *request, uint64_t count,
+		      uint64_t *chunk_id, struct cause *cause);
 /* The refusal for a slab that the host could not give, with @err. */
 int pool_refuse(const struct tenant *payer, int err, struct cause *cause);
 /* No saved record may name the chunk any more, and no path may touch it. */

@@ -9,7 +9,7 @@
 /* A ring is granted again a quarter at a time. */
 #define GRANTS_PER_RING 4
 /* A region is granted this far ahead: each of its slabs takes one of the few tokens. */
-#define REGION_AHEAD_BYTES (4 * RP_PANE_BYTES)
+#define REGION_AHEAD_BYTES (4 * RP_CHUNK_MAX_BYTES)
 
 void receiver_init(struct receiver *receiver, const struct stream_events *events, void *owner)
 {
@@ -55,7 +55,7 @@ static bool worth_granting(const struct receiver *receiver)
 {
 	if (receiver->stream.backing == STREAM_BACKING_REGION)
 		return ungranted(receiver) >=
-		       min_u64(receiver->end - receiver->granted, RP_PANE_BYTES);
+		       min_u64(receiver->end - receiver->granted, RP_CHUNK_MAX_BYTES);
 	return ungranted(receiver) >= window_size(&receiver->stream.window) / GRANTS_PER_RING;
 }
 

@@ -231,7 +231,8 @@ bool sender_take_token(struct sender *sender, const struct wire_entry *entry)
 	if (token.start != (last ? last->end : sender->sent) || !entry->length ||
 	    entry->length % RP_STREAM_ALIGN || entry->length > STREAM_OFFSET_MAX - token.start)
 		return false;
-	sender->reader_ring_bytes = round_down_pow2(min_u64(entry->window_bytes, RP_PANE_BYTES));
+	sender->reader_ring_bytes =
+		round_down_pow2(min_u64(entry->window_bytes, RP_CHUNK_MAX_BYTES));
 
 	if (last && entry->flags & WIRE_CONTINUES && !token.keyless && !last->keyless &&
 	    token.key == last->key && token.address == last->address + (last->end - last->start)) {

@@ -390,14 +390,14 @@ START_TEST(a_region_gets_memory_and_gives_back_all_but_what_is_kept)
 	region_release(&regions, &arena, &region, offset, 0, 0);
 	loop_fini(&rig.loop);
 	ck_assert_uint_eq(resident_bytes(&arena), before);
-	ck_assert(list_empty(&arena.panes));
+	ck_assert(list_empty(&arena.mappings));
 	arena_fini(&arena);
 }
 END_TEST
 
 START_TEST(a_region_that_goes_while_it_is_being_filled_leaves_no_page)
 {
-	struct region region = { .length = RP_PANE_BYTES };
+	struct region region = { .length = RP_CHUNK_MAX_BYTES };
 	struct regions regions;
 	struct arena arena;
 	uint64_t before;
@@ -438,7 +438,7 @@ START_TEST(without_overcommit_a_buffer_is_filled_off_the_loop_and_awaited)
 }
 END_TEST
 
-START_TEST(an_arena_is_sealed_and_maps_only_within_a_pane)
+START_TEST(an_arena_is_sealed_and_maps_only_what_a_chunk_can_be)
 {
 	const struct placement anywhere = { .numa_node = -1 };
 	struct arena arena;
@@ -471,5 +471,5 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);
 	tcase_add_loop_test(tests, a_region_gets_memory_and_gives_back_all_but_what_is_kept, 0, 2);
 	tcase_add_test(tests, without_overcommit_a_buffer_is_filled_off_the_loop_and_awaited);
-	tcase_add_test(tests, an_arena_is_sealed_and_maps_only_within_a_pane);
+	tcase_add_test(tests, an_arena_is_sealed_and_maps_only_what_a_chunk_can_be);
 }
