@@ -63,6 +63,7 @@ bool __wrap_slot_sample(struct handle *handle)
 	if (handle->saved.id == bystander_id) {
 		note_turn();
 		/* It never goes quiet, however long its app waits for a processor. */
+		handle_wake(handle);
 		handle->active_ns = UINT64_MAX;
 	}
 	return __real_slot_sample(handle);
