@@ -57,6 +57,7 @@ struct daemon {
 	struct regions regions;
 	struct locals locals;
 	struct core *core;
+	size_t objects_at_sort; /* how many the core had when the allocator last caught up */
 	struct control *control;
 	struct dialler *dialler;
 	struct admin *admin;

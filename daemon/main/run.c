@@ -1,6 +1,7 @@
 #include "main/run.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -130,6 +131,11 @@ static int daemon_start(struct daemon *daemon, struct cause *cause)
 {
 	int err = loop_init(&daemon->loop, daemon->log, &daemon_loop_ops, daemon, cause);
 
+#ifdef M_MMAP_THRESHOLD
+	/* glibc would raise it, and then fill all the pages of a large new hash table in one turn.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
+#endif
 	daemon->loop.busy_poll = daemon->settings.core.busy_poll;
 	if (!err && daemon->settings.cpu >= 0)
 		err = loop_pin(&daemon->loop, daemon->settings.cpu, cause);
