@@ -1,8 +1,12 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "core/restore.h"
 #include "sim/world.h"
+
+/* What the steps that a turn always makes may commit; each save counts twice. */
+#define COMMITS_PER_POLL 32
 
 static void harvest_counters(struct node *node)
 {
@@ -88,6 +92,7 @@ static void committing(void *context)
 		count(node->world, EVENT_KILL_AT_SAVE);
 		longjmp(node->death, 1);
 	}
+	node->commits++;
 	node_instant(node);
 }
 
@@ -157,13 +162,27 @@ static void start(struct node *node, void *unused)
 	node->restoring = false;
 }
 
+/* Saves are counted here, so work that the core forgets to charge for shows too. */
+static bool poll_once(struct node *node)
+{
+	uint64_t most = COMMITS_PER_POLL + node->core->work.turn_cost / (COST_STEP / 4);
+	bool moved;
+
+	node->commits = 0;
+	moved = core_poll(node->core);
+	require(node->world, node->commits <= most,
+		"%s saves %" PRIu64 " times in one turn of cost %" PRIu64, node->name,
+		node->commits / 2, node->core->work.turn_cost);
+	return moved;
+}
+
 static void turn(struct node *node, void *unused)
 {
 	struct world *world = node->world;
 	bool busy = host_serve(node);
 
 	(void)unused;
-	busy |= core_poll(node->core);
+	busy |= poll_once(node);
 	node_instant(node);
 	if (one_in(world, 8))
 		check_invariants(node);

@@ -26,6 +26,7 @@ struct node {
 
 	/* These outlive a daemon. */
 	void *state_memory;
+	uint64_t commits;     /* in the present core_poll() */
 	uint64_t incarnation; /* 0 while there is no state */
 	struct list local_files;
 

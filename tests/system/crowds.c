@@ -1,96 +1,82 @@
-/* What happens beside many other objects. tests/bench/growth measures what it costs. */
-#include "system/harness/calling.h"
+/* Users with many clients, whose sockets the daemon watches as a group. */
+#include "system/harness/command.h"
+#include "system/harness/files.h"
 #include "system/harness/holdings.h"
+#include "system/harness/stream.h"
 
-/* More than the daemon admits in one turn, and than a set looks at one by one. */
-#define CROWD 64
+#define CLIENTS 40
 
-TEST(a_new_port_admits_a_crowd_of_waiting_opens_in_order, ON_HOST)
+/* The rig keeps track of fewer. */
+static struct rp_client *connect_one(struct rig *rig)
 {
-	struct rp_listener *listener = NULL;
-	struct rp_client *near;
-	const char *address;
+	struct rp_client *client;
+
+	EXPECT_RESULT(rp_connect(rig->a->socket, &client), 0);
+	return client;
+}
+
+/* The daemon is asleep between these requests, so each has to wake it. */
+static void listen_on_each(struct rig *rig, struct rp_client **clients, const char *prefix)
+{
+	for (size_t i = 0; i < CLIENTS; i++) {
+		WAIT_UNTIL(daemons_busy_poll() || process_state(daemon_worker(rig->a)) == 'S');
+		must_listen(clients[i], text(rig, "%s%zu", prefix, i), NULL);
+	}
+}
+
+TEST(each_of_many_clients_is_heard_before_and_after_a_restart, ON_SHM)
+{
+	struct rp_client *clients[CLIENTS];
+
+	rig_start_supervised(rig, "");
+	for (size_t i = 0; i < CLIENTS; i++)
+		clients[i] = connect_one(rig);
+	listen_on_each(rig, clients, "before");
+	daemon_kill(rig->a);
+	daemon_await(rig->a);
+	listen_on_each(rig, clients, "after");
+	for (size_t i = 0; i < CLIENTS; i++)
+		rp_disconnect(clients[i]);
+}
+
+TEST(a_process_with_many_clients_leaves_nothing, ON_SHM)
+{
+	struct holdings start;
+	struct app *app;
 
 	rig_start(rig, "");
-	near = rig_connect(rig->a);
-	address = address_of(rig, NULL, "late");
-	for (uint32_t i = 0; i < 2 * CROWD; i++) {
-		if (i == CROWD)
-			listener = must_listen(rig_connect(rig->b), "late", NULL);
-		send_numbered(must_open(near, address, CHANNEL_OPTIONS(.flags = RP_OPEN_ASYNC)), i,
-			      10);
+	start = holdings_at_start(rig);
+	IN_APP(app, rig, NULL) {
+		for (size_t i = 0; i < CLIENTS; i++)
+			must_listen(connect_one(rig), text(rig, "p%zu", i), NULL);
+		app_announce(app, 1);
+		app_await(app, 2);
 	}
-	for (uint32_t i = 0; i < 2 * CROWD; i++)
-		expect_numbered(must_accept(listener), i, 10);
+	app_await(app, 1);
+	app_kill(app);
+	holdings_await(rig, &start);
 }
 
-TEST(a_channel_that_comes_and_goes_beside_full_slabs_makes_small_ones, ON_TCP)
+static long long loop_cost_of(struct rig *rig, const struct user *user)
 {
-	struct pair pair = pair_start(rig);
-	long long full_bytes, brief_bytes = 0;
+	json_t *tenants = field(ctl_json(rig->a, NULL, "memory"), "tenants"), *tenant;
+	size_t index;
 
-	for (int i = 1; i < CROWD; i++)
-		pair_another(&pair);
-	full_bytes = ctl_number(rig->a, "memory", "used_bytes");
-	for (int i = 0; i < 2; i++) {
-		struct pair brief = pair_another(&pair);
-
-		brief_bytes = ctl_number(rig->a, "memory", "used_bytes") - full_bytes;
-		rp_close(brief.near);
-		rp_close(brief.far);
-		WAIT_UNTIL(ctl_number(rig->a, "memory", "used_bytes") == full_bytes);
-	}
-	/* Its two floors. */
-	EXPECT_NUMBER(brief_bytes, ==, 12 * KIB);
-}
-
-static int32_t count_call(void *context, struct rp_incoming *request)
-{
-	(void)request;
-	++*(int *)context;
+	json_array_foreach(tenants, index, tenant)
+		if (number_field(tenant, "uid") == user->uid)
+			return number_field(tenant, "loop_cost");
 	return 0;
 }
 
-TEST(a_watched_server_that_has_gone_quiet_hears_each_of_its_callers, ON_HOST)
+TEST(the_loops_work_shows_under_the_user_who_caused_it, ON_SHM | AS_ROOT)
 {
-	struct rp_caller *callers[CROWD];
-	struct rp_client *near, *far;
-	struct rp_server *server;
-	struct rp_event event;
-	int calls = 0;
+	struct rp_client *busy;
 
 	rig_start(rig, "");
-	near = rig_connect(rig->a);
-	far = rig_connect(rig->b);
-	server = must_serve(far, NULL);
-	EXPECT_OK(rp_handle(server, DO_NOTE, count_call, &calls));
-	EXPECT_OK(rp_server_watch(server, RP_IN, server));
-	for (int i = 0; i < 2 * CROWD; i++) {
-		if (i < CROWD)
-			callers[i] = must_reach(near, address_of(rig, NULL, "calls"), NULL);
-		EXPECT_OK(rp_call(callers[i % CROWD], DO_NOTE, "", 0,
-				  CALL_OPTIONS(.flags = RP_CALL_ONE_WAY), NULL, PATIENCE_MS));
-		while (calls <= i) {
-			EXPECT_RESULT(rp_poll(far, &event, 1, PATIENCE_MS), 1);
-			rp_dispatch(server, 0);
-		}
-		for (int idle = 0; idle < 100; idle++)
-			rp_poll(far, &event, 1, 0);
-	}
-	EXPECT_NUMBER(calls, ==, 2 * CROWD);
-}
-
-TEST(a_link_counts_what_its_channels_have_queued, ON_TCP)
-{
-	struct pair first = pair_start(rig), second = pair_another(&first);
-	uint32_t counts[2] = { 0 };
-	long long one;
-
-	FILL_UNTIL(first.near, counts[0], KIB,
-		   (one = number_field(ctl_peer(rig->a, rig->b), "queued_bytes")) > 0);
-	FILL_UNTIL(second.near, counts[1], KIB,
-		   number_field(ctl_peer(rig->a, rig->b), "queued_bytes") > one);
-	rp_abort(first.near);
-	expect_series(second.far, counts[1], KIB);
-	WAIT_UNTIL(number_field(ctl_peer(rig->a, rig->b), "queued_bytes") == 0);
+	must_listen(rig_connect_as(rig->a, BOB), "idle", NULL);
+	busy = rig_connect_as(rig->a, ALICE);
+	for (int i = 0; i < 2000; i++)
+		rp_unlisten(must_listen(busy, "busy", NULL));
+	EXPECT_NUMBER(loop_cost_of(rig, BOB), >, 0);
+	EXPECT_NUMBER(loop_cost_of(rig, ALICE), >, 4 * loop_cost_of(rig, BOB));
 }

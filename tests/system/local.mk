@@ -18,6 +18,7 @@ tests_system_suite_SOURCES += tests/system/link_records.c tests/system/topic_sha
 tests_system_suite_SOURCES += tests/system/harness/calling.c tests/system/harness/calling.h \
 	tests/system/call_faults.c tests/system/calls.c
 tests_system_suite_SOURCES += tests/system/bench.c
+tests_system_suite_SOURCES += tests/system/crowds.c
 tests_system_suite_SOURCES += tests/system/device.c
 tests_system_suite_SOURCES += tests/system/refunds.c tests/system/reserves.c
 tests_system_suite_SOURCES += tests/system/host.c tests/system/host_memory.c
