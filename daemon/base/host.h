@@ -61,6 +61,8 @@ struct host {
 	 * a piece has started: that one is the last, and done() follows.
 	 */
 	bool (*withdraw)(struct host *host, enum job_lane lane, struct job *job);
+	/* Optional, and for any thread. Maps the pages of a range, in steps that spare the loop. */
+	int (*fault_in)(void *base, uint64_t bytes);
 	/* Optional. An event's callback is about to run, for a descriptor or else for a timer. */
 	void (*before_callback)(struct host *host, bool descriptor_ready);
 };

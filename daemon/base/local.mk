@@ -3,5 +3,4 @@ libdaemon_a_SOURCES += daemon/base/cause.c daemon/base/cause.h daemon/base/host.
 	daemon/base/table.h daemon/base/util.h daemon/base/credentials.h daemon/base/plain.h \
 	daemon/base/host_event.c daemon/base/host_event.h
 libdaemon_a_SOURCES += daemon/base/tree.c daemon/base/tree.h
-libdaemon_a_SOURCES += daemon/base/pages.c daemon/base/pages.h
 noinst_HEADERS += include/internal/refusal.h

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <time.h>
 
+#include "shm/pages.h"
+
 #define US_PER_S (NS_PER_S / NS_PER_US)
 
 /* Longer than this, and a process that shares the core waits for nothing. */
@@ -90,6 +92,7 @@ int loop_init(struct loop *loop, struct log *log, const struct loop_ops *ops, vo
 					 .log = log,
 					 .submit = submit,
 					 .withdraw = withdraw,
+					 .fault_in = pages_fault_in,
 					 .before_callback = before_callback },
 			       .ops = ops,
 			       .context = context,

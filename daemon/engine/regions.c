@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/pages.h"
 #include "shm/memfd.h"
+#include "shm/pages.h"
 
 /* The loop itself fills no more than this, unless the rest could fail with nobody to tell. */
 #define FILL_ON_LOOP_MAX_BYTES (64 * KIB)

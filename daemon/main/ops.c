@@ -2,13 +2,13 @@
 
 #include <stdlib.h>
 
-#include "base/pages.h"
 #include "control/app.h"
 #include "control/node_name.h"
 #include "engine/bell.h"
 #include "main/daemon.h"
 #include "main/recovery.h"
 #include "shm/local.h"
+#include "shm/pages.h"
 
 #define FREED_OBJECTS_MAX 32
 #define LARGE_BLOCK_BYTES 8192

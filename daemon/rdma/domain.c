@@ -6,8 +6,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/pages.h"
-
 #define AT_ONCE_MAX_BYTES (256 * KIB)
 #define RETRY_AFTER_NS (5 * NS_PER_S)
 
@@ -128,8 +126,8 @@ static void add_run(struct job *job)
 		pin->use == REGION_RECEIVE ? IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE : 0;
 
 	/* A registration cannot be split, but then it finds its pages without any lock. */
-	if (pin->length > AT_ONCE_MAX_BYTES)
-		pages_fault_in(pin->base, pin->length);
+	if (pin->length > AT_ONCE_MAX_BYTES && pin->rdma->host->fault_in)
+		pin->rdma->host->fault_in(pin->base, pin->length);
 	pin->mr = ibv_reg_mr(pin->domain->pd, pin->base, pin->length, access);
 	/* No failure may pass for success, or for "ask again". */
 	if (!pin->mr)

@@ -1,8 +1,8 @@
 #include "shm/local.h"
 
-#include "base/pages.h"
 #include "base/util.h"
 #include "internal/local.h"
+#include "shm/pages.h"
 
 #include <errno.h>
 #include <fcntl.h>

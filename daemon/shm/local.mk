@@ -3,3 +3,4 @@ libdaemon_a_SOURCES += daemon/shm/arena.c daemon/shm/arena.h daemon/shm/memfd.c 
 	daemon/shm/state_file.c daemon/shm/state_file.h
 libdaemon_a_SOURCES += daemon/shm/size_limit.c daemon/shm/size_limit.h
 libdaemon_a_SOURCES += daemon/shm/holes.c daemon/shm/holes.h
+libdaemon_a_SOURCES += daemon/shm/pages.c daemon/shm/pages.h

@@ -5,8 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/pages.h"
 #include "base/util.h"
+#include "shm/pages.h"
 
 int memfd_new(const char *name, uint64_t bytes)
 {

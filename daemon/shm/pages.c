@@ -1,4 +1,4 @@
-#include "base/pages.h"
+#include "shm/pages.h"
 
 #include <errno.h>
 #include <sys/mman.h>

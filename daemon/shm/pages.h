@@ -1,6 +1,6 @@
 /* Page faults in bulk, taken ahead of time, or avoided. */
-#ifndef BASE_PAGES_H
-#define BASE_PAGES_H
+#ifndef SHM_PAGES_H
+#define SHM_PAGES_H
 
 #include <stdbool.h>
 #include <stdint.h>
