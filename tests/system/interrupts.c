@@ -266,7 +266,8 @@ TEST(a_signal_counts_that_comes_while_a_send_copies, ON_SHM)
 		EXPECT(data != MAP_FAILED);
 		trapped_page = data + MIB;
 		EXPECT_SYSCALL(mprotect(trapped_page, 1, PROT_NONE));
-		EXPECT(signal(SIGSEGV, signal_amid_the_copy) != SIG_ERR);
+		EXPECT_SYSCALL(sigaction(
+			SIGSEGV, &(struct sigaction){ .sa_handler = signal_amid_the_copy }, NULL));
 		signalled_app = sender;
 		catch_signals();
 		EXPECT_RESULT(rp_send(open_to(rig, "port"), 0, data, bytes, PATIENCE_MS), -EINTR);
