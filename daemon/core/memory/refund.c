@@ -186,7 +186,7 @@ bool refund_wait_leave(struct refund_wait *wait, struct core *core, bool failed)
 	/* The refunds of an attempt that has undone itself are no reason for another. */
 	if (wait->put_off && wait->refunds)
 		work_cancel(&wait->retry);
-	else if (!wait->put_off && wait->aging)
+	else if (!wait->put_off)
 		refund_wait_cancel(wait);
 	return wait->put_off;
 }

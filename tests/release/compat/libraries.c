@@ -68,3 +68,23 @@ TEST(the_new_works_on_the_released_daemon_or_says_to_upgrade, ON_LINKS)
 	daemon_upgrade(rig->a);
 	cast_end(cast_begin(near, rig->b, call_scenes));
 }
+
+/* Its requests come on the socket, and wait there. */
+TEST(the_released_library_has_again_what_it_has_freed, ON_TCP)
+{
+	const struct rp_channel_options *large = CHANNEL_OPTIONS(.window_bytes = 2 * MIB);
+	struct rp_listener *listener;
+	struct rp_client *client;
+
+	nodes_start(rig, NEW, NEW, "limits: {default: {memory: 6M}}\n");
+	client = rig_connect(daemon_with_library(rig->a, RELEASED));
+	listener = must_listen(rig_connect(daemon_with_library(rig->b, RELEASED)), "port", NULL);
+	for (size_t i = 0; i < 10; i++) {
+		struct rp_channel *channel =
+			must_open(client, address_of(rig, NULL, "port"), large);
+
+		rp_close(must_accept(listener));
+		rp_close(channel);
+		rp_free(client, memset(must_alloc(client, 4 * MIB), 1, 4 * MIB));
+	}
+}
