@@ -53,8 +53,11 @@ int rp_table_grow(struct rp_call_table *table, size_t count)
 		rp_table_recycle(table, call);
 	}
 	/* The index has room for each group that was ever made. */
-	if (!table->spare_groups && !rp_index_reserve(&table->groups))
-		table->spare_groups = calloc(1, sizeof(struct rp_call_group));
+	if (!table->spare_groups && !rp_index_reserve(&table->groups)) {
+		struct rp_call_group *group = calloc(1, sizeof(*group));
+
+		table->spare_groups = (struct rp_index_entry *)group;
+	}
 	return table->spare_groups ? 0 : -ENOMEM;
 }
 
