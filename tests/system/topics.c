@@ -160,6 +160,36 @@ TEST(a_stalled_subscriber_skips_exactly_and_slows_nobody, ON_ALL)
 		EXPECT_NUMBER(account_for(stalled[i], count, 2000), >, 0);
 }
 
+/* The crowds have room, and lag only because the daemons cannot copy for so many at this pace. */
+TEST(a_crowd_that_is_overrun_counts_its_losses_through_kills, ON_TCP)
+{
+	const uint32_t burst = 200, bursts = 4;
+	struct rp_subscription *crowd[200];
+	struct rp_client *clients[2];
+	struct rp_topic *topic;
+	uint64_t missed = 0;
+
+	rig_start_supervised(rig, "memory: {max_window: 256K}\n");
+	topic = must_create(rig_connect(rig->b), TOPIC_OPTIONS(.flags = RP_TOPIC_SKIP));
+	clients[0] = rig_connect(rig->a);
+	clients[1] = rig_connect(rig->b);
+	for (size_t i = 0; i < array_length(crowd); i++)
+		EXPECT_OK(rp_subscribe(clients[i % 2], address_of(rig, NULL, "topic"),
+				       CHANNEL_OPTIONS(.window_bytes = 256 * KIB), PATIENCE_MS,
+				       &crowd[i]));
+	for (uint32_t i = 0; i < bursts * burst; i++) {
+		EXPECT_OK(try_publish(topic, i, 2000, PATIENCE_MS));
+		if (i % burst == burst / 2)
+			daemon_kill(i / burst % 2 ? rig->a : rig->b);
+	}
+	rp_topic_close(topic);
+	for (size_t i = 0; i < array_length(crowd); i++) {
+		missed += account_for(crowd[i], bursts * burst, 2000);
+		EXPECT_RESULT(next_news(crowd[i], PATIENCE_MS), -ESHUTDOWN);
+	}
+	EXPECT_NUMBER(missed, >, 0);
+}
+
 TEST(the_loss_of_a_last_large_message_is_told_at_once, ON_ALL)
 {
 	struct rp_subscription *subscription;
