@@ -4,7 +4,7 @@
  */
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/mman.h>
+#include <sys/select.h>
 #include <sys/stat.h>
 
 #include "internal/layout.h"
@@ -83,18 +83,19 @@ TEST(a_daemon_refuses_what_its_cgroup_cannot_hold, ON_SYSTEMD)
 	EXPECT_TEXT(doctor.output, "the cgroup allows the whole daemon 56M");
 }
 
-/* Frees the pages of this process's control area, or else of its rings. */
+/* Frees the pages of the control area of this process's one arena, or else of its receive area. */
 static void punch_own_pages(bool control)
 {
-	struct mapping mappings[16];
-	size_t count = own_mappings(mappings, array_length(mappings));
+	for (int fd = 0; fd < FD_SETSIZE; fd++) {
+		struct stat status;
 
-	for (const struct mapping *each = mappings; each < mappings + count; each++) {
-		if ((each->length == sizeof(struct rp_control_area)) != control)
+		if (fstat(fd, &status) || (uint64_t)status.st_size != RP_ARENA_BYTES)
 			continue;
-		EXPECT_SYSCALL(mprotect(each->base, each->length, PROT_READ | PROT_WRITE));
-		EXPECT_SYSCALL(madvise(each->base, each->length, MADV_REMOVE));
+		EXPECT_SYSCALL(fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+					 control ? 0 : RP_RECEIVE_AREA, RP_AREA_BYTES));
+		return;
 	}
+	FAIL("this process has no arena");
 }
 
 static off_t file_bytes(const char *path)
