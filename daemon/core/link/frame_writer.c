@@ -120,7 +120,8 @@ static void link_spend_for(struct link *link, struct tenant *tenant, uint64_t co
 {
 	uint64_t cost = COST_STEP + cost_of_bytes(copied_bytes);
 
-	core_spend(link->core, cost);
+	/* A TCP path without a limit on its bytes is bounded by those that may be in flight. */
+	core_spend(link->core, link->path->turn_bytes || link_is_self(link) ? cost : COST_STEP);
 	tenant->work.spent += cost;
 }
 
