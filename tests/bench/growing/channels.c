@@ -56,6 +56,7 @@ static void run_connect(struct stage *stage)
 	MUST(rp_connect(stage->far_socket, &client));
 	MUST_GIVE(strcmp(rp_node_name(client), stage->far_node), 0);
 	MUST(rp_fd(client));
+	MUST(rp_client_watch(client, RP_OUT, NULL));
 	rp_disconnect(client);
 }
 
