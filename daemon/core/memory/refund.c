@@ -5,8 +5,10 @@
  * it. So no request is refused before the owner has had this many ticks to bring the news in.
  */
 #define GRACE_TICKS 3
-/* While such news keeps coming, that goes on for up to this many. */
-#define GRACE_TICKS_MAX 200
+/* While such news keeps coming, that goes on for up to this long. */
+#define GRACE_MAX_NS (100 * NS_PER_MS)
+/* Ticks are this fraction of the shortest wait apart. */
+#define TICK_DIVISOR 8
 #define GIVING_WAY_PATIENCE_NS (500 * NS_PER_MS)
 #define OTHERS_RELEASE_PATIENCE_NS (5 * NS_PER_S)
 
@@ -91,6 +93,7 @@ static void refund_wait_queue(struct refund_wait *wait, struct refunds *refunds)
 		return;
 	refund_wait_cancel(wait);
 	wait->refunds = refunds;
+	refunds->queued_ns = core->now_ns;
 	list_append(&refunds->waits, &wait->node);
 	list_append(&core->awaited_refunds, &refunds->node);
 	core->refund_ns = min_u64(core->refund_ns, core->now_ns + REFUND_TICK_NS);
@@ -123,7 +126,7 @@ static bool has_hope(struct refunds *refunds, struct refund_wait *wait, enum pro
 
 	if (prospect == PROSPECT_CERTAIN || ticks < GRACE_TICKS)
 		return true;
-	if (!wait->horizon_ns && ticks < GRACE_TICKS_MAX &&
+	if (!wait->horizon_ns && age_ns < GRACE_MAX_NS &&
 	    core->refund_ticks - refunds->closed_tick < GRACE_TICKS)
 		return true;
 	if (!wait->horizon_ns)
@@ -159,10 +162,15 @@ bool refunds_await_release(struct refunds *refunds)
 void refunds_tick(struct core *core)
 {
 	core->refund_ticks++;
-	core->refund_ns =
-		list_empty(&core->awaited_refunds) ? UINT64_MAX : core->now_ns + REFUND_TICK_NS;
-	list_for_each(node, &core->awaited_refunds)
-		refunds_announce(container_of(node, struct refunds, node));
+	core->refund_ns = UINT64_MAX;
+	list_for_each(node, &core->awaited_refunds) {
+		struct refunds *refunds = container_of(node, struct refunds, node);
+		uint64_t gap_ns = (core->now_ns - refunds->queued_ns) / TICK_DIVISOR;
+
+		gap_ns = min_u64(max_u64(gap_ns, REFUND_TICK_NS), REFUND_TICK_MAX_NS);
+		core->refund_ns = min_u64(core->refund_ns, core->now_ns + gap_ns);
+		refunds_announce(refunds);
+	}
 }
 
 void refund_wait_init(struct refund_wait *wait, void (*retry)(struct work *retry))

@@ -13,8 +13,9 @@
 
 #include "core/context.h"
 
-/* A request that waits is run again at each refund to its user, and at this interval. */
+/* A request that waits is run again at each refund to its user, and at ticks that grow apart. */
 #define REFUND_TICK_NS (500 * NS_PER_US)
+#define REFUND_TICK_MAX_NS (10 * NS_PER_MS)
 /* How long something that has been closed is expected to go. Its peer may keep it for ever. */
 #define CLOSING_PATIENCE_NS (2 * NS_PER_S)
 /* How long a user's slabs may make no progress. It can lock its memfd for ever. */
@@ -26,6 +27,7 @@ struct refunds {
 	struct work_queue *work;
 	struct list node;     /* in core->awaited_refunds, while it has @waits */
 	struct list waits;    /* oldest first; only that one is run again */
+	uint64_t queued_ns;   /* when the latest came */
 	struct list closings; /* oldest first */
 	uint64_t closed_tick; /* when the latest began */
 	uint64_t releasing_bytes;

@@ -102,7 +102,7 @@ START_TEST(a_request_that_waits_can_be_withdrawn)
 	free_and_ask_again();
 	ck_assert(atomic_compare_exchange_strong(&rig.controls[USER]->slots[SLOT].state, &claimed,
 						 RP_SLOT_WITHDRAWN));
-	pass_time(NS_PER_MS);
+	pass_time(2 * REFUND_TICK_MAX_NS);
 	ck_assert_int_eq(result_of(USER), -ECANCELED);
 }
 END_TEST
@@ -183,7 +183,7 @@ START_TEST(a_buffer_is_granted_or_refused_once_its_pages_are_sure)
 	ck_assert_int_eq(run(USER, allocate), -EINPROGRESS);
 	rig.at_step = NULL;
 	region_that_is_being_filled->fill_result = _i ? -ENOMEM : 0;
-	pass_time(NS_PER_MS);
+	pass_time(2 * REFUND_TICK_MAX_NS);
 	rig_finish_releases(&rig);
 	ck_assert_int_eq(result_of(USER) == 0, !_i);
 	ck_assert_uint_eq(rig.controls[USER]->slots[SLOT].state, _i ? RP_SLOT_FREE : RP_SLOT_BOUND);
