@@ -176,6 +176,7 @@ struct core {
 	struct table links_by_name;
 	struct tree links_by_label; /* (link_label_key(), id) */
 	uint64_t links_up;
+	uint64_t restored_ns; /* when it took over from an earlier daemon, or 0 */
 	uint64_t pings_ended; /* answered or given up, so that nobody need look at each link */
 	struct tree lingering_links; /* by when they are freed */
 	struct work link_expiry;

@@ -91,6 +91,7 @@ void link_attach(struct link *link, struct path *path, const struct link_terms *
 	set_redial(link, UINT64_MAX);
 	link_count_state(link);
 	link->attached_ns = link->used_ns = core->now_ns;
+	link_save_time_away(link, 0);
 	link->counters.paths++;
 	link_begin(link);
 	core_need_tick(core);

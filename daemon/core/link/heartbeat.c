@@ -7,6 +7,7 @@
 
 #define SILENCE_MIN_NS (1500 * NS_PER_MS)
 #define SILENCE_MAX_NS (6 * NS_PER_S)
+#define FIRST_COUNT_NS (25 * NS_PER_MS)
 #define UNUSED_NS (60 * NS_PER_S)
 
 static void watch_path(struct link *link)
@@ -47,23 +48,28 @@ static void give_up(struct link *link)
 	link_reset_channels(link, LINK_RESET_TIMED_OUT);
 }
 
-static void save_time_away(struct link *link, uint64_t away_ns)
+/* A daemon that keeps dying may never see a whole tick, so its first ones are short, and double. */
+static void count_time_away_soon(struct link *link)
 {
-	if (away_ns == link->saved.away_ns)
-		return;
-	link->saved.away_ns = away_ns;
-	state_save(link->core->state, STATE_LINK, link->cell, &link->saved, sizeof(link->saved));
+	struct core *core = link->core;
+	uint64_t age_ns = core->now_ns - core->restored_ns;
+
+	if (link->channel_count && !link->path && core->restored_ns && age_ns < CORE_TICK_NS)
+		core->tick_ns =
+			min_u64(core->tick_ns, core->now_ns + max_u64(age_ns, FIRST_COUNT_NS));
 }
 
 void links_restore_time_away(struct core *core)
 {
+	core->restored_ns = core->now_ns;
 	list_for_each(node, &core->links) {
 		struct link *link = container_of(node, struct link, node);
 
 		if (link->channel_count)
 			link->heard_ns = core->now_ns - min_u64(link->saved.away_ns, core->now_ns);
 		else
-			save_time_away(link, 0);
+			link_save_time_away(link, 0);
+		count_time_away_soon(link);
 	}
 }
 
@@ -79,8 +85,9 @@ static bool link_tick(struct link *link, uint64_t stalled_ns)
 		give_up(link);
 	if (link->path && !link->broken)
 		watch_path(link);
-	save_time_away(link,
-		       link->channel_count && !link->path ? core->now_ns - link->heard_ns : 0);
+	link_save_time_away(link,
+			    link->channel_count && !link->path ? core->now_ns - link->heard_ns : 0);
+	count_time_away_soon(link);
 	link_need(link);
 	return link->path || link->channel_count;
 }

@@ -263,3 +263,11 @@ void link_drop_queued(struct link *link)
 		free(container_of(node, struct posted_entry, node));
 	}
 }
+
+void link_save_time_away(struct link *link, uint64_t away_ns)
+{
+	if (away_ns == link->saved.away_ns)
+		return;
+	link->saved.away_ns = away_ns;
+	state_save(link->core->state, STATE_LINK, link->cell, &link->saved, sizeof(link->saved));
+}

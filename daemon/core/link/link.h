@@ -181,4 +181,7 @@ static inline bool link_is_ready(const struct link *link)
 	return link->listed && link->peer_listed && !link->broken;
 }
 
+/* Tells a successor for how long the peer has been waited for. */
+void link_save_time_away(struct link *link, uint64_t away_ns);
+
 #endif
