@@ -11,6 +11,8 @@
 
 /* Slots are mapped this many at a time, as they are first taken. */
 #define RP_BLOCK_SLOTS 4096U
+/* Addresses share these by a hash: see rp_progress_recall(). */
+#define RP_STALL_RECORDS 32U
 
 struct rp_client {
 	_Atomic int error;		 /* 0, -ENOTCONN or -ECHILD */
@@ -34,6 +36,7 @@ struct rp_client {
 	char node[RP_NODE_NAME_BYTES];
 	struct rp_slot *slot_blocks[RP_SLOT_COUNT / RP_BLOCK_SLOTS];
 	int daemon_timeout_ms; /* for calls that have no time-out of their own */
+	_Atomic uint64_t stalls[RP_STALL_RECORDS];
 };
 
 /* For a slot that has been taken at some time. */

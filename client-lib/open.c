@@ -107,6 +107,8 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 		limit = rp_time_limit_with(progress, timeout_ms,
 					   flags & RP_OPEN_ASYNC ? RP_OPEN_ASYNC_GRACE_MS
 								 : GRACE_MS);
+	if (limit.progress)
+		rp_progress_recall(limit.progress, client, address);
 	err = rp_backlog_await(client, limit);
 	if (!err)
 		err = rp_channel_open(client, &submission, &fresh);

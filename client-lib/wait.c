@@ -21,6 +21,9 @@
 #define STAMP_SHIFT 8
 /* With so many, the time to a stall is more than a day. */
 #define SETBACKS_MAX 17U
+/* A record of a stall is its time, with the retries that the next call has in the low bits. */
+#define RETRIES_MASK UINT64_C(3)
+#define RETRIES_MAX 2U
 #define SIGNAL_CHECK_INTERVAL_NS RP_NS_PER_MS
 
 int rp_slice_ms(uint64_t deadline_ns)
@@ -121,13 +124,13 @@ static bool run_handlers(const struct rp_progress *progress)
 
 static void note_signal(struct rp_progress *progress)
 {
-	progress->signalled = true;
+	progress->signals++;
 	release_signals(progress);
 }
 
 void rp_progress_check_signals(struct rp_progress *progress, uint64_t now_ns)
 {
-	if (!progress->holds_signals || progress->signalled || now_ns < progress->next_check_ns)
+	if (!progress->holds_signals || progress->signals || now_ns < progress->next_check_ns)
 		return;
 	progress->next_check_ns = now_ns + SIGNAL_CHECK_INTERVAL_NS;
 	if (!progress->holding)
@@ -148,14 +151,38 @@ void rp_progress_end(struct rp_progress *progress, int err)
 	atomic_store_explicit(progress->setbacks, setbacks, memory_order_relaxed);
 }
 
+void rp_progress_recall(struct rp_progress *progress, struct rp_client *client, const char *address)
+{
+	uint32_t hash = 0;
+	uint64_t record;
+
+	for (; *address; address++)
+		hash = hash * 31 + (unsigned char)*address;
+	progress->last_stall = &client->stalls[hash % RP_STALL_RECORDS];
+	record = atomic_load_explicit(progress->last_stall, memory_order_relaxed);
+	if (record && rp_clock_ns(CLOCK_MONOTONIC) < record + RP_STALL_MS * RP_NS_PER_MS)
+		progress->retries = record & RETRIES_MASK;
+}
+
+static void record_stall(const struct rp_progress *progress, uint64_t now_ns)
+{
+	if (progress->last_stall)
+		atomic_store_explicit(progress->last_stall,
+				      (now_ns & ~RETRIES_MASK) |
+					      rp_min(progress->retries + 1, RETRIES_MAX),
+				      memory_order_relaxed);
+}
+
 /* When a signal that was noted ends the call, unless that gets on. */
 static uint64_t stall_ns(const struct rp_progress *progress)
 {
 	uint32_t setbacks;
 
-	if (!progress || !progress->signalled)
+	if (!progress || !progress->signals)
 		return RP_NEVER;
 	setbacks = progress->setbacks ? atomic_load(progress->setbacks) : 0;
+	if (progress->signals > 1)
+		setbacks = rp_max(setbacks, progress->retries);
 	return progress->still_since_ns + (RP_STALL_MS * RP_NS_PER_MS << setbacks);
 }
 
@@ -169,10 +196,12 @@ static bool has_stalled(struct rp_progress *progress, uint64_t now_ns)
 }
 
 /* One more look comes first, since this thread may have had no processor since the last. */
-static int give_up_if_still_stalled(struct rp_progress *progress)
+static int give_up_if_still_stalled(struct rp_progress *progress, uint64_t now_ns)
 {
-	if (progress->stalled)
+	if (progress->stalled) {
+		record_stall(progress, now_ns);
 		return -EINTR;
+	}
 	progress->stalled = true;
 	return 0;
 }
@@ -220,7 +249,8 @@ int rp_waiter_stay_awake(struct rp_waiter *waiter, bool *sleep)
 	if (expired(waiter))
 		return check_daemon(waiter, -ETIMEDOUT);
 	if (waiter->progress && has_stalled(waiter->progress, waiter->now_ns))
-		return check_daemon(waiter, give_up_if_still_stalled(waiter->progress));
+		return check_daemon(waiter,
+				    give_up_if_still_stalled(waiter->progress, waiter->now_ns));
 	if (rp_client_status(waiter->client) || collect_answers(waiter->client) || spin)
 		return check_daemon(waiter, 0);
 

@@ -43,7 +43,9 @@ struct rp_progress {
 
 	uint64_t mark;
 	uint64_t still_since_ns; /* the first wait since @mark changed, or 0 */
-	bool signalled;
+	uint32_t signals;
+	_Atomic uint64_t *last_stall; /* see rp_progress_recall(); or NULL */
+	uint32_t retries;
 	bool stalled; /* unless one more look finds progress */
 	bool paused;  /* it has stood still for RP_STALL_MS at some point */
 
@@ -61,6 +63,14 @@ static inline void rp_progress_note(struct rp_progress *progress, uint64_t mark)
 	progress->still_since_ns = 0;
 	progress->stalled = false;
 }
+
+/*
+ * For a call that asks @address, and has no handle to keep setbacks in. If it follows one that has
+ * just stalled there, and signals keep coming, it waits for twice as long, up to a bound. So a
+ * retry gets an answer that is slow, and a lone signal is as prompt as ever.
+ */
+void rp_progress_recall(struct rp_progress *progress, struct rp_client *client,
+			const char *address);
 
 /* For a call that holds signals, and may go on for long without a wait. */
 void rp_progress_check_signals(struct rp_progress *progress, uint64_t now_ns);

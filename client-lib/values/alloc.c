@@ -1,7 +1,12 @@
 /* Getting a buffer. That is a transfer too, so that an event loop need not wait for it. */
 #include "error.h"
+#include "ring/end.h"
 #include "slots.h"
 #include "values/transfer.h"
+
+/* The daemon backs every page first, so each so many bytes earn it another time-out. */
+#define BYTES_PER_TIMEOUT (UINT64_C(4) << 30)
+#define EXTRA_TIMEOUTS_MAX 1024U
 
 /* The transfer's own slot stays free, since the buffer outlives it. */
 struct allocation {
@@ -92,6 +97,8 @@ int rp_alloc(struct rp_client *client, size_t length, void **data)
 	if (!client || !data)
 		return rp_fail(-EINVAL);
 	limit = rp_daemon_limit(client);
+	limit.deadline_ns += rp_min(length / BYTES_PER_TIMEOUT, EXTRA_TIMEOUTS_MAX) *
+			     (uint64_t)client->daemon_timeout_ms * RP_NS_PER_MS;
 	err = rp_backlog_await(client, limit);
 	if (!err)
 		err = rp_alloc_start(client, length, &transfer);

@@ -15,6 +15,14 @@
 
 #include <pthread.h>
 
+/* Longer than a daemon that works takes to restart, or to find a link down. */
+#define RP_SETTLE_MS 8000
+
+static inline int rp_settle_ms(const struct rp_client *client)
+{
+	return client->daemon_timeout_ms < RP_SETTLE_MS ? client->daemon_timeout_ms : RP_SETTLE_MS;
+}
+
 /* Of one buffer. */
 struct rp_detached {
 	struct rp_client *client;
@@ -48,7 +56,8 @@ bool rp_detached_keep_slot(struct rp_detached *detached, uint32_t index);
 
 /*
  * Lets the daemon see @range as the app does, for a new transfer. Waits for the unsettled ones
- * there; with RP_NO_WAIT, gives -EBUSY instead. Returns 0, or an error with its text.
+ * there. With RP_NO_WAIT, it does so only until rp_settle_ms() after each was detached, and then
+ * gives -EBUSY. Returns 0, or an error with its text.
  */
 int rp_detached_lend(struct rp_detached *detached, struct rp_range range,
 		     struct rp_time_limit limit);

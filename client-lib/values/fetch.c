@@ -117,6 +117,8 @@ static int start(struct rp_client *client, const char *address, uint64_t scope, 
 		err = rp_address_read(address, &submission);
 	if (!whole && !(options.flags & RP_TRANSFER_ASYNC))
 		limit = rp_daemon_limit(client);
+	if (whole)
+		rp_progress_recall(whole->progress, client, address);
 	if (!err)
 		err = rp_backlog_await(
 			client, rp_transfer_limit(whole ? *whole : limit, options.deadline_ms));

@@ -8,9 +8,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-/* Longer than a daemon that works takes to find a link down. */
-#define CLOSE_WAIT_MS 8000
-
 static const char *text_of(struct rp_transfer *transfer, int err, char text[RP_SLOT_TEXT_BYTES])
 {
 	switch (-err) {
@@ -267,6 +264,10 @@ int rp_transfer_use_buffer(struct rp_transfer *transfer, const void *data, uint6
 		rp_value_buffer_put(buffer);
 	else
 		atomic_store(&transfer->buffer, buffer);
+	if (err == -ETIMEDOUT && is_overdue(transfer))
+		return rp_fail_with(
+			-ETIME,
+			"the deadline passed before ringpostd let go of this memory, which an earlier transfer had; check that it runs on both nodes, or use another buffer");
 	return err;
 }
 
@@ -454,9 +455,7 @@ void rp_transfer_close_within(struct rp_transfer *transfer, int wait_ms)
 void rp_transfer_close(struct rp_transfer *transfer)
 {
 	if (transfer)
-		rp_transfer_close_within(
-			transfer,
-			(int)rp_min(CLOSE_WAIT_MS, transfer->handle.client->daemon_timeout_ms));
+		rp_transfer_close_within(transfer, rp_settle_ms(transfer->handle.client));
 }
 
 int rp_transfer_watch(struct rp_transfer *transfer, uint32_t events, void *context)

@@ -312,6 +312,58 @@ TEST(a_retry_outlasts_the_pauses_of_a_slow_reader, ON_SHM)
 	app_join(sender);
 }
 
+static int try_open(struct market *market)
+{
+	struct rp_channel *channel;
+
+	return rp_open(market->buyer, "b/port", NULL, -1, &channel);
+}
+
+static int try_fetch(struct market *market)
+{
+	return rp_fetch(market->buyer, market->address, 1, "key",
+			FETCH_OPTIONS(.data = market->sink, .capacity = KIB), NULL, -1);
+}
+
+/* The second try must outlast a pause such as ended the first. */
+static void retry_on_a_slow_peer(struct rig *rig, int (*attempt)(struct market *market))
+{
+	struct market market = market_start(rig, KIB);
+	struct app *helper;
+	uint64_t start_ms;
+	int err;
+
+	must_listen(market.seller, "port", NULL);
+	market_offer(&market, 1, 8, NULL);
+	freeze(rig->b->pid);
+	IN_APP(helper, rig, NULL) {
+		app_await(helper, 1);
+		sleep_us(LONG_PAUSE_US);
+		thaw(rig->b->pid);
+	}
+	timer_set(10000);
+	EXPECT_RESULT(attempt(&market), -EINTR);
+	app_announce(helper, 1);
+	do {
+		start_ms = now_ms();
+		err = attempt(&market);
+		EXPECT(!err || now_ms() - start_ms >= 2000);
+	} while (err == -EINTR);
+	timer_set(0);
+	EXPECT_OK(err);
+	app_join(helper);
+}
+
+TEST(a_retry_of_an_open_outlasts_a_slow_answer, ON_TCP)
+{
+	retry_on_a_slow_peer(rig, try_open);
+}
+
+TEST(a_retry_of_a_fetch_outlasts_a_slow_answer, ON_TCP)
+{
+	retry_on_a_slow_peer(rig, try_fetch);
+}
+
 TEST(calls_that_lose_nothing_return_at_the_first_signal, ON_HOST)
 {
 	struct market market = market_start(rig, 4 * KIB);

@@ -71,6 +71,22 @@ TEST(calls_without_a_time_out_give_up_on_a_stopped_daemon, ON_SHM)
 	holdings_await(rig, &start);
 }
 
+TEST(a_huge_buffer_is_allowed_longer, ON_SHM)
+{
+	struct rp_client *client;
+	uint64_t start_ms;
+	void *data;
+
+	rig_start(rig, "");
+	client = connect_impatiently(rig->a);
+	freeze(rig->a->pid);
+	start_ms = now_ms();
+	EXPECT_RESULT(rp_alloc(client, (size_t)16 << 30, &data), -ETIMEDOUT);
+	EXPECT_NUMBER(now_ms() - start_ms, >=, 500);
+	thaw(rig->a->pid);
+	rp_disconnect(client);
+}
+
 struct saboteur {
 	pthread_t thread;
 	const volatile uint64_t *sink;
@@ -124,7 +140,10 @@ TEST(a_fetch_times_out_on_a_stopped_daemon_and_frees_its_memory, ON_LINKS)
 
 	rig_start(rig, SLOW_LINK);
 	start = holdings_at_start(rig);
+	EXPECT_SYSCALL(
+		setenv("RINGPOST_DAEMON_TIMEOUT_MS", rig->route->emulated ? "5000" : "2000", 1));
 	market = market_open(rig, VALUE_BYTES);
+	EXPECT_SYSCALL(unsetenv("RINGPOST_DAEMON_TIMEOUT_MS"));
 	offer = market_offer(&market, 1, length, NULL);
 	memset(market.sink, CANARY, VALUE_BYTES);
 	into->data = market.sink + margin;
@@ -145,6 +164,45 @@ TEST(a_fetch_times_out_on_a_stopped_daemon_and_frees_its_memory, ON_LINKS)
 	rig_disconnect(rig, market.buyer);
 	rig_disconnect(rig, market.seller);
 	holdings_await(rig, &start);
+}
+
+/* Leaves node a stopped, with a fetch given up that it had taken. */
+static void leave_unsettled(struct rig *rig, struct market *market)
+{
+	struct rp_transfer *fetch;
+
+	EXPECT_OK(rp_fetch_start(
+		market->buyer, market->address, 2, "key",
+		FETCH_OPTIONS(.data = market->sink, .capacity = VALUE_BYTES, .deadline_ms = 300),
+		&fetch));
+	freeze(rig->a->pid);
+	EXPECT_RESULT(outcome_of(fetch), -ETIME);
+}
+
+TEST(a_slow_daemon_does_not_fail_the_next_use_of_a_buffer, ON_ALL)
+{
+	struct market market = market_start(rig, VALUE_BYTES);
+	struct rp_transfer *offer = market_offer(&market, 1, VALUE_BYTES, NULL);
+	struct rp_transfer *fetch = market_claim(&market, 1);
+	struct rp_value *value = VALUE();
+	struct app *helper;
+
+	leave_unsettled(rig, &market);
+	EXPECT_RESULT(rp_fetch(market.buyer, market.address, 3, "key",
+			       FETCH_OPTIONS(.data = market.sink, .capacity = VALUE_BYTES,
+					     .deadline_ms = 1),
+			       NULL, -1),
+		      -ETIME);
+	IN_APP(helper, rig, NULL) {
+		sleep_us(MOMENT_MS * 1000);
+		thaw(rig->a->pid);
+	}
+	EXPECT_OK(rp_fetch_into(fetch, market.sink, VALUE_BYTES));
+	EXPECT_OK(rp_transfer_wait(fetch, value, PATIENCE_MS));
+	value_check(value, 1, VALUE_BYTES);
+	rp_transfer_close(fetch);
+	EXPECT_OK(outcome_of(offer));
+	app_join(helper);
 }
 
 TEST(an_offer_closes_on_a_stopped_daemon_and_keeps_its_bytes, ON_ALL)
@@ -256,7 +314,7 @@ TEST(a_callers_addresses_and_a_servers_close_share_one_time_out, ON_SHM)
 	must_serve(client, NULL);
 }
 
-TEST(restarts_do_not_put_off_the_peer_timeout, ON_TCP)
+static void outlast_the_peer_timeout(struct rig *rig, int life_ms, int lives)
 {
 	struct rp_channel *channel;
 	int err, kills = 0;
@@ -265,10 +323,20 @@ TEST(restarts_do_not_put_off_the_peer_timeout, ON_TCP)
 	rig->a->supervised = true;
 	daemon_start(rig->a);
 	channel = must_open(rig_connect(rig->a), "b/port", CHANNEL_OPTIONS(.flags = RP_OPEN_ASYNC));
-	while ((err = next_result(channel, 1200)) == -ETIMEDOUT) {
-		EXPECT_NUMBER(++kills, <, 30);
+	while ((err = next_result(channel, life_ms)) == -ETIMEDOUT) {
+		EXPECT_NUMBER(++kills, <, lives);
 		daemon_kill(rig->a);
 	}
 	EXPECT_RESULT(err, -EHOSTUNREACH);
 	daemon_await(rig->a);
+}
+
+TEST(restarts_do_not_put_off_the_peer_timeout, ON_TCP)
+{
+	outlast_the_peer_timeout(rig, 1200, 30);
+}
+
+TEST(restarts_in_quick_succession_do_not_either, ON_TCP)
+{
+	outlast_the_peer_timeout(rig, 450, 60);
 }
