@@ -216,16 +216,17 @@ static int link_handles_up(struct core *core, struct cause *cause)
 		.handles =
 			calloc(core->state->tables[STATE_HANDLE].used + 1, sizeof(struct handle *)),
 	};
+	bool linked = true;
 
 	if (!index.handles)
 		return core_out_of_memory(cause);
 	list_for_each(node, &core->handles)
 		index.handles[index.count++] = container_of(node, struct handle, node);
-	for (size_t i = 0; i < index.count; i++)
+	for (size_t i = 0; i < index.count && linked; i++)
 		if (index.handles[i]->type->ops->link_up)
-			index.handles[i]->type->ops->link_up(index.handles[i], &index);
+			linked = index.handles[i]->type->ops->link_up(index.handles[i], &index);
 	free(index.handles);
-	return 0;
+	return linked ? 0 : core_out_of_memory(cause);
 }
 
 static void start_handle(struct handle *handle)

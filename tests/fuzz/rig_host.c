@@ -125,8 +125,14 @@ static int map(void *context, struct pool *pool, struct region *region, uint64_t
 	if (region->length > REGION_MOST_BYTES)
 		return -ENOMEM;
 	mapped = calloc(1, sizeof(*mapped));
+	if (!mapped)
+		return -ENOMEM;
 	mapped->region = region;
 	mapped->memory = region->base = calloc(1, region->length);
+	if (!mapped->memory) {
+		free(mapped);
+		return -ENOMEM;
+	}
 	list_init(&mapped->node);
 	list_append(&rig->regions, &mapped->node);
 	return 0;

@@ -39,7 +39,7 @@ struct channel_type {
 	void (*save)(const struct channel *channel, struct record_writer *writer);
 	/* False if its record is damaged. */
 	bool (*load)(struct channel *channel, struct record *record);
-	void (*link_up)(struct channel *channel, const struct handle_index *index);
+	bool (*link_up)(struct channel *channel, const struct handle_index *index);
 	void (*start)(struct channel *channel);
 	bool (*serve)(struct channel *channel);
 	void (*report)(struct channel *channel, struct handle_report *report);

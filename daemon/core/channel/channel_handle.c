@@ -179,12 +179,12 @@ static int op_load(struct handle *handle, struct record *record)
 	return rejoin_port(channel) && (!type->load || type->load(channel, record)) ? 0 : -EBADMSG;
 }
 
-static void op_link_up(struct handle *handle, const struct handle_index *index)
+static bool op_link_up(struct handle *handle, const struct handle_index *index)
 {
 	struct channel *channel = channel_of(handle);
+	const struct channel_type *type = channel_type_of(channel);
 
-	if (channel_type_of(channel)->link_up)
-		channel_type_of(channel)->link_up(channel, index);
+	return !type->link_up || type->link_up(channel, index);
 }
 
 static void op_start(struct handle *handle)

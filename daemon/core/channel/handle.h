@@ -33,8 +33,11 @@ struct handle_ops {
 	void (*save)(const struct handle *handle, struct record_writer *writer);
 	/* In place of open(), in a restore: -EBADMSG or -ENOMEM. */
 	int (*load)(struct handle *handle, struct record *record);
-	/* Optional. Finds the handles that its record names, now that all have been loaded. */
-	void (*link_up)(struct handle *handle, const struct handle_index *index);
+	/*
+	 * Optional. Finds the handles that its record names, now that all have been loaded. False
+	 * without memory.
+	 */
+	bool (*link_up)(struct handle *handle, const struct handle_index *index);
 	/* Optional. It has been saved for the first time, or restored. */
 	void (*start)(struct handle *handle);
 

@@ -29,6 +29,7 @@ tests_unit_core_scopes_test_LDADD = libring.la $(UNIT_LIBS)
 CORE_TESTS += tests/unit/core/tee_test tests/unit/core/link_test
 tests_unit_core_tee_test_SOURCES = tests/unit/core/tee_test.c $(FUZZ_RIG)
 tests_unit_core_tee_test_LDADD = libring.la $(UNIT_LIBS)
+tests_unit_core_tee_test_LDFLAGS = -Wl,--wrap=calloc
 tests_unit_core_link_test_SOURCES = tests/unit/core/link_test.c $(FUZZ_RIG)
 tests_unit_core_link_test_LDADD = libring.la $(UNIT_LIBS)
 

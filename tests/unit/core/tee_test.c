@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "core/channel/departure.h"
+#include "core/restore.h"
 #include "fuzz/rig.h"
 #include "internal/record.h"
 #include "unit/unit.h"
@@ -306,6 +307,52 @@ START_TEST(a_burst_skips_none_of_a_few_that_have_room)
 }
 END_TEST
 
+/* If it is not 0, calloc() counts it down, and fails as it gets there. */
+static unsigned int callocs_left;
+
+void *__real_calloc(size_t count, size_t bytes);
+void *__wrap_calloc(size_t count, size_t bytes);
+
+void *__wrap_calloc(size_t count, size_t bytes)
+{
+	return callocs_left && !--callocs_left ? NULL : __real_calloc(count, bytes);
+}
+
+/* Returns false if the restore needs fewer allocations than @failing. */
+static bool restore_with_a_failure(unsigned int failing)
+{
+	const struct core_settings settings = rig.core->settings;
+	const struct core_ops *ops = rig.core->ops;
+	struct cause cause = { 0 };
+	bool has_failed;
+
+	rig_stop(&rig);
+	ck_assert(!core_new(&settings, ops, &rig, &rig.state, &rig.log, NS_PER_S, &rig.core));
+	callocs_left = failing;
+	if (!core_restore(rig.core, &cause)) {
+		has_failed = !callocs_left;
+		callocs_left = 0;
+		settle();
+		return has_failed;
+	}
+	rig_stop(&rig);
+	ck_assert(rig_start(&rig));
+	return true;
+}
+
+START_TEST(a_restore_that_is_short_of_memory_loses_no_subscriber)
+{
+	unsigned int failing = 1;
+
+	if (!_i)
+		create_topic(0);
+	subscribe(SINGLE, 0, _i, 0);
+	while (restore_with_a_failure(failing++))
+		ck_assert_uint_eq(slot_of(SINGLE, 0)->recv_error, 0);
+	ck_assert_uint_gt(failing, 2);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -313,6 +360,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests, the_end_reaches_a_crowd_in_steps, 0, 2);
 	tcase_add_test(tests, a_relay_that_several_users_share_takes_the_turns_of_none);
 	tcase_add_test(tests, a_crowd_that_cannot_keep_up_holds_no_skipping_topic_back);
+	tcase_add_loop_test(tests, a_restore_that_is_short_of_memory_loses_no_subscriber, 0, 2);
 	tcase_add_test(tests, relays_leave_records_for_apps);
 	tcase_add_test(tests, a_burst_skips_none_of_a_few_that_have_room);
 }

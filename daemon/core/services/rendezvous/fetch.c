@@ -84,9 +84,10 @@ static bool fetch_load(struct channel *channel, struct record *record)
 	return value_terms_are_sound(&fetch->saved.name, fetch->saved.note_slot, &fetch->operation);
 }
 
-static void fetch_link_up(struct channel *channel, const struct handle_index *index)
+static bool fetch_link_up(struct channel *channel, const struct handle_index *index)
 {
 	allocation_link_up(&fetch_of(channel)->operation, channel->handle.client, index);
+	return true;
 }
 
 /* Its result follows from its channel, so a successor can work it out again. */

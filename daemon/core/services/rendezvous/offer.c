@@ -155,9 +155,10 @@ static int offer_load(struct handle *handle, struct record *record)
 	return 0;
 }
 
-static void offer_link_up(struct handle *handle, const struct handle_index *index)
+static bool offer_link_up(struct handle *handle, const struct handle_index *index)
 {
 	allocation_link_up(&offer_of(handle)->operation, handle->client, index);
+	return true;
 }
 
 static void offer_start(struct handle *handle)

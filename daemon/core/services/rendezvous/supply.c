@@ -112,13 +112,13 @@ static bool supply_load(struct channel *channel, struct record *record)
 	return value_name_is_sound(&saved->name);
 }
 
-static void supply_link_up(struct channel *channel, const struct handle_index *index)
+static bool supply_link_up(struct channel *channel, const struct handle_index *index)
 {
 	struct supply *supply = supply_of(channel);
 	const struct handle *found = handle_index_find(index, supply->saved.offer_id, KIND_OFFER);
 
 	if (!found || found->client != channel->handle.client)
-		return;
+		return true;
 	/* A predecessor may have counted this fetch, and died before it noted that here. */
 	if (supply->saved.claims_fetch &&
 	    offer_of(found)->saved.last_counted_id == channel->handle.saved.id) {
@@ -126,6 +126,7 @@ static void supply_link_up(struct channel *channel, const struct handle_index *i
 		handle_save(&channel->handle);
 	}
 	offer_add_reader(offer_of(found), &supply->reader, supply->saved.claims_fetch);
+	return true;
 }
 
 static void supply_start(struct channel *channel)

@@ -99,13 +99,12 @@ static bool feed_load(struct channel *channel, struct record *record)
 	return true;
 }
 
-static void feed_link_up(struct channel *channel, const struct handle_index *index)
+static bool feed_link_up(struct channel *channel, const struct handle_index *index)
 {
 	struct tee_output *output = &feed_of(channel)->output;
 	struct handle *found = handle_index_find(index, output->saved.input_id, KIND_PUBLISHER);
 
-	if (found)
-		tee_attach(output, &publisher_of(found)->input);
+	return !found || tee_attach(output, &publisher_of(found)->input);
 }
 
 static void feed_start(struct channel *channel)

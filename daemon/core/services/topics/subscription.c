@@ -134,16 +134,20 @@ static bool subscription_load(struct channel *channel, struct record *record)
 	       receiver_restore(&subscription->records, record, true);
 }
 
-static void subscription_link_up(struct channel *channel, const struct handle_index *index)
+static bool subscription_link_up(struct channel *channel, const struct handle_index *index)
 {
 	struct tee_output *output = &subscription_of(channel)->output;
 	struct handle *publisher = handle_index_find(index, output->saved.input_id, KIND_PUBLISHER);
 	struct handle *relay = handle_index_find(index, output->saved.input_id, KIND_RELAY);
 
 	if (publisher)
-		tee_attach(output, &publisher_of(publisher)->input);
-	else if (relay && tee_attach(output, relay_input(relay)))
-		take_seat(subscription_of(channel));
+		return tee_attach(output, &publisher_of(publisher)->input);
+	if (!relay)
+		return true;
+	if (!tee_attach(output, relay_input(relay)))
+		return false;
+	take_seat(subscription_of(channel));
+	return true;
 }
 
 /* Returns 0, or the positive errno value with which its records end. */
