@@ -131,6 +131,10 @@ bool core_poll(struct core *core)
 	moved = polling_turn(core);
 	if (!list_empty(&core->busy_links))
 		moved |= links_take_turns(core);
+	if (core->state->needs_trim) {
+		state_trim(core->state);
+		moved = true;
+	}
 	/* For the frames that arrive before the next call. */
 	work_begin_shared_turn(&core->work);
 	return moved;
@@ -138,7 +142,7 @@ bool core_poll(struct core *core)
 
 bool core_arm(struct core *core)
 {
-	bool armed = polling_arm(core) && list_empty(&core->busy_links);
+	bool armed = polling_arm(core) && list_empty(&core->busy_links) && !core->state->needs_trim;
 
 	work_begin_shared_turn(&core->work);
 	return armed;

@@ -16,6 +16,8 @@ struct state_header {
 	_Atomic uint64_t last_id;
 	_Atomic uint32_t restore_attempts;
 	_Atomic uint32_t reach[STATE_KINDS]; /* no cell at or beyond this holds a record */
+	/* How many pages a table had when it last became empty, less those given back since. */
+	_Atomic uint32_t old_pages[STATE_KINDS];
 };
 
 struct cell {
@@ -27,10 +29,14 @@ struct cell {
 static const struct {
 	size_t room_bytes;
 	uint32_t handles_per_record;
+	enum rp_limit limit;
 } kinds[STATE_KINDS] = {
-	[STATE_CLIENT] = { 1152, 16 }, [STATE_PORT] = { 512, 4 },
-	[STATE_LINK] = { 384, 8 },     [STATE_SLAB] = { 112, 1 },
-	[STATE_HANDLE] = { 576, 1 },   [STATE_SCOPES] = { RECORD_MAX_BYTES, 16 },
+	[STATE_CLIENT] = { 1152, 16, RP_LIMIT_CLIENT_TABLE },
+	[STATE_PORT] = { 512, 4, RP_LIMIT_PORT_TABLE },
+	[STATE_LINK] = { 384, 8, RP_LIMIT_LINK_TABLE },
+	[STATE_SLAB] = { 112, 1, RP_LIMIT_SLAB_TABLE },
+	[STATE_HANDLE] = { 576, 1, RP_LIMIT_CHANNEL_TABLE },
+	[STATE_SCOPES] = { RECORD_MAX_BYTES, 16, RP_LIMIT_SCOPE_TABLE },
 };
 
 static size_t whole_pages(size_t bytes)
@@ -155,6 +161,8 @@ int state_open(struct state *state, void *memory, size_t length, const struct st
 	}
 	if (hooks)
 		fresh.hooks = *hooks;
+	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++)
+		fresh.needs_trim |= fresh.hooks.discard && fresh.header->old_pages[kind];
 	*state = fresh;
 	return 0;
 }
@@ -253,20 +261,58 @@ void state_save(struct state *state, enum state_kind kind, uint32_t cell, const 
 	state_end_save(state, kind, cell, &writer);
 }
 
+enum rp_limit state_limit_reached(const struct state *state, enum state_kind kind)
+{
+	const struct state_table *table = &state->tables[kind];
+
+	return table->used < table->capacity ? RP_LIMIT_SYSTEM_MEMORY : kinds[kind].limit;
+}
+
+static uint32_t pages_in_reach(const struct state *state, enum state_kind kind)
+{
+	return (uint32_t)(whole_pages(state->header->reach[kind] * state->tables[kind].cell_bytes) /
+			  STATE_PAGE_BYTES);
+}
+
 void state_erase(struct state *state, enum state_kind kind, uint32_t cell)
 {
 	struct state_table *table = &state->tables[kind];
-	size_t touched_bytes = state->header->reach[kind] * table->cell_bytes;
+	struct state_header *header = state->header;
 
 	if (cell == NO_CELL)
 		return;
 	commit(state, cell_at(table, cell), 0);
 	chain_free(table, cell);
-	if (--table->used || touched_bytes <= STATE_PAGE_BYTES || !state->hooks.discard)
+	if (--table->used || pages_in_reach(state, kind) <= 1 || !state->hooks.discard)
 		return;
+	header->old_pages[kind] =
+		(uint32_t)max_u64(header->old_pages[kind], pages_in_reach(state, kind));
 	table->first_free = NO_CELL;
-	state->header->reach[kind] = 0;
-	state->hooks.discard(state->hooks.context, table->cells, whole_pages(touched_bytes));
+	header->reach[kind] = 0;
+	state->needs_trim = true;
+}
+
+/* From the top down, since a table that fills again does so from the bottom. */
+void state_trim(struct state *state)
+{
+	struct state_header *header = state->header;
+
+	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++) {
+		uint32_t pages =
+			(uint32_t)min_u64(header->old_pages[kind],
+					  table_bytes(kind, header->capacity) / STATE_PAGE_BYTES);
+
+		if (pages > pages_in_reach(state, kind)) {
+			state->hooks.discard(state->hooks.context,
+					     state->tables[kind].cells +
+						     (pages - 1) * STATE_PAGE_BYTES,
+					     STATE_PAGE_BYTES);
+			header->old_pages[kind] = pages - 1;
+			return;
+		}
+		header->old_pages[kind] = 0;
+	}
+	state->needs_trim = false;
 }
 
 static void copy_record(const unsigned char *copy, size_t room_bytes, struct record *record)

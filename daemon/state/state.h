@@ -48,6 +48,7 @@ struct state {
 	struct state_header *header;
 	struct state_table tables[STATE_KINDS];
 	struct state_hooks hooks;
+	bool needs_trim; /* a table that has become empty may still have pages */
 };
 
 /* How much memory holds @capacity handles, and other records in proportion. */
@@ -75,8 +76,10 @@ void state_continue(struct state *state, uint64_t incarnation, uint64_t last_id)
 /* A word for the owner, to count the restores that began and did not end. */
 _Atomic uint32_t *state_restore_attempts(struct state *state);
 
-/* Reserves a cell, which stays empty until its first save; -ENOSPC if there is none. */
+/* Reserves a cell, which stays empty until its first save; -ENOSPC or -ENOMEM. */
 int state_allocate(struct state *state, enum state_kind kind, uint32_t *cell);
+/* After that has failed: whether the table is to blame, or the system's memory. */
+enum rp_limit state_limit_reached(const struct state *state, enum state_kind kind);
 /* Between these two, record_put() adds the parts. The old record holds until the second. */
 struct record_writer state_begin_save(struct state *state, enum state_kind kind, uint32_t cell);
 void state_end_save(struct state *state, enum state_kind kind, uint32_t cell,
@@ -86,6 +89,8 @@ void state_save(struct state *state, enum state_kind kind, uint32_t cell, const 
 		size_t bytes);
 /* Empties and frees @cell. Harmless for NO_CELL. */
 void state_erase(struct state *state, enum state_kind kind, uint32_t cell);
+/* Gives back 64 KiB that hold nothing. Call it now and then, for as long as @needs_trim is set. */
+void state_trim(struct state *state);
 
 /* Copies the first record at or after *@cell, and sets *@cell to it; false if there is none. */
 bool state_load(const struct state *state, enum state_kind kind, uint32_t *cell,

@@ -50,7 +50,8 @@ int client_admit(struct tenant *tenant, const struct credentials *credentials,
 	uint32_t cell;
 
 	if (state_allocate(core->state, STATE_CLIENT, &cell))
-		return core_refuse(core, tenant->uid, RP_LIMIT_CLIENT_TABLE, cause);
+		return core_refuse(core, tenant->uid,
+				   state_limit_reached(core->state, STATE_CLIENT), cause);
 	saved.id = state_next_id(core->state);
 	*client = client_allocate(core, cell, &saved, tenant);
 	if (*client)

@@ -60,8 +60,8 @@ static void leave(struct handle *handle)
 int handle_join_client(struct handle *handle, struct client *client, struct cause *cause)
 {
 	if (state_allocate(handle->core->state, STATE_HANDLE, &handle->cell))
-		return core_refuse(handle->core, client->tenant->uid, RP_LIMIT_CHANNEL_TABLE,
-				   cause);
+		return core_refuse(handle->core, client->tenant->uid,
+				   state_limit_reached(handle->core->state, STATE_HANDLE), cause);
 	join(handle, client, handle->charge.tenant ? handle->charge.tenant : client->tenant);
 	return 0;
 }

@@ -67,7 +67,7 @@ int port_save(struct port *port, struct cause *cause)
 
 	if (state_allocate(state, STATE_PORT, &port->cell))
 		return core_refuse(port->client->core, port->client->tenant->uid,
-				   RP_LIMIT_PORT_TABLE, cause);
+				   state_limit_reached(state, STATE_PORT), cause);
 	writer = state_begin_save(state, STATE_PORT, port->cell);
 	record_put(&writer, &port->saved, sizeof(port->saved));
 	if (port->type->save)

@@ -332,8 +332,9 @@ static int add_slab(struct pool *pool, const struct chunk_request *request, uint
 	uint32_t cell;
 	int err;
 
-	if (!saved.file_offset || state_allocate(core->state, STATE_SLAB, &cell))
-		return -ENOSPC;
+	err = saved.file_offset ? state_allocate(core->state, STATE_SLAB, &cell) : -ENOSPC;
+	if (err)
+		return err;
 	slab = slab_new(pool, cell, &saved, request->purpose, request->payer);
 	if (!slab) {
 		state_erase(core->state, STATE_SLAB, cell);

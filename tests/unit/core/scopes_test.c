@@ -298,6 +298,33 @@ START_TEST(an_offer_that_waits_to_fail_counts_no_fetch)
 }
 END_TEST
 
+static int refuse_memory(void *context, void *base, size_t length)
+{
+	(void)context;
+	(void)base;
+	(void)length;
+	return -ENOMEM;
+}
+
+START_TEST(a_record_that_gets_no_memory_blames_that_and_no_table)
+{
+	uint64_t id = CROWD_ID;
+	struct cause cause = { 0 };
+	const struct channel *channel;
+
+	rig.state.hooks.populate = refuse_memory;
+	ck_assert(producer_end_scope(producer(), 9, 0, rig.clients[0]->tenant, &cause));
+	ck_assert_int_eq(cause.limit, RP_LIMIT_SYSTEM_MEMORY);
+	do {
+		ck_assert_uint_lt(id, CROWD_ID + 16);
+		rig_peer_opens(&rig, id, "n", "", (struct wire_entry){ .role = RP_ROLE_FETCH });
+		channel = opened_by_peer(id++);
+	} while (!channel->saved.error);
+	ck_assert_uint_eq(channel->saved.error, EDQUOT);
+	ck_assert_int_eq(channel->saved.status, RP_LIMIT_SYSTEM_MEMORY);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -309,5 +336,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_loop_test(tests,
 			    a_crowd_fails_over_several_turns_with_its_status_and_before_the_reply,
 			    0, MEANWHILES);
+	tcase_add_test(tests, a_record_that_gets_no_memory_blames_that_and_no_table);
 	tcase_add_test(tests, an_offer_that_waits_to_fail_counts_no_fetch);
 }

@@ -6,6 +6,7 @@
 #include "unit/unit.h"
 
 #define CAPACITY 256
+#define PIECE_BYTES 65536U
 
 struct fixture {
 	void *memory;
@@ -25,6 +26,7 @@ static void on_commit(void *context)
 
 static void on_discard(void *context, void *base, size_t length)
 {
+	ck_assert_uint_le(length, PIECE_BYTES);
 	((struct fixture *)context)->discards++;
 	memset(base, 0, length);
 }
@@ -94,11 +96,50 @@ START_TEST(a_successor_reuses_exactly_the_empty_cells)
 		ck_assert_uint_eq(cell % 2, 0);
 	ck_assert_uint_eq(found, CAPACITY / 2);
 
-	for (cell = 0; cell < CAPACITY; cell++) {
-		ck_assert_uint_eq(fixture.discards, 0);
-		state_erase(&fixture.state, STATE_HANDLE, cell);
+	free(fixture.memory);
+}
+END_TEST
+
+static void save_handles(struct fixture *fixture, uint32_t count)
+{
+	uint32_t cell;
+
+	for (uint32_t i = 0; i < count; i++) {
+		ck_assert_int_eq(state_allocate(&fixture->state, STATE_HANDLE, &cell), 0);
+		state_save(&fixture->state, STATE_HANDLE, cell,
+			   &(struct saved_handle){ .id = 1 + i }, sizeof(struct saved_handle));
 	}
-	ck_assert_uint_eq(fixture.discards, 1);
+}
+
+/* Meanwhile the daemon restarts, and in the second case the table fills again by half. */
+START_TEST(an_empty_table_gives_its_memory_back_in_pieces)
+{
+	const uint32_t refilled = _i * CAPACITY / 2;
+	const struct state_table *table;
+	struct fixture fixture;
+	struct record record;
+	uint32_t found = 0;
+
+	setup(&fixture);
+	table = &fixture.state.tables[STATE_HANDLE];
+	save_handles(&fixture, CAPACITY);
+	for (uint32_t cell = 0; cell < CAPACITY; cell++)
+		state_erase(&fixture.state, STATE_HANDLE, cell);
+	ck_assert_uint_eq(fixture.discards, 0);
+	ck_assert_int_eq(reopen(&fixture, NULL), 0);
+	save_handles(&fixture, refilled);
+	for (unsigned int calls = 1; fixture.state.needs_trim; calls++) {
+		state_trim(&fixture.state);
+		ck_assert_uint_le(fixture.discards, calls);
+	}
+	ck_assert_uint_gt(fixture.discards, 1);
+	for (uint32_t cell = 0; state_load(&fixture.state, STATE_HANDLE, &cell, &record); cell++)
+		found += !record.damaged;
+	ck_assert_uint_eq(found, refilled);
+	for (size_t at = refilled ? refilled * table->cell_bytes + PIECE_BYTES : 0;
+	     at < CAPACITY * table->cell_bytes; at++)
+		if (table->cells[at])
+			ck_abort_msg("byte %zu has not been given back", at);
 	free(fixture.memory);
 }
 END_TEST
@@ -143,6 +184,7 @@ void unit_add_tests(TCase *tests)
 {
 	tcase_add_loop_test(tests, a_kill_during_a_save_leaves_the_old_record_or_the_new, 0, 2);
 	tcase_add_test(tests, a_successor_reuses_exactly_the_empty_cells);
+	tcase_add_loop_test(tests, an_empty_table_gives_its_memory_back_in_pieces, 0, 2);
 	tcase_add_test(tests, ids_never_repeat_across_restarts);
 	tcase_add_test(tests, another_version_is_told_apart_from_damage);
 }

@@ -226,10 +226,11 @@ static int provide_page(struct scope_table *table, struct tenant *payer, struct 
 	/* Closing a scope is how an owner at its limit frees memory. Its ports are limited too. */
 	if (!err && (payer != table->owner || table->owners_pages))
 		err = budget_check(payer, NULL, scopes_page_bytes(), PURPOSE_BUFFER, &room, cause);
-	if (!err)
-		err = state_allocate(state, STATE_SCOPES, &cell);
 	if (err)
 		return err;
+	if (state_allocate(state, STATE_SCOPES, &cell))
+		return core_refuse(payer->core, payer->uid,
+				   state_limit_reached(state, STATE_SCOPES), cause);
 	*page = page_new(table, payer, cell);
 	if (*page)
 		return 0;
