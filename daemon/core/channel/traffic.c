@@ -11,8 +11,10 @@ struct traffic_records *traffic_records_new(void)
 {
 	struct traffic_records *records = calloc(1, sizeof(*records));
 
-	if (records)
-		list_init(&records->departed);
+	if (!records)
+		return NULL;
+	list_init(&records->departed);
+	list_init(&records->departed_users);
 	return records;
 }
 
@@ -56,6 +58,17 @@ const struct traffic *traffic_of_user(const struct core *core, uint32_t uid)
 	return find_user(core->traffic, uid);
 }
 
+static void retire_if_alone(struct traffic_records *records, struct traffic *user)
+{
+	if (tree_seek_within(&records->by_user, user->uid, user_key(user->uid) + 1))
+		return;
+	list_append(&records->departed_users, &user->departed_node);
+	if (++records->departed_user_count <= TRAFFIC_DEPARTED_MAX)
+		return;
+	traffic_free(records, list_first(&records->departed_users, struct traffic, departed_node));
+	records->departed_user_count--;
+}
+
 void traffic_begin(struct core *core, const struct saved_client *client, struct traffic **traffic)
 {
 	struct traffic_records *records = core->traffic;
@@ -64,10 +77,16 @@ void traffic_begin(struct core *core, const struct saved_client *client, struct 
 
 	if (!user)
 		user = traffic_new(records, uid, user_key(uid));
-	/* A client that changes hands begins anew, so its id would not do as the key. */
-	*traffic = user ? traffic_new(records, uid, user_key(UINT32_MAX) + ++records->begun) : NULL;
-	if (!*traffic)
+	if (!user)
 		return;
+	records->departed_user_count -= list_linked(&user->departed_node);
+	list_remove(&user->departed_node);
+	/* A client that changes hands begins anew, so its id would not do as the key. */
+	*traffic = traffic_new(records, uid, user_key(UINT32_MAX) + ++records->begun);
+	if (!*traffic) {
+		retire_if_alone(records, user);
+		return;
+	}
 	(*traffic)->user = user;
 	(*traffic)->pid = client->credentials.pid;
 	(*traffic)->client_id = client->id;
@@ -76,7 +95,7 @@ void traffic_begin(struct core *core, const struct saved_client *client, struct 
 void traffic_end(struct core *core, struct traffic **traffic)
 {
 	struct traffic_records *records = core->traffic;
-	struct traffic *oldest;
+	struct traffic *oldest, *user;
 
 	if (!*traffic)
 		return;
@@ -85,7 +104,9 @@ void traffic_end(struct core *core, struct traffic **traffic)
 	if (++records->departed_count <= TRAFFIC_DEPARTED_MAX)
 		return;
 	oldest = list_first(&records->departed, struct traffic, departed_node);
-	oldest->user->ended++;
+	user = oldest->user;
+	user->ended++;
 	traffic_free(records, oldest);
 	records->departed_count--;
+	retire_if_alone(records, user);
 }

@@ -8,7 +8,10 @@
 
 #include "core/context.h"
 
-/* So many of the processes that have left are remembered. Their users' counts keep the rest. */
+/*
+ * So many of the processes that have left are remembered. Their users' counts keep the rest. So
+ * many users are remembered, too, of whom no process is.
+ */
 #define TRAFFIC_DEPARTED_MAX 1024
 
 /* A process or a user has one from its first byte on. */
@@ -21,13 +24,13 @@ struct traffic {
 	/* How many of its parts can no longer be listed: a process's channels, a user's processes.
 	 */
 	uint64_t ended;
-	struct list departed_node; /* once its client is no more */
+	struct list departed_node; /* once its client is no more, or a user's last process */
 };
 
 struct traffic_records {
 	struct tree by_key, by_user;
-	struct list departed; /* oldest first */
-	uint32_t departed_count;
+	struct list departed, departed_users; /* oldest first */
+	uint32_t departed_count, departed_user_count;
 	uint64_t begun; /* how many processes have been counted */
 };
 
