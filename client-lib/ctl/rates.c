@@ -428,3 +428,24 @@ json_t *rates_between(const struct reading *before, const struct reading *after)
 			 "processes", table_finish(tables.processes), "channels",
 			 table_finish(tables.channels));
 }
+
+void rates_set_ended_apart(json_t *rates)
+{
+	const json_t *rows = json_object_get(rates, "channels");
+	json_t *listed = json_array(), *ended = json_array();
+
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		json_t *row = json_array_get(rows, i);
+
+		if (is_of_kind(row, "ended"))
+			json_array_append_new(ended, json_pack("{sOsOsOsO}", "uid",
+							       json_object_get(row, "uid"), "pid",
+							       json_object_get(row, "pid"), SENT,
+							       json_object_get(row, SENT), RECEIVED,
+							       json_object_get(row, RECEIVED)));
+		else
+			json_array_append(listed, row);
+	}
+	json_object_set_new(rates, "channels", listed);
+	json_object_set_new(rates, "ended_channels", ended);
+}

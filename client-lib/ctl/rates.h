@@ -17,7 +17,9 @@ struct reading {
 bool reading_take(struct reading *reading, const struct invocation *invocation);
 void reading_fini(struct reading *reading);
 
-/* A new object, as docs/ringpostctl.md gives it for "top"; NULL without memory. */
+/* A new object; NULL without memory. The rows for ended channels rank among its "channels". */
 json_t *rates_between(const struct reading *before, const struct reading *after);
+/* Moves those to "ended_channels", which gives the form that docs/ringpostctl.md describes. */
+void rates_set_ended_apart(json_t *rates);
 
 #endif

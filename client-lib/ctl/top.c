@@ -125,6 +125,7 @@ static void print_tables(json_t *rates, size_t rows, const char *hint)
 static void print_rates(const struct invocation *invocation, json_t *rates, bool live, bool first)
 {
 	if (command_option(invocation, "json")) {
+		rates_set_ended_apart(rates);
 		json_dumpf(rates, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
 		putchar('\n');
 	} else if (live) {

@@ -79,10 +79,19 @@ static void expect_no_stall(json_t *reports)
 
 static void expect_bytes_of(json_t *reports, const char *name, pid_t pid, long long bytes)
 {
+	json_t *report, *row;
+	size_t i, j;
+
+	/* Scripts pass these on to `ringpostctl close`. */
+	json_array_foreach(reports, i, report)
+		json_array_foreach(field(report, "channels"), j, row)
+			EXPECT(json_is_integer(field(row, "id")));
 	EXPECT_ABOUT(total(reports, "processes", name, pid), bytes);
 	EXPECT_ABOUT(total(reports, "users", name, 0), bytes);
 	/* A channel that ends between two listings of one reading may count in both. */
-	EXPECT_NUMBER(total(reports, "channels", name, pid), >=, bytes - 1);
+	EXPECT_NUMBER(total(reports, "channels", name, pid) +
+			      total(reports, "ended_channels", name, pid),
+		      >=, bytes - 1);
 }
 
 TEST(fetches_count_for_both_processes_even_when_one_has_left, ON_ALL)
