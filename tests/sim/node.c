@@ -147,9 +147,13 @@ static void start(struct node *node, void *unused)
 		"%s cannot open its state: %s", node->name, cause.text);
 	err = core_new(&node->settings, &host_ops, node, &node->state, &node->log, world->now_ns,
 		       &node->core);
-	/* With short turns, whatever can be cut into steps is. */
+	/*
+	 * With short turns, whatever can be cut into steps is. Busy polling must fit into one, or
+	 * the node would never rest, and time would hardly pass.
+	 */
 	if (!err && one_in(world, 2))
-		node->core->work.turn_cost = 2 * COST_STEP + random_scale(world, COST_TURN);
+		node->core->work.turn_cost = (node->settings.busy_poll ? 8 : 2) * COST_STEP +
+					     random_scale(world, COST_TURN);
 	if (!err)
 		err = core_restore(node->core, &cause);
 	if (err) {
