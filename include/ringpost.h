@@ -500,10 +500,14 @@ struct rp_incoming {
  */
 typedef int32_t rp_handler(void *context, struct rp_incoming *request);
 
+enum {
+	RP_SERVE_REPORT_SHORTAGE = 64 /* rp_dispatch() gives -ENOMEM and -EMFILE despite @allow */
+};
+
 /**
  * struct rp_server_options - for rp_serve(); NULL or a zero field means the default
  * @size:              sizeof(struct rp_server_options)
- * @flags:             RP_LISTEN_NONBLOCK
+ * @flags:             RP_LISTEN_NONBLOCK, RP_SERVE_REPORT_SHORTAGE
  * @window_bytes:      as in struct rp_listen_options
  * @max_message_bytes: the largest request; by default 1 GiB
  * @allow:             as in struct rp_listen_options
@@ -606,7 +610,9 @@ int rp_handle(struct rp_server *server, uint32_t number, rp_handler *handler, vo
  * function that called this before or from one further out.
  *
  * Return: how many handlers ran, which is 0 if there was only other work, or a negative errno.
- * After -ENOMEM or -EMFILE a caller waits for room in this process, and the others are served.
+ * After -ENOMEM or -EMFILE a caller waits for room in this process, and the others are served. A
+ * server with @allow gets those two only with RP_SERVE_REPORT_SHORTAGE, since another user can
+ * bring them about. Otherwise it gets 0, and the text in rp_last_error().
  */
 int rp_dispatch(struct rp_server *server, int timeout_ms);
 

@@ -120,7 +120,9 @@ static inline struct rp_call *rp_callee_read(struct rp_callee *callee)
 	uint32_t number;
 
 	if (rp_unlikely(err)) {
-		if (err == -ENOMEM && !atomic_load(&callee->channel->status))
+		/* A reply waits for room only where that holds up no other address. */
+		if (err == -ENOMEM && !atomic_load(&callee->channel->status) &&
+		    callee->set->set.count == 1)
 			callee->set->shortage = err;
 		else if (err != -EAGAIN)
 			rp_callee_fail(callee, err);

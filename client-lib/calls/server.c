@@ -32,6 +32,7 @@ struct rp_server {
 	struct rp_server_request running; /* its peer is NULL unless a handler runs */
 	struct rp_channel *newcomer;	  /* accepted, and still without a peer */
 	bool exhausted;			  /* making room has not helped, since the last retry */
+	bool fails_when_short;		  /* rp_dispatch() gives a shortage as its result */
 	bool just_caught_up;		  /* with a stream of requests from within the node */
 
 	struct binding *bindings;
@@ -162,7 +163,7 @@ static void peer_pause(struct rp_server *server, struct rp_peer *peer)
 {
 	int ended = rp_channel_receive_error(peer->channel);
 
-	if (ended && ended != -ESHUTDOWN) {
+	if (ended && (ended != -ESHUTDOWN || rp_reader_lacks_rest(&peer->channel->reader))) {
 		peer_depart(server, peer);
 		return;
 	}
@@ -393,8 +394,9 @@ static int report_shortage(struct rp_server *server)
 	int err = server->nested.shortage;
 
 	server->nested.shortage = 0;
-	return rp_fail_with(err, "a caller has to wait until this process has room: %s",
-			    rp_usual_text(-err));
+	rp_fail_with(err, "a caller has to wait until this process has room: %s",
+		     rp_usual_text(-err));
+	return server->fails_when_short ? err : 0;
 }
 
 int rp_dispatch(struct rp_server *server, int timeout_ms)
@@ -480,7 +482,10 @@ int rp_serve(struct rp_client *client, const char *port, const struct rp_server_
 	}
 
 	rp_guard_init(&fresh->guard, server_repair);
-	listening.flags = known.flags;
+	/* Many a loop ends at any error, and no other user may have the power to cause one. */
+	fresh->fails_when_short =
+		known.flags & RP_SERVE_REPORT_SHORTAGE || !known.allow || !*known.allow;
+	listening.flags = known.flags & ~(uint32_t)RP_SERVE_REPORT_SHORTAGE;
 	listening.window_bytes = known.window_bytes;
 	listening.max_message_bytes = known.max_message_bytes;
 	listening.allow = known.allow;

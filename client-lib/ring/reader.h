@@ -72,6 +72,14 @@ static inline bool rp_reader_torn(const struct rp_reader *reader)
 	return reader->record_left || reader->position != reader->head;
 }
 
+/* Whether more is missing of the message that is being copied out than the stream now holds. */
+static inline bool rp_reader_lacks_rest(const struct rp_reader *reader)
+{
+	uint64_t head = atomic_load(&reader->stream->head) & ~RP_HEAD_WRITING;
+
+	return reader->assembling && reader->total - reader->filled > head - reader->position;
+}
+
 /* Whether a receive would make progress. */
 static inline bool rp_reader_ready(struct rp_reader *reader)
 {

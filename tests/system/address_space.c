@@ -250,6 +250,66 @@ TEST(a_server_without_room_is_told_and_resets_nobody, ON_SHM)
 	app_join(app);
 }
 
+TEST(another_user_cannot_end_a_plain_loop_by_using_up_its_room, ON_SHM | AS_ROOT)
+{
+	static unsigned char reply[20 * KIB];
+	struct rp_server *server;
+	struct app *app;
+
+	need_limits();
+	rig_start(rig, "");
+	pattern_fill(reply, sizeof(reply), 0);
+	for (int asks = 0; asks < 2; asks++) {
+		const char *address = address_of(rig, ALICE, "calls");
+
+		server = must_serve(
+			rig_connect_as(rig->b, ALICE),
+			SERVER_OPTIONS(.allow = "*", .flags = asks ? RP_SERVE_REPORT_SHORTAGE : 0));
+		EXPECT_OK(rp_handle(server, 1, reply_at_length, reply));
+		IN_APP(app, rig, BOB)
+			call_with(must_reach(rig_connect(rig->a), address, NULL), LARGE_BYTES);
+
+		leave_room_for(LITTLE_BYTES);
+		if (asks)
+			expect_shortage(next_news(server));
+		while (!strstr(rp_last_error(), "ulimit -v"))
+			EXPECT_RESULT(rp_dispatch(server, PATIENCE_MS), 0);
+		set_limit(RLIM_INFINITY);
+		EXPECT_RESULT(next_news(server), 1);
+		app_join(app);
+		EXPECT_OK(rp_unserve(server, PATIENCE_MS));
+	}
+}
+
+TEST(a_server_drops_half_a_request_whose_caller_has_left, ON_SHM)
+{
+	struct rp_server *server;
+	struct app *app;
+
+	need_limits();
+	rig_start(rig, "");
+	server = must_serve(rig_connect(rig->b), NULL);
+	IN_APP(app, rig, NULL) {
+		struct rp_caller *caller = reach(rig);
+		void *data = calloc(1, 256 * MIB);
+		struct rp_result result;
+
+		EXPECT_OK(rp_call_start(caller, 1, data, 256 * MIB,
+					CALL_OPTIONS(.flags = RP_CALL_BORROW)));
+		while (app->step != 1)
+			EXPECT_RESULT(rp_call_next(caller, 0, &result, MOMENT_MS), -ETIMEDOUT);
+		rp_caller_close(caller);
+		free(data);
+	}
+	leave_room_for(24 * MIB);
+	expect_shortage(next_news(server));
+	app_announce(app, 1);
+	app_join(app);
+	/* Longer than the pause between two tries. */
+	WAIT_UNTIL(rp_dispatch(server, 250) == -ETIMEDOUT);
+	set_limit(RLIM_INFINITY);
+}
+
 TEST(a_server_takes_back_the_room_of_its_idle_callers, ON_SHM)
 {
 	static unsigned char reply[20 * KIB];
@@ -300,6 +360,25 @@ TEST(a_caller_without_room_is_told_and_gets_its_reply_later, ON_SHM)
 	result = next_of(caller, 0);
 	check_reply(&result, 1, LARGE_BYTES);
 	expect_echo(caller, 2, 8);
+}
+
+TEST(a_reply_without_room_holds_up_no_other_address, ON_SHM)
+{
+	struct rp_caller *caller;
+	struct rp_result result;
+
+	need_limits();
+	rig_start(rig, "");
+	serve_on(rig->b, "calls1", NULL, NULL);
+	serve_on(rig->b, "calls2", NULL, NULL);
+	caller = must_reach(rig_connect(rig->a), "./calls[1-2]", NULL);
+	expect_echo(caller, 0, 8);
+	start_numbered(caller, DO_ECHO, 1, LARGE_BYTES, NULL);
+	leave_room_for(LITTLE_BYTES);
+	expect_failure(caller, -ENOMEM, 0);
+	EXPECT_OK(
+		rp_call(caller, DO_ECHO, NULL, 0, CALL_OPTIONS(.target = 1), &result, PATIENCE_MS));
+	set_limit(RLIM_INFINITY);
 }
 
 /* As Valgrind does, it refuses an mremap() whose old size is 0. */
