@@ -76,8 +76,7 @@ static void fill_run(struct job *job)
 	struct region_job *work = work_of(job);
 	uint64_t bytes = min_u64(work->bytes - work->done_bytes, PIECE_BYTES);
 
-	work->err = memfd_populate(work->arena->fd, work->offset + work->done_bytes,
-				   work->base + work->done_bytes, bytes);
+	work->err = pages_fault_in(work->base + work->done_bytes, bytes);
 	work->done_bytes += bytes;
 	job->again = !work->err && work->done_bytes < work->bytes;
 }
@@ -95,29 +94,21 @@ static void fill_done(struct job *job)
 	free(work);
 }
 
-static int region_fill(struct regions *regions, struct arena *arena, struct region *region,
-		       uint64_t offset)
+static int region_fill(struct regions *regions, struct region *region)
 {
 	struct region_job *work;
 
-	if (regions->strict && !region->fill_is_awaited)
-		return memfd_populate(arena->fd, offset, region->base, region->length);
-	if (region->length <= FILL_ON_LOOP_MAX_BYTES) {
-		int err = pages_fault_in(region->base, region->length);
-
-		if (err != -EINVAL)
-			return err ? -ENOMEM : 0;
-	}
+	if (region->length <= FILL_ON_LOOP_MAX_BYTES ||
+	    (regions->strict && !region->fill_is_awaited))
+		return pages_fault_in(region->base, region->length);
 	work = malloc(sizeof(*work));
 	if (!work)
 		return -ENOMEM;
 	*work = (struct region_job){
 		.job = { .run = fill_run, .done = fill_done, .uid = region->uid },
 		.regions = regions,
-		.arena = arena,
 		.region = region,
 		.base = region->base,
-		.offset = offset,
 		.bytes = region->length,
 	};
 	region->filling = work;
@@ -134,7 +125,7 @@ int region_map(struct regions *regions, struct arena *arena, struct region *regi
 	if (region->followers)
 		arena_prepare(arena, offset, region->followers + 1, &regions->placement);
 	err = arena_map(arena, offset, region->length, &regions->placement, &region->base);
-	return err || !fresh ? err : region_fill(regions, arena, region, offset);
+	return err || !fresh ? err : region_fill(regions, region);
 }
 
 static void unmap_run(struct job *job)

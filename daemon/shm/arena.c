@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "shm/memfd.h"
+#include "shm/pages.h"
 
 #define HUGE_PAGE_BYTES (2 * MIB)
 #define NUMA_NODES_MAX 1024
@@ -29,7 +30,7 @@ int arena_create(struct arena *arena)
 
 	if (err)
 		return err;
-	err = memfd_populate(fd, 0, arena->control, offsetof(struct rp_control_area, doorbells));
+	err = pages_fault_in(arena->control, offsetof(struct rp_control_area, doorbells));
 	if (err)
 		arena_fini(arena);
 	return err;

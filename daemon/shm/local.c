@@ -25,13 +25,11 @@ static struct rp_local_file *header_map(int fd)
 {
 	void *header =
 		mmap(NULL, sizeof(struct rp_local_file), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	int err;
 
 	if (header == MAP_FAILED)
 		return NULL;
-	/* An app may have punched it. EINVAL is from a kernel that cannot tell in advance. */
-	err = pages_fault_in(header, sizeof(struct rp_local_file));
-	if (!err || err == -EINVAL)
+	/* An app may have punched it. */
+	if (!pages_fault_in(header, sizeof(struct rp_local_file)))
 		return header;
 	munmap(header, sizeof(struct rp_local_file));
 	return NULL;

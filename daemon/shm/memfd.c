@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/util.h"
-#include "shm/pages.h"
 
 int memfd_new(const char *name, uint64_t bytes)
 {
@@ -33,16 +32,6 @@ void *memfd_map(int fd, uint64_t offset, uint64_t bytes)
 	madvise(base, bytes, MADV_NOHUGEPAGE);
 	madvise(base, bytes, MADV_DONTDUMP);
 	return base;
-}
-
-int memfd_populate(int fd, uint64_t offset, void *base, uint64_t bytes)
-{
-	int err = pages_fault_in(base, bytes);
-
-	/* Unlike a fault, this takes the file's lock. */
-	if (err == -EINVAL)
-		err = TEMP_FAILURE_RETRY(fallocate(fd, 0, (off_t)offset, (off_t)bytes));
-	return err ? -ENOMEM : 0;
 }
 
 void memfd_punch(int fd, uint64_t offset, uint64_t bytes)

@@ -10,10 +10,7 @@ int memfd_new(const char *name, uint64_t bytes);
 /* Maps a range, in small pages and out of core dumps. Returns NULL, with errno set, on failure. */
 void *memfd_map(int fd, uint64_t offset, uint64_t bytes);
 
-/* Gives memory to the range mapped at @base, with an error where a store would raise SIGBUS. */
-int memfd_populate(int fd, uint64_t offset, void *base, uint64_t bytes);
-
-/* Takes the memory away again: the range reads as zeroes. */
+/* Takes a range's memory away, so that it reads as zeroes. */
 void memfd_punch(int fd, uint64_t offset, uint64_t bytes);
 
 #endif

@@ -8,7 +8,7 @@
 /*
  * Makes a range present and writable, in short steps: each holds the lock of the address space, for
  * which the loop's next mmap() would wait. It takes no lock that a client can hold for long.
- * -EINVAL: Linux before 5.14, or a range within a large page.
+ * Gives -ENOMEM where a store would raise SIGBUS.
  */
 int pages_fault_in(void *base, uint64_t bytes);
 

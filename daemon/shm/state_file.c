@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "shm/memfd.h"
+#include "shm/pages.h"
 #include "shm/size_limit.h"
 #include "state/version1.h"
 
@@ -25,7 +26,7 @@ static int populate(void *context, void *base, size_t length)
 	size_t offset = (size_t)((char *)base - file->memory);
 	size_t before = offset % (size_t)sysconf(_SC_PAGESIZE);
 
-	return memfd_populate(file->fd, offset - before, (char *)base - before, before + length);
+	return pages_fault_in((char *)base - before, before + length);
 }
 
 static int state_file_map(struct state_file *file, int fd, struct cause *cause)

@@ -2,13 +2,18 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "engine/loop.h"
 #include "engine/regions.h"
+#include "shm/pages.h"
 #include "unit/unit.h"
 
 #define PAUSE_NS (200 * NS_PER_MS)
@@ -438,6 +443,61 @@ START_TEST(without_overcommit_a_buffer_is_filled_off_the_loop_and_awaited)
 }
 END_TEST
 
+/* Linux before 5.14 cannot populate with madvise(), and fallocate() waits for the file's lock. */
+static void act_as_an_old_kernel_with_locked_files(void)
+{
+	struct sock_filter filter[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EINVAL),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_fallocate, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDEADLK),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog program = { .len = array_length(filter), .filter = filter };
+
+	ck_assert_int_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+	ck_assert_int_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+START_TEST(an_old_kernel_fills_a_ring_without_the_lock_of_its_file)
+{
+	struct region region = { .length = MIB };
+	struct regions regions;
+	struct arena arena;
+	uint64_t before;
+	struct rig rig;
+	char byte = 0;
+
+	ck_assert_int_eq(arena_create(&arena), 0);
+	before = resident_bytes(&arena);
+	ck_assert_int_eq(pwrite(arena.fd, "x", 1, RP_RECEIVE_AREA), 1);
+	act_as_an_old_kernel_with_locked_files();
+	rig_init(&rig);
+	regions_init(&regions, &rig.loop.host, NULL, false, mark_released);
+	regions.strict = _i;
+	ck_assert_int_eq(region_map(&regions, &arena, &region, RP_RECEIVE_AREA, true), 0);
+	loop_fini(&rig.loop);
+	ck_assert_uint_ge(resident_bytes(&arena), before + region.length);
+	/* The app may write while a worker fills. */
+	ck_assert_int_eq(pread(arena.fd, &byte, 1, RP_RECEIVE_AREA), 1);
+	ck_assert_int_eq(byte, 'x');
+	arena_fini(&arena);
+}
+END_TEST
+
+START_TEST(an_old_kernel_gives_an_error_for_a_page_that_cannot_be_had)
+{
+	int empty = memfd_create("empty", 0);
+	void *beyond_the_end = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_SHARED, empty, 0);
+
+	ck_assert_ptr_ne(beyond_the_end, MAP_FAILED);
+	act_as_an_old_kernel_with_locked_files();
+	ck_assert_int_eq(pages_fault_in(beyond_the_end, MIB), -ENOMEM);
+	close(empty);
+}
+END_TEST
+
 START_TEST(an_arena_is_sealed_and_maps_only_what_a_chunk_can_be)
 {
 	const struct placement anywhere = { .numa_node = -1 };
@@ -471,5 +531,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, hung_lookups_hold_up_neither_others_nor_the_end);
 	tcase_add_loop_test(tests, a_region_gets_memory_and_gives_back_all_but_what_is_kept, 0, 2);
 	tcase_add_test(tests, without_overcommit_a_buffer_is_filled_off_the_loop_and_awaited);
+	tcase_add_loop_test(tests, an_old_kernel_fills_a_ring_without_the_lock_of_its_file, 0, 2);
+	tcase_add_test(tests, an_old_kernel_gives_an_error_for_a_page_that_cannot_be_had);
 	tcase_add_test(tests, an_arena_is_sealed_and_maps_only_what_a_chunk_can_be);
 }
