@@ -94,6 +94,12 @@ static bool keep_waiting(struct channel *channel, uint32_t owner_uid,
 	return channel->pending_open;
 }
 
+/* @open may be NULL. */
+static bool came_before(const struct pending_open *open, const struct channel *channel)
+{
+	return open && open->channel->handle.saved.id < channel->handle.saved.id;
+}
+
 static void find_port(struct channel *channel, uint32_t owner_uid, const struct credentials *opener)
 {
 	struct core *core = channel->handle.core;
@@ -101,7 +107,8 @@ static void find_port(struct channel *channel, uint32_t owner_uid, const struct 
 
 	/* Those that came before the port go first, unless this one cannot wait. */
 	if (port && !port_is_closing(port) &&
-	    (!work_is_queued(&port->admission) || channel->saved.nowait)) {
+	    (!work_is_queued(&port->admission) || channel->saved.nowait ||
+	     !came_before(pending_open_first(core, owner_uid, channel->saved.port), channel))) {
 		try_port(port, channel, opener);
 	} else if (channel->saved.nowait) {
 		channel_stop(channel, ECONNREFUSED);
@@ -110,19 +117,43 @@ static void find_port(struct channel *channel, uint32_t owner_uid, const struct 
 	}
 }
 
-/* Returns false if it has been refused. */
-static bool charge_opener(struct channel *channel, const struct credentials *opener)
+/* Returns false if it has been refused, or put off. */
+static bool charge_opener(struct channel *channel, struct tenant *payer)
 {
-	struct tenant *tenant = tenant_get(channel->handle.core, opener);
+	if (quota_check(payer, RESOURCE_CHANNELS, 1, NULL)) {
+		refuse_unless_put_off(channel, RP_LIMIT_USER_CHANNELS);
+		return false;
+	}
+	handle_charge(&channel->handle, payer);
+	return true;
+}
 
-	if (!tenant || quota_check(tenant, RESOURCE_CHANNELS, 1, NULL))
-		refuse_unless_put_off(channel,
-				      tenant ? RP_LIMIT_USER_CHANNELS : RP_LIMIT_SYSTEM_MEMORY);
-	else
-		handle_charge(&channel->handle, tenant);
-	if (tenant)
-		tenant_put(tenant);
-	return channel->handle.charge.tenant;
+/* One user's opens reach a backlog in order, and a later one takes no refund from an earlier. */
+static bool wait_behind_earlier(struct channel *channel, struct tenant *payer, uint32_t owner_uid)
+{
+	return !channel->refund_wait.refunds &&
+	       came_before(pending_open_first_put_off(payer, owner_uid, channel->saved.port),
+			   channel) &&
+	       refunds_await(&payer->refunds, PROSPECT_CERTAIN);
+}
+
+static void try_open(struct channel *channel, struct tenant *payer, uint32_t owner_uid,
+		     const struct credentials *opener, struct port *port)
+{
+	const struct channel_type *type = channel_type_of(channel);
+
+	if (wait_behind_earlier(channel, payer, owner_uid))
+		return;
+	if (port) {
+		try_port(port, channel, opener);
+	} else if (channel->handle.core->stopping) {
+		channel_stop(channel, ECONNRESET);
+	} else if (channel->handle.charge.tenant || charge_opener(channel, payer)) {
+		if (type->answer)
+			type->answer(channel, owner_uid);
+		else
+			find_port(channel, owner_uid, opener);
+	}
 }
 
 static void try_again(struct work *retry);
@@ -131,27 +162,26 @@ static void try_again(struct work *retry);
 static void attempt(struct channel *channel, uint32_t owner_uid, const struct credentials *opener,
 		    struct port *port)
 {
-	const struct channel_type *type = channel_type_of(channel);
 	struct refund_wait *wait = &channel->refund_wait;
+	struct tenant *payer = channel->handle.charge.tenant;
 	struct core *core = channel->handle.core;
 
-	refund_wait_enter(wait, core);
-	if (port) {
-		try_port(port, channel, opener);
-	} else if (core->stopping) {
-		channel_stop(channel, ECONNRESET);
-	} else if (channel->handle.charge.tenant || charge_opener(channel, opener)) {
-		if (type->answer)
-			type->answer(channel, owner_uid);
-		else
-			find_port(channel, owner_uid, opener);
-	}
-	if (!refund_wait_leave(wait, core, channel->saved.state == CHANNEL_WAITING)) {
-		refund_wait_renew(wait);
+	payer = payer ? tenant_ref(payer) : tenant_get(core, opener);
+	if (!payer) {
+		channel_refuse(channel, RP_LIMIT_SYSTEM_MEMORY);
 		return;
 	}
-	wait->retry.step = try_again;
-	keep_waiting(channel, owner_uid, opener);
+	refund_wait_enter(wait, core);
+	try_open(channel, payer, owner_uid, opener, port);
+	if (refund_wait_leave(wait, core, channel->saved.state == CHANNEL_WAITING)) {
+		wait->retry.step = try_again;
+		if (keep_waiting(channel, owner_uid, opener) &&
+		    channel_type_of(channel)->between_apps)
+			pending_open_list_put_off(payer, channel->pending_open);
+	} else {
+		refund_wait_renew(wait);
+	}
+	tenant_put(payer);
 }
 
 static void resume(struct channel *channel, struct port *port)

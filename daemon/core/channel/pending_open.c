@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "core/memory/quota.h"
+
 static uint64_t name_key(const struct core *core, const char *port)
 {
 	return table_hash_text(&core->ports_by_name, port);
@@ -29,20 +31,33 @@ void pending_open_list(struct core *core, struct pending_open *open)
 		    name_key(core, open->port));
 }
 
+void pending_open_list_put_off(struct tenant *payer, struct pending_open *open)
+{
+	open->payer = tenant_ref(payer);
+	tree_insert(&payer->put_off_opens, &open->by_name, open->owner_uid,
+		    name_key(payer->core, open->port));
+}
+
 void pending_open_free(struct core *core, struct pending_open **open)
 {
+	struct tenant *payer;
+
 	if (!*open)
 		return;
-	tree_remove(&core->pending_opens, &(*open)->by_name);
+	payer = (*open)->payer;
+	tree_remove(payer ? &payer->put_off_opens : &core->pending_opens, &(*open)->by_name);
+	if (payer)
+		tenant_put(payer);
 	free(*open);
 	*open = NULL;
 }
 
-struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, const char *port)
+static struct pending_open *first_in(const struct core *core, const struct tree *opens,
+				     uint32_t owner_uid, const char *port)
 {
 	uint64_t key = name_key(core, port);
 
-	for (struct tree_entry *entry = tree_find(&core->pending_opens, owner_uid, key);
+	for (struct tree_entry *entry = tree_find(opens, owner_uid, key);
 	     entry && entry->major == owner_uid && entry->minor == key; entry = tree_next(entry)) {
 		struct pending_open *open = container_of(entry, struct pending_open, by_name);
 
@@ -50,4 +65,17 @@ struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, c
 			return open;
 	}
 	return NULL;
+}
+
+struct pending_open *pending_open_first(struct core *core, uint32_t owner_uid, const char *port)
+{
+	return first_in(core, &core->pending_opens, owner_uid, port);
+}
+
+struct pending_open *pending_open_first_put_off(struct tenant *payer, uint32_t owner_uid,
+						const char *port)
+{
+	if (!payer->put_off_opens.count)
+		return NULL;
+	return first_in(payer->core, &payer->put_off_opens, owner_uid, port);
 }

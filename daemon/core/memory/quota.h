@@ -41,7 +41,8 @@ struct tenant {
 	uint64_t slab_bytes[PURPOSES]; /* part of its memory */
 	uint64_t uncharged_slots;      /* of its clients: see channel/control_area.h */
 	struct refunds refunds;
-	enum pressure pressure; /* on its own limit */
+	struct tree put_off_opens; /* see channel/pending_open.h */
+	enum pressure pressure;	   /* on its own limit */
 
 	/* For stream/reclaim.c, which goes round the streams that it pays for. */
 	struct list elastic_streams, elastic_node;

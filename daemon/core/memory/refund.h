@@ -61,7 +61,7 @@ enum prospect {
 	PROSPECT_GIVING_WAY,  /* rings that shrink, or other users' closings */
 	PROSPECT_RELEASE,     /* slabs that are being released, whoever's they are */
 	PROSPECT_OWN_RELEASE, /* its user's own are enough */
-	PROSPECT_CERTAIN,     /* it lacks nothing, but a job of its own has yet to end */
+	PROSPECT_CERTAIN,     /* a job of its own, or an earlier request, has yet to end */
 };
 
 void refunds_init(struct refunds *refunds, struct core *core, struct work_queue *work);

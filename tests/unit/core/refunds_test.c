@@ -215,6 +215,33 @@ START_TEST(a_listener_whose_slabs_do_not_come_back_pays_for_a_strangers)
 }
 END_TEST
 
+static struct channel *opened_by_peer(uint64_t id)
+{
+	return rig_channel_on_wire(&rig, wire_channel_name(id, true));
+}
+
+/* The later open arrives just as the room does. */
+START_TEST(an_open_that_waits_for_refunds_keeps_its_place_at_its_port)
+{
+	const enum resource lacking = _i ? RESOURCE_MEMORY : RESOURCE_CHANNELS;
+	const uint64_t first = RIG_PEER_FREE_ID, second = first + 1;
+	struct tenant *opener = opened_by_peer(RIG_PEER_QUEUED)->handle.charge.tenant;
+	const struct port *port = port_in_slot(rig.clients[0], RIG_PORT);
+
+	channel_evict(opened_by_peer(RIG_PEER_QUEUED));
+	rig.limits.most[RESOURCE_CHANNELS] = 10;
+	rig.limits.most[lacking] = opener->quotas[lacking].used;
+	rig_peer_opens(&rig, first, "p", "", (struct wire_entry){ 0 });
+	ck_assert_int_eq(opened_by_peer(first)->saved.state, CHANNEL_WAITING);
+
+	rig.limits.most[lacking] *= 5;
+	rig_peer_opens(&rig, second, "p", "", (struct wire_entry){ 0 });
+	pass_time(2 * REFUND_TICK_MAX_NS);
+	ck_assert_ptr_eq(port->members.previous, &opened_by_peer(second)->at_port.node);
+	ck_assert_ptr_eq(port->members.previous->previous, &opened_by_peer(first)->at_port.node);
+}
+END_TEST
+
 START_TEST(a_slot_far_out_in_the_table_is_charged_or_refused)
 {
 	struct rp_submission listen = { .type = RP_REQUEST_LISTEN, .slot = 2000, .port = "near" };
@@ -257,6 +284,8 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, a_strangers_floors_move_into_shared_slabs_once_it_is_accepted);
 	tcase_add_loop_test(tests, a_buffer_is_granted_or_refused_once_its_pages_are_sure, 0, 2);
 	tcase_add_test(tests, a_listener_whose_slabs_do_not_come_back_pays_for_a_strangers);
+	tcase_add_loop_test(tests, an_open_that_waits_for_refunds_keeps_its_place_at_its_port, 0,
+			    2);
 	tcase_add_test(tests, a_slot_far_out_in_the_table_is_charged_or_refused);
 	tcase_add_test(tests, a_long_backlog_of_submissions_is_charged);
 }
