@@ -128,3 +128,148 @@ TEST(a_scope_that_cannot_be_remembered_names_the_quota, ON_SHM)
 		EXPECT_NUMBER(scope += 2, <, MIB);
 	expect_limit(err, "\"memory\" under \"limits\"", "this node");
 }
+
+/* What one client asks for again and again, of ports that it or node b has opened before. */
+struct asker {
+	struct rig *rig;
+	struct rp_client *client;
+	struct rp_producer *producer;
+	unsigned int count;
+};
+
+static int ask_for_channel(struct asker *asker)
+{
+	struct rp_channel *channel;
+
+	return rp_open(asker->client, address_of(asker->rig, NULL, "port"), NULL, PATIENCE_MS,
+		       &channel);
+}
+
+static int ask_for_subscription(struct asker *asker)
+{
+	struct rp_subscription *subscription;
+
+	return rp_subscribe(asker->client, address_of(asker->rig, NULL, "topic"), NULL, PATIENCE_MS,
+			    &subscription);
+}
+
+static int ask_for_caller(struct asker *asker)
+{
+	struct rp_caller *caller;
+
+	return rp_caller_open(asker->client, address_of(asker->rig, NULL, "server"), NULL,
+			      PATIENCE_MS, &caller);
+}
+
+static int ask_for_buffer(struct asker *asker)
+{
+	void *data;
+
+	return rp_alloc(asker->client, 64 * KIB, &data);
+}
+
+/* Nobody is at the other end, so a transfer that is not refused stays pending. */
+static int refusal_of(int err, struct rp_transfer **transfer)
+{
+	if (!err)
+		err = rp_transfer_wait(*transfer, NULL, 1);
+	return err == -ETIMEDOUT ? 0 : err;
+}
+
+static int ask_for_offer(struct asker *asker)
+{
+	struct rp_transfer *offer;
+
+	if (!asker->producer)
+		EXPECT_OK(rp_producer_open(asker->client, "own", NULL, &asker->producer));
+	return refusal_of(rp_offer(asker->producer, asker->count, "key", VALUE(), NULL, &offer),
+			  &offer);
+}
+
+static int ask_for_fetch(struct asker *asker)
+{
+	struct rp_transfer *fetch;
+
+	return refusal_of(rp_fetch_start(asker->client, address_of(asker->rig, NULL, "nobody"), 1,
+					 "key", NULL, &fetch),
+			  &fetch);
+}
+
+static int ask_for_port(struct asker *asker)
+{
+	struct rp_listener *listener;
+
+	return rp_listen(asker->client, text(asker->rig, "port%u", asker->count), NULL, &listener);
+}
+
+static int ask_for_client(struct asker *asker)
+{
+	struct rp_client *client;
+
+	return rp_connect(asker->rig->a->socket, &client);
+}
+
+/* Node a has these @settings, and each of @asks, up to a NULL, must meet the limit @name. */
+static void expect_own_limit(struct rig *rig, const char *settings, const char *name,
+			     int (*const *asks)(struct asker *asker))
+{
+	rig->a->settings = settings;
+	daemon_start(rig->a);
+	if (rig->b != rig->a)
+		daemon_start(rig->b);
+	for (; *asks; asks++) {
+		struct asker asker = { .rig = rig };
+		struct rp_server *server;
+		struct rp_client *host;
+		int err;
+
+		WAIT_UNTIL(!ctl_rows(rig->a, NULL, "clients") &&
+			   !ctl_rows(rig->b, NULL, "clients"));
+		EXPECT_OK(rp_connect(rig->b->socket, &host));
+		must_create(host, NULL);
+		must_listen(host, "port", NULL);
+		EXPECT_OK(rp_serve(host, "server", NULL, &server));
+		EXPECT_OK(rp_connect(rig->a->socket, &asker.client));
+		while (!(err = (*asks)(&asker)))
+			EXPECT_NUMBER(++asker.count, <, NOBODY_HAS_THIS_MANY);
+		expect_limit(err, name, "node");
+		rp_disconnect(asker.client);
+		rp_disconnect(host);
+	}
+}
+
+#define ASKS(...) ((int (*const[])(struct asker *)){ __VA_ARGS__, NULL })
+
+TEST(every_request_names_the_own_quota_of_channels, ON_HOST)
+{
+	expect_own_limit(rig, "limits: {default: {channels: 8}}\n", "\"channels\" under \"limits\"",
+			 ASKS(ask_for_channel, ask_for_subscription, ask_for_caller, ask_for_offer,
+			      ask_for_fetch));
+}
+
+TEST(every_request_names_the_own_quota_of_memory, ON_HOST)
+{
+	expect_own_limit(
+		rig, "limits: {default: {memory: 1M}}\n", "\"memory\" under \"limits\"",
+		ASKS(ask_for_channel, ask_for_subscription, ask_for_caller, ask_for_buffer));
+}
+
+TEST(every_request_names_the_own_nodes_budget, ON_TCP)
+{
+	expect_own_limit(
+		rig, "memory: {budget: 4M}\nlimits: {default: {memory: 1G}}\n",
+		"\"memory: budget\"",
+		ASKS(ask_for_channel, ask_for_subscription, ask_for_caller, ask_for_buffer));
+}
+
+TEST(the_quota_of_ports_is_named, ON_SHM)
+{
+	expect_own_limit(rig, "limits: {default: {ports: 8}}\n", "\"ports\" under \"limits\"",
+			 ASKS(ask_for_port));
+}
+
+TEST(the_quota_of_clients_is_named, ON_SHM)
+{
+	expect_own_limit(rig, "limits: {default: {clients: 4}}\n", "\"clients\" under \"limits\"",
+			 ASKS(ask_for_client));
+}
