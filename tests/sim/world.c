@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "core/channel/departure.h"
+#include "core/services/rendezvous/producer.h"
 #include "sim/world.h"
 
 #define START_NS (1000 * NS_PER_S)
@@ -73,7 +74,8 @@ static bool has_no_channels(struct node *node)
 	list_for_each(entry, &node->core->clients)
 		if (client_is_vacating(container_of(entry, struct client, node)))
 			return false;
-	return list_empty(&node->core->handles) && !node->core->slab_count;
+	return list_empty(&node->core->handles) && !node->core->slab_count &&
+	       list_empty(&node->core->rendezvous->closing_scopes);
 }
 
 static bool has_no_clients(struct node *node)
