@@ -112,6 +112,14 @@ START_TEST(a_core_restores_records_that_are_shorter_or_end_in_zeroes)
 
 	rig_init(&rig);
 	rig_populate_services(&rig);
+	/* Only a scope that was closed, not aborted, leaves zeroes at the end of its table. */
+	rig_ask(&rig, 0, RP_REQUEST_OPEN,
+		(struct rp_request){ .slot = RIG_FREE_SLOT,
+				     .role = RP_ROLE_SCOPE_END,
+				     .owner_uid = RIG_UID,
+				     .scope = RIG_ENDED_SCOPE + 2,
+				     .port = "v",
+				     .node = "." });
 	handles = count_sound_handles(&rig);
 	rig_stop(&rig);
 	for (enum state_kind kind = 0; kind < STATE_KINDS; kind++)
