@@ -158,12 +158,22 @@ static void retry_later(struct rp_server *server, int err)
 		rp_nested_publish(&server->nested, false, rp_deadline_ns(PAUSE_MS));
 }
 
+/* Whether room would come too late for a caller. */
+static bool is_lost(struct rp_channel *channel)
+{
+	int ended = rp_channel_receive_error(channel);
+
+	if (ended)
+		return ended != -ESHUTDOWN || rp_reader_lacks_rest(&channel->reader);
+	/* From another node, the end comes behind the data. But nobody is left to take a reply. */
+	return rp_channel_send_error(channel) && rp_reader_lacks_rest(&channel->reader) &&
+	       rp_tag_kind(channel->reader.tag) != RP_CALL_NOTICE;
+}
+
 /* For a caller whose request cannot be read, or reply written, for want of memory. */
 static void peer_pause(struct rp_server *server, struct rp_peer *peer)
 {
-	int ended = rp_channel_receive_error(peer->channel);
-
-	if (ended && (ended != -ESHUTDOWN || rp_reader_lacks_rest(&peer->channel->reader))) {
+	if (is_lost(peer->channel)) {
 		peer_depart(server, peer);
 		return;
 	}

@@ -281,7 +281,7 @@ TEST(another_user_cannot_end_a_plain_loop_by_using_up_its_room, ON_SHM | AS_ROOT
 	}
 }
 
-TEST(a_server_drops_half_a_request_whose_caller_has_left, ON_SHM)
+TEST(a_server_drops_half_a_request_whose_caller_has_left, ON_HOST)
 {
 	struct rp_server *server;
 	struct app *app;
