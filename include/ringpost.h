@@ -1179,8 +1179,8 @@ void rp_transfer_cancel(struct rp_transfer *transfer);
  *
  * After 8 seconds it puts private pages at the transfer's addresses, which no NIC can touch, and
  * returns. An offer's bytes stay, and a fetch's are undefined. Until the daemon has let go of the
- * old pages, a new transfer of that memory waits for it. With RP_TRANSFER_ASYNC and in
- * rp_fetch_into(), that wait ends 8 seconds after the pages were replaced, with -EBUSY.
+ * old pages, a new transfer of that memory waits for it. One with RP_TRANSFER_ASYNC gives
+ * -EBUSY instead.
  */
 void rp_transfer_close(struct rp_transfer *transfer);
 

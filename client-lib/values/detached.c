@@ -14,7 +14,6 @@ struct rp_unsettled {
 	uint32_t index;
 	bool owns_slot; /* the app has closed the transfer */
 	struct rp_range range;
-	uint64_t busy_ns; /* until when a call that should not wait does so all the same */
 	LIST_ENTRY(rp_unsettled) node;
 };
 
@@ -223,10 +222,7 @@ int rp_detached_add(struct rp_detached *detached, uint32_t index, struct rp_rang
 	if (!err)
 		err = for_each_run(detached, pages_around(range), false, detach_copy);
 	if (!err) {
-		*unsettled = (struct rp_unsettled){ .index = index,
-						    .range = range,
-						    .busy_ns = rp_deadline_ns(
-							    rp_settle_ms(detached->client)) };
+		*unsettled = (struct rp_unsettled){ .index = index, .range = range };
 		LIST_INSERT_HEAD(&detached->unsettled, unsettled, node);
 	} else {
 		free(unsettled);
@@ -249,8 +245,8 @@ bool rp_detached_keep_slot(struct rp_detached *detached, uint32_t index)
 	return unsettled;
 }
 
-/* Forgets the transfers that have settled. Returns one in @range that has not. */
-static struct rp_unsettled *find_unsettled(struct rp_detached *detached, struct rp_range range)
+/* Forgets the transfers that have settled. Returns the slot of one in @range that has not. */
+static struct rp_slot *find_unsettled(struct rp_detached *detached, struct rp_range range)
 {
 	struct rp_unsettled *unsettled, *next;
 
@@ -262,23 +258,19 @@ static struct rp_unsettled *find_unsettled(struct rp_detached *detached, struct 
 			unsettled_free(detached, unsettled);
 		else if (unsettled->range.offset < end_of(range) &&
 			 range.offset < end_of(unsettled->range))
-			return unsettled;
+			return slot;
 	}
 	return NULL;
 }
 
-/* Returns 0, -ENOMEM, or -EAGAIN with a copy of what to wait for in *@awaited. */
-static int try_lend(struct rp_detached *detached, struct rp_range range,
-		    struct rp_unsettled *awaited)
+/* Returns 0, -ENOMEM, or -EAGAIN with the slot to wait for in *@awaited. */
+static int try_lend(struct rp_detached *detached, struct rp_range range, struct rp_slot **awaited)
 {
-	struct rp_unsettled *found;
 	int err;
 
 	pthread_mutex_lock(&detached->lock);
-	found = find_unsettled(detached, range);
-	if (found)
-		*awaited = *found;
-	err = found ? -EAGAIN : for_each_run(detached, pages_within(range), true, attach);
+	*awaited = find_unsettled(detached, range);
+	err = *awaited ? -EAGAIN : for_each_run(detached, pages_within(range), true, attach);
 	if (!err)
 		err = for_each_run(detached, range, true, copy_out);
 	pthread_mutex_unlock(&detached->lock);
@@ -289,25 +281,18 @@ int rp_detached_lend(struct rp_detached *detached, struct rp_range range,
 		     struct rp_time_limit limit)
 {
 	struct rp_waiter waiter = { .client = detached->client };
-	bool may_wait = limit.deadline_ns;
-	struct rp_unsettled awaited = { 0 };
+	struct rp_slot *awaited;
 	int err;
 
 	if (rp_likely(!detached->pages))
 		return 0;
-	while ((err = try_lend(detached, range, &awaited)) == -EAGAIN) {
-		struct rp_slot *slot = rp_client_slot(detached->client, awaited.index);
-
-		if (!may_wait)
-			limit.deadline_ns = awaited.busy_ns;
-		err = rp_waiter_wait_within(&waiter, &slot->in.head_bell, limit);
-		if (err)
-			break;
-	}
+	while ((err = try_lend(detached, range, &awaited)) == -EAGAIN &&
+	       !(err = rp_waiter_wait_within(&waiter, &awaited->in.head_bell, limit)))
+		;
 	if (err != limit.expiry)
 		return rp_fail(err);
 	return rp_fail_with(
-		may_wait ? err : -EBUSY,
+		limit.deadline_ns ? err : -EBUSY,
 		"ringpostd has not let go of this memory since an earlier transfer was given up; check that it runs on both nodes, or use another buffer");
 }
 

@@ -56,8 +56,7 @@ bool rp_detached_keep_slot(struct rp_detached *detached, uint32_t index);
 
 /*
  * Lets the daemon see @range as the app does, for a new transfer. Waits for the unsettled ones
- * there. With RP_NO_WAIT, it does so only until rp_settle_ms() after each was detached, and then
- * gives -EBUSY. Returns 0, or an error with its text.
+ * there, or gives -EBUSY with RP_NO_WAIT. Returns 0, or an error with its text.
  */
 int rp_detached_lend(struct rp_detached *detached, struct rp_range range,
 		     struct rp_time_limit limit);

@@ -132,6 +132,7 @@ static int start(struct rp_client *client, const char *address, uint64_t scope, 
 	submission.flags = options.producer_id ? RP_REQUEST_NOWAIT : 0;
 	fetch->producer_id = options.producer_id;
 	fetch->capacity = options.capacity;
+	fetch->async = options.flags & RP_TRANSFER_ASYNC;
 	atomic_store(&fetch->data, options.data);
 	err = rp_transfer_set_key(fetch, scope, key, &submission);
 	if (!err && options.capacity > RP_VALUE_SMALL_BYTES)
@@ -197,7 +198,8 @@ static int land(struct rp_transfer *fetch, void *data, uint64_t capacity)
 					    .slot = fetch->handle.index,
 					    .flags = RP_REQUEST_QUIET };
 	struct rp_client *client = fetch->handle.client;
-	int err = rp_transfer_use_buffer(fetch, data, capacity, RP_NO_WAIT, &submission);
+	struct rp_time_limit limit = fetch->async ? RP_NO_WAIT : rp_daemon_limit(client);
+	int err = rp_transfer_use_buffer(fetch, data, capacity, limit, &submission);
 
 	if (err)
 		return err;

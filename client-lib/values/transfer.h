@@ -57,6 +57,7 @@ struct rp_transfer {
 	/* Of a fetch. @capacity is stored before @data. */
 	void *_Atomic data;
 	uint64_t capacity;
+	bool async; /* it was started with RP_TRANSFER_ASYNC */
 };
 
 /* Makes one, and makes @submission its OPEN. These four give errors with text. */

@@ -4,6 +4,7 @@
 #include "system/harness/broadcast.h"
 #include "system/harness/calling.h"
 #include "system/harness/holdings.h"
+#include "system/harness/syscalls.h"
 #include "system/harness/values.h"
 
 /* A value of VALUE_BYTES stays on its way for a second. */
@@ -140,10 +141,7 @@ TEST(a_fetch_times_out_on_a_stopped_daemon_and_frees_its_memory, ON_LINKS)
 
 	rig_start(rig, SLOW_LINK);
 	start = holdings_at_start(rig);
-	EXPECT_SYSCALL(
-		setenv("RINGPOST_DAEMON_TIMEOUT_MS", rig->route->emulated ? "5000" : "2000", 1));
 	market = market_open(rig, VALUE_BYTES);
-	EXPECT_SYSCALL(unsetenv("RINGPOST_DAEMON_TIMEOUT_MS"));
 	offer = market_offer(&market, 1, length, NULL);
 	memset(market.sink, CANARY, VALUE_BYTES);
 	into->data = market.sink + margin;
@@ -203,6 +201,29 @@ TEST(a_slow_daemon_does_not_fail_the_next_use_of_a_buffer, ON_ALL)
 	rp_transfer_close(fetch);
 	EXPECT_OK(outcome_of(offer));
 	app_join(helper);
+}
+
+TEST(an_asynchronous_transfer_does_not_wait_for_such_a_buffer, ON_SHM)
+{
+	struct app *app;
+
+	rig_start(rig, "");
+	IN_APP(app, rig, NULL) {
+		struct market market = market_open(rig, VALUE_BYTES);
+		struct rp_transfer *fetch;
+
+		leave_unsettled(rig, &market);
+		count_waits(app);
+		EXPECT_RESULT(
+			rp_fetch_start(market.buyer, market.address, 3, "key",
+				       FETCH_OPTIONS(.flags = RP_TRANSFER_ASYNC,
+						     .data = market.sink, .capacity = VALUE_BYTES),
+				       &fetch),
+			-EBUSY);
+		EXPECT_NUMBER(app->count, ==, 0);
+	}
+	app_join(app);
+	thaw(rig->a->pid);
 }
 
 TEST(an_offer_closes_on_a_stopped_daemon_and_keeps_its_bytes, ON_ALL)
