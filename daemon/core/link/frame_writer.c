@@ -17,6 +17,11 @@ static struct link_channel *pending_at(struct list *node)
 	return container_of(node, struct link_channel, pending_node);
 }
 
+static bool is_empty(const struct wire_writer *writer)
+{
+	return writer->length == WIRE_HEADER_BYTES;
+}
+
 static bool put_bare(struct wire_writer *writer, enum wire_type type, uint64_t channel,
 		     uint64_t offset)
 {
@@ -100,9 +105,11 @@ static void put_channel_entries(struct link *link, struct wire_writer *writer)
 {
 	for (unsigned int count = 0; !list_empty(&link->pending_channels); count++) {
 		struct link_channel *channel = pending_at(link->pending_channels.next);
+		bool may_grow = !link_is_self(link) || is_empty(writer);
 
-		if (count >= CHANNELS_MIN && (link_is_self(link) || core_turn_is_over(link->core)))
+		if (count >= CHANNELS_MIN && (!may_grow || core_turn_is_over(link->core)))
 			return;
+		core_spend(link->core, COST_LOOK);
 		while (channel->pending_entries) {
 			uint32_t lowest = channel->pending_entries & -channel->pending_entries;
 
@@ -194,8 +201,12 @@ bool link_write_frame(struct link *link, bool with_data)
 				   ? COPIED_BYTES_MAX
 				   : 0;
 	fill(link, &draft, with_data ? min_u64(bulk_bytes, path_turn_bytes(path)) : 0);
-	if (draft.writer.length == WIRE_HEADER_BYTES && !link->owe_receipt && !link->needs_receipt)
+	if (is_empty(&draft.writer) && !link->owe_receipt && !link->needs_receipt) {
+		/* The turn may have gone on needless entries, with others behind them. */
+		if (core_turn_is_over(link->core))
+			link_kick(link);
 		return false;
+	}
 
 	unasked_bytes =
 		link->path_sent_bytes - max_u64(link->path_asked_bytes, link->path_acked_bytes);

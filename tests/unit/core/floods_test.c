@@ -379,6 +379,47 @@ START_TEST(a_peer_that_times_out_spares_an_open_that_comes_meanwhile)
 }
 END_TEST
 
+static void run_until_asleep(void)
+{
+	for (int turns = 0; core_poll(rig.core) || !core_arm(rig.core); turns++) {
+		ck_assert_int_lt(turns, TURNS_MAX);
+		rig.core->now_ns += 50 * NS_PER_US;
+	}
+}
+
+/* All channels but the last owe an entry that has become needless by the time of their frame. */
+static void owe_nothing_and_then_an_end(struct link *link)
+{
+	struct channel *last = container_of(link->channels.previous, struct channel, on_link.node);
+
+	list_for_each(node, &link->channels)
+		link_channel_owe(container_of(node, struct link_channel, node), PENDING_ACK);
+	run_until_asleep();
+	list_for_each(node, &link->channels)
+		link_channel_owe(container_of(node, struct link_channel, node), PENDING_ACK);
+	ck_assert(channel_shutdown(last));
+	run_until_asleep();
+}
+
+START_TEST(needless_entries_strand_no_others_within_the_node)
+{
+	listen_as(RP_ROLE_CHANNEL);
+	open_channels(".");
+	owe_nothing_and_then_an_end(rig.core->self);
+	ck_assert_uint_eq(rig_channel(&rig, FLOODER, MANY - 1)->saved.peer_end.read_error,
+			  ESHUTDOWN);
+}
+END_TEST
+
+START_TEST(needless_entries_strand_no_others_on_a_link)
+{
+	peer_opens_many();
+	run_until_asleep();
+	owe_nothing_and_then_an_end(link_find(rig.core, "b"));
+	ck_assert_uint_eq(rig.sent[WIRE_END].channel, wire_channel_name(MANY, false));
+}
+END_TEST
+
 START_TEST(a_large_value_within_the_node)
 {
 	enum {
@@ -434,5 +475,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, what_came_before_a_path_failed_is_not_lost);
 	tcase_add_test(tests, a_link_that_is_lost_and_resumed);
 	tcase_add_test(tests, a_peer_that_times_out_spares_an_open_that_comes_meanwhile);
+	tcase_add_test(tests, needless_entries_strand_no_others_within_the_node);
+	tcase_add_test(tests, needless_entries_strand_no_others_on_a_link);
 	tcase_add_test(tests, a_large_value_within_the_node);
 }
