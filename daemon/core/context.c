@@ -7,9 +7,10 @@ void context_init(struct core *core, const struct core_settings *settings,
 		  uint64_t now_ns)
 {
 	struct list *lists[] = {
-		&core->tenants, &core->awaited_refunds,	   &core->elastic_tenants,
-		&core->links,	&core->busy_links,	   &core->clients,
-		&core->handles, &core->clientless_handles,
+		&core->tenants,	       &core->awaited_refunds,	  &core->elastic_tenants,
+		&core->links,	       &core->busy_links,	  &core->clients,
+		&core->handles,	       &core->clientless_handles, &core->watched_links,
+		&core->unticked_links,
 	};
 	/* Clients and peers choose the keys of these. */
 	struct table *seeded[] = { &core->link_channels, &core->handles_by_slot,

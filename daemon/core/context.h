@@ -180,6 +180,10 @@ struct core {
 	uint64_t pings_ended; /* answered or given up, so that nobody need look at each link */
 	struct tree lingering_links; /* by when they are freed */
 	struct work link_expiry;
+	/* Those with a path or a channel, by whether the latest tick has got to them. */
+	struct list watched_links, unticked_links;
+	struct work link_ticking;
+	uint64_t stalled_ns;	    /* for how long it has not run, in all */
 	struct table link_channels; /* (link, name on the wire) */
 	struct table shares;	    /* (link, uid) */
 	struct tree redials;	    /* links that back off, by their time; none before @redial_ns */

@@ -22,6 +22,7 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	context_init(fresh, settings, ops, context, state, log, now_ns);
 	fresh->link_events = &channel_link_events;
 	polling_init(fresh);
+	heartbeat_init(fresh);
 	fresh->traffic = traffic_records_new();
 	if (!fresh->traffic || services_init(fresh) || links_init(fresh)) {
 		services_fini(fresh);

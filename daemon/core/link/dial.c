@@ -94,7 +94,7 @@ void link_attach(struct link *link, struct path *path, const struct link_terms *
 	link_save_time_away(link, 0);
 	link->counters.paths++;
 	link_begin(link);
-	core_need_tick(core);
+	link_watch(link);
 	log_info(core->log, "link-up", "node %s over %s: %s", link->saved.node,
 		 path->kind == PATH_RDMA ? "rdma" : "tcp", path->description);
 }

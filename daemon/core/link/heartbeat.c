@@ -73,12 +73,14 @@ void links_restore_time_away(struct core *core)
 	}
 }
 
-static bool link_tick(struct link *link, uint64_t stalled_ns)
+static bool link_tick(struct link *link)
 {
 	struct core *core = link->core;
 
 	/* Time in which this daemon did not run says nothing about the peer. */
-	link->heard_ns = min_u64(link->heard_ns + stalled_ns, core->now_ns);
+	link->heard_ns =
+		min_u64(link->heard_ns + core->stalled_ns - link->stalled_ns, core->now_ns);
+	link->stalled_ns = core->stalled_ns;
 	if (link->channel_count && (link->path || !link->sweep) &&
 	    core->now_ns - link->heard_ns >= core->settings.peer_timeout_ns &&
 	    (!link->path || core->now_ns - link->heard_ns >= SILENCE_MIN_NS))
@@ -92,11 +94,34 @@ static bool link_tick(struct link *link, uint64_t stalled_ns)
 	return link->path || link->channel_count;
 }
 
+static void tick_some(struct work *work)
+{
+	struct core *core = container_of(work, struct core, link_ticking);
+
+	while (!list_empty(&core->unticked_links)) {
+		struct link *link = list_first(&core->unticked_links, struct link, watch_node);
+
+		if (core_turn_is_over(core)) {
+			work_queue_add(&core->work.unowned, work);
+			return;
+		}
+		core_spend(core, COST_STEP);
+		if (link_tick(link))
+			list_append(&core->watched_links, &link->watch_node);
+		else
+			list_remove(&link->watch_node);
+	}
+}
+
+void heartbeat_init(struct core *core)
+{
+	work_init(&core->link_ticking, tick_some);
+}
+
 bool links_tick(struct core *core, uint64_t stalled_ns)
 {
-	bool again = false;
-
-	list_for_each(node, &core->links)
-		again |= link_tick(container_of(node, struct link, node), stalled_ns);
-	return again;
+	core->stalled_ns += stalled_ns;
+	list_append_all(&core->unticked_links, &core->watched_links);
+	tick_some(&core->link_ticking);
+	return !list_empty(&core->watched_links) || !list_empty(&core->unticked_links);
 }

@@ -4,6 +4,8 @@
 
 #include "core/context.h"
 
+void heartbeat_init(struct core *core);
+
 /* This daemon did not run for @stalled_ns. Returns whether it needs further ticks. */
 bool links_tick(struct core *core, uint64_t stalled_ns);
 

@@ -119,6 +119,7 @@ static struct link *link_allocate(struct core *core, const struct saved_link *sa
 	link->redial_ns = UINT64_MAX;
 	list_init(&link->node);
 	list_init(&link->busy_node);
+	list_init(&link->watch_node);
 	list_init(&link->channels);
 	list_init(&link->pending_channels);
 	list_init(&link->draining_channels);
@@ -201,7 +202,19 @@ void link_destroy(struct link *link)
 	table_remove(&link->core->links_by_name, &link->by_name);
 	list_remove(&link->node);
 	list_remove(&link->busy_node);
+	list_remove(&link->watch_node);
 	free(link);
+}
+
+void link_watch(struct link *link)
+{
+	struct core *core = link->core;
+
+	core_need_tick(core);
+	if (link_is_self(link) || list_linked(&link->watch_node))
+		return;
+	link->stalled_ns = core->stalled_ns;
+	list_append(&core->watched_links, &link->watch_node);
 }
 
 enum link_state link_state(const struct link *link)

@@ -75,7 +75,7 @@ struct link {
 	bool lingers;
 	struct tree_entry by_expiry;
 	void *host; /* the owner's; NULL at first */
-	struct list node, busy_node;
+	struct list node, busy_node, watch_node;
 	struct tree_entry by_id, by_label, by_redial;
 	struct table_entry by_name;
 
@@ -88,7 +88,8 @@ struct link {
 	bool dialling;
 	bool counted_up; /* in core->links_up */
 	uint64_t redial_ns, backoff_ns;
-	uint64_t heard_ns; /* when the peer last spoke, or the wait for it began */
+	uint64_t heard_ns;   /* when the peer last spoke, or the wait for it began */
+	uint64_t stalled_ns; /* as much of the core's as @heard_ns allows for */
 	uint64_t attached_ns;
 	uint64_t used_ns; /* when it last had a channel or a ping */
 
@@ -162,6 +163,9 @@ void link_post(struct link *link, const struct wire_entry *entry);
 void link_free_held(struct link *link, struct held_frame *held);
 /* Frees the posted entries and the held frames, which are lost with their path. */
 void link_drop_queued(struct link *link);
+
+/* Has it ticked for as long as it has a path or a channel. */
+void link_watch(struct link *link);
 
 /* Asks for a turn. */
 static inline void link_kick(struct link *link)

@@ -39,7 +39,7 @@ void link_channel_join(struct link_channel *channel)
 	table_insert(&core->link_channels, &channel->by_name, link->saved.id,
 		     wire_other_name(channel->name));
 	link_channel_update(channel);
-	core_need_tick(core);
+	link_watch(link);
 }
 
 void link_channel_leave(struct link_channel *channel)

@@ -2,6 +2,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "core/link/dial.h"
 #include "fuzz/rig.h"
 #include "unit/unit.h"
 
@@ -121,10 +122,58 @@ START_TEST(a_removed_peer_stays_until_its_failed_channels_are_closed)
 }
 END_TEST
 
+static unsigned int count_leaving(void)
+{
+	unsigned int count = 0;
+
+	list_for_each(node, &rig.core->links)
+		count += container_of(node, struct link, node)->leaving;
+	return count;
+}
+
+static void close_nothing(struct path *path)
+{
+	(void)path;
+}
+
+static int no_room(struct path *path)
+{
+	(void)path;
+	return -1;
+}
+
+START_TEST(many_links_are_watched_over_several_turns)
+{
+	enum {
+		LINKS = 2000,
+		LINKS_PER_TURN_MAX = 400
+	};
+	static const struct path_ops full = { .room = no_room, .close = close_nothing };
+	static struct path paths[LINKS];
+
+	for (unsigned int i = 0; i < LINKS; i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "visitor%u", i);
+		paths[i].ops = &full;
+		link_attach(link_get(rig.core, name), &paths[i],
+			    &(struct link_terms){ .incarnation = 1, .version = WIRE_VERSION });
+	}
+	rig.core->now_ns += 61 * NS_PER_S;
+	rig.core->tick_ns = rig.core->now_ns;
+	for (unsigned int turns = 0, before; (before = count_leaving()) < LINKS; turns++) {
+		ck_assert_uint_lt(turns, LINKS);
+		core_poll(rig.core);
+		ck_assert_uint_le(count_leaving(), before + LINKS_PER_TURN_MAX);
+	}
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
 	tcase_add_test(tests, changing_names_never_use_up_the_links);
+	tcase_add_test(tests, many_links_are_watched_over_several_turns);
 	tcase_add_test(tests, a_link_lingers_from_when_it_was_last_held);
 	tcase_add_test(tests, a_removed_peer_stays_until_its_failed_channels_are_closed);
 }
