@@ -14,7 +14,8 @@ static uint64_t mix(uint64_t value)
 }
 
 /* The table has its @buckets. */
-static struct table_entry **bucket_for(const struct table *table, uint64_t major, uint64_t minor)
+static inline struct table_entry **bucket_for(const struct table *table, uint64_t major,
+					      uint64_t minor)
 {
 	uint64_t hash = mix(mix(major ^ table->seed) + minor);
 	size_t former_index = hash & (table->bucket_count / 2 - 1);

@@ -14,6 +14,9 @@
 #define NS_PER_MS (1000 * NS_PER_US)
 #define NS_PER_S (1000 * NS_PER_MS)
 
+/* For the rare part of a function that runs all the time, which then saves fewer registers. */
+#define OUT_OF_LINE __attribute__((noinline))
+
 #define array_length(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member)                                                        \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))

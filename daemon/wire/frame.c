@@ -92,7 +92,8 @@ void wire_begin(struct wire_writer *writer, void *frame, size_t capacity)
 
 /*
  * The functions that walk a layout are inlined, and their loops unrolled. So for a type that is a
- * constant, as in the calls for DATA and ACK, they come down to a few moves.
+ * constant they come down to a few moves. DATA and ACK come in each batch, and get the shortest
+ * way.
  */
 #define WALKS_LAYOUT static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 8")
@@ -159,13 +160,32 @@ WALKS_LAYOUT bool put_as(enum wire_type type, struct wire_writer *writer,
 	return true;
 }
 
+/* The types that are named here come in each fetch. */
+OUT_OF_LINE static bool put_other(struct wire_writer *writer, const struct wire_entry *entry)
+{
+	switch (entry->type) {
+	case WIRE_TOKEN:
+		return put_as(WIRE_TOKEN, writer, entry);
+	case WIRE_OPEN:
+		return put_as(WIRE_OPEN, writer, entry);
+	case WIRE_OPENED:
+		return put_as(WIRE_OPENED, writer, entry);
+	case WIRE_END:
+		return put_as(WIRE_END, writer, entry);
+	case WIRE_FINISH:
+		return put_as(WIRE_FINISH, writer, entry);
+	default:
+		return put_as(entry->type, writer, entry);
+	}
+}
+
 bool wire_put(struct wire_writer *writer, const struct wire_entry *entry)
 {
 	if (entry->type == WIRE_DATA)
 		return put_as(WIRE_DATA, writer, entry);
 	if (entry->type == WIRE_ACK)
 		return put_as(WIRE_ACK, writer, entry);
-	return put_as(entry->type, writer, entry);
+	return put_other(writer, entry);
 }
 
 /* Byte counts are multiples of 8, which leaves their low bits for flags. */
@@ -232,7 +252,25 @@ WALKS_LAYOUT int take_as(enum wire_type type, struct wire_reader *reader, struct
 	return 1;
 }
 
-int wire_next(struct wire_reader *reader, struct wire_entry *entry)
+static int take_any(unsigned int type, struct wire_reader *reader, struct wire_entry *entry)
+{
+	switch (type) {
+	case WIRE_TOKEN:
+		return take_as(WIRE_TOKEN, reader, entry);
+	case WIRE_OPEN:
+		return take_as(WIRE_OPEN, reader, entry);
+	case WIRE_OPENED:
+		return take_as(WIRE_OPENED, reader, entry);
+	case WIRE_END:
+		return take_as(WIRE_END, reader, entry);
+	case WIRE_FINISH:
+		return take_as(WIRE_FINISH, reader, entry);
+	default:
+		return take_as(type, reader, entry);
+	}
+}
+
+OUT_OF_LINE static int take_other(struct wire_reader *reader, struct wire_entry *entry)
 {
 	uint64_t formats = RP_FORMATS_FIRST_RELEASE;
 	unsigned int type;
@@ -244,13 +282,20 @@ int wire_next(struct wire_reader *reader, struct wire_entry *entry)
 	type = reader->next[0];
 	if (reader->end - reader->next < ENTRY_HEAD_BYTES || type == 0 || type >= WIRE_TYPES)
 		return -EBADMSG;
-	if (type == WIRE_DATA)
-		return take_as(WIRE_DATA, reader, entry);
-	if (type == WIRE_ACK)
-		return take_as(WIRE_ACK, reader, entry);
-	result = take_as(type, reader, entry);
+	result = take_any(type, reader, entry);
 	entry->formats = has_formats(type) ? formats : 0;
 	return result;
+}
+
+int wire_next(struct wire_reader *reader, struct wire_entry *entry)
+{
+	if (reader->end - reader->next < ENTRY_HEAD_BYTES)
+		return reader->next == reader->end ? 0 : -EBADMSG;
+	if (reader->next[0] == WIRE_DATA)
+		return take_as(WIRE_DATA, reader, entry);
+	if (reader->next[0] == WIRE_ACK)
+		return take_as(WIRE_ACK, reader, entry);
+	return take_other(reader, entry);
 }
 
 static size_t put_text(unsigned char *at, const char *text)

@@ -44,6 +44,13 @@ static inline uint32_t rp_bitmap_pop(uint64_t *word)
 	return bit;
 }
 
+/* Whether rp_bitmap_take() may find anything. */
+static inline bool rp_bitmap_has_marks(struct rp_bitmap *map, const struct rp_bitmap_cursor *at)
+{
+	return at->bits | at->leaves | at->branches |
+	       atomic_load_explicit(&map->root, memory_order_relaxed);
+}
+
 /* Takes the next marked index. Reads the root once at most, so a hostile marker cannot hold it. */
 static inline bool rp_bitmap_take(struct rp_bitmap *map, struct rp_bitmap_cursor *at,
 				  uint32_t *index)

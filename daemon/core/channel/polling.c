@@ -24,7 +24,7 @@ static struct handle *take_first(struct list *handles)
 }
 
 /* Returns whether anything had changed. May free @handle, and no other. */
-static bool serve_handle(struct handle *handle)
+static inline bool serve_handle(struct handle *handle)
 {
 	const struct handle_ops *ops = handle->type->ops;
 	bool from_app = slot_sample(handle), own = ops->serve && ops->serve(handle);
@@ -55,7 +55,7 @@ static void serve_due(struct handle *handle)
  * Within the node, what a step has said takes effect before the next: what an app has closed is
  * gone before its next request runs, and its own turn pays for that.
  */
-static void settle(struct core *core)
+OUT_OF_LINE static void settle(struct core *core)
 {
 	struct list woken;
 
@@ -169,7 +169,7 @@ static bool arm_if_quiet(struct handle *handle, struct client_cycle *cycle)
 	return true;
 }
 
-static bool poll_next(struct client *client)
+static inline bool poll_next(struct client *client)
 {
 	struct client_cycle *cycle = &client->cycle;
 	struct handle *handle;
@@ -213,14 +213,13 @@ static inline bool run_stage(struct client *client, bool (*step)(struct client *
 }
 
 /*
- * Goes on from where the last turn stopped, and returns whether the cycle is complete. The queue's
- * head is read first, so whatever led the app to a request takes effect before that runs: what the
- * app itself has closed, and what peers have said.
+ * Goes on from where the last turn stopped, and returns whether it has got to CYCLE_POLLING. The
+ * queue's head is read first, so whatever led the app to a request takes effect before that runs:
+ * what the app itself has closed, and what peers have said.
  */
-static bool continue_cycle(struct client *client)
+OUT_OF_LINE static bool serve_news(struct client *client)
 {
 	struct client_cycle *cycle = &client->cycle;
-	struct core *core = client->core;
 
 	switch (cycle->stage) {
 	case CYCLE_ARMED:
@@ -244,17 +243,40 @@ static bool continue_cycle(struct client *client)
 			return false;
 		list_append_all(&cycle->rest, &cycle->due);
 		/* fall through */
-	case CYCLE_LATER_NEWS:
-		if (!run_stage(client, serve_next_due))
+	default:
+		return run_stage(client, serve_next_due);
+	}
+}
+
+/* Whether serve_news() may have anything to do. In most cycles it has not. */
+static bool has_news(struct client *client)
+{
+	const struct client_cycle *cycle = &client->cycle;
+
+	if (cycle->stage != CYCLE_ARMED || !list_empty(&cycle->arming) || !list_empty(&cycle->due))
+		return true;
+	return client->saved.gone ||
+	       (client->polled &&
+		(queues_head(client) != client->submissions.offset ||
+		 rp_bitmap_has_marks(&client->control->doorbells, &client->doorbells)));
+}
+
+/* Returns whether the cycle is complete. */
+static bool continue_cycle(struct client *client)
+{
+	struct client_cycle *cycle = &client->cycle;
+	struct core *core = client->core;
+
+	if (cycle->stage != CYCLE_POLLING) {
+		if (has_news(client) && !serve_news(client))
 			return false;
+		cycle->stage = CYCLE_POLLING;
 		list_append_all(&cycle->rest, &cycle->polled);
 		cycle->arms = cycle->quiet_ns != core->quiet_ns || core->quiet_ns == UINT64_MAX;
 		cycle->quiet_ns = core->quiet_ns;
-		/* fall through */
-	case CYCLE_POLLING:
-		if (!run_stage(client, poll_next))
-			return false;
 	}
+	if (!run_stage(client, poll_next))
+		return false;
 	if (cycle->arms && client->polled)
 		arm_client(client);
 	cycle->stage = CYCLE_ARMED;

@@ -208,10 +208,14 @@ static bool sample_head(struct handle *handle, struct stream *stream)
 
 static bool sample_wants(struct rp_slot *slot, struct sender *sender)
 {
-	uint64_t room = min_u64(peek(&slot->want_room), RP_CHUNK_MAX_BYTES);
-	uint64_t delivered = min_u64(peek(&slot->want_delivered), sender->stream.head);
-	uint64_t consumed = min_u64(peek(&slot->want_consumed), sender->stream.head);
+	uint64_t room = peek(&slot->want_room), delivered = peek(&slot->want_delivered);
+	uint64_t consumed = peek(&slot->want_consumed);
 
+	if (!(room | delivered | consumed | sender->want_room))
+		return false;
+	room = min_u64(room, RP_CHUNK_MAX_BYTES);
+	delivered = min_u64(delivered, sender->stream.head);
+	consumed = min_u64(consumed, sender->stream.head);
 	if (room == sender->want_room && delivered <= sender->want_delivered &&
 	    consumed <= sender->want_consumed)
 		return false;
@@ -221,7 +225,7 @@ static bool sample_wants(struct rp_slot *slot, struct sender *sender)
 	return true;
 }
 
-static bool obey_flags(struct handle *handle, uint32_t flags)
+OUT_OF_LINE static bool obey_flags(struct handle *handle, uint32_t flags)
 {
 	const struct handle_ops *ops = handle->type->ops;
 	bool changed = flags & RP_APP_ABORTED && ops->stop(handle, ECANCELED);

@@ -131,7 +131,7 @@ static bool take_entry(struct link *link, const struct wire_entry *entry)
 		if (!link_is_ready(link))
 			return false;
 		channel = link_channel_find(link, entry->channel);
-		if (channel)
+		if (channel && !channel->resumed)
 			link_resume_channel(channel);
 		if (channel && channel->announced)
 			take_channel_entry(channel, entry);
@@ -178,7 +178,7 @@ static bool read_entries(struct link *link, struct wire_reader *reader, bool may
 	struct wire_entry entry;
 	int more;
 
-	while (!link->broken && (more = wire_next(reader, &entry))) {
+	while (!link->broken && reader->next != reader->end && (more = wire_next(reader, &entry))) {
 		core_spend(link->core, COST_STEP);
 		if (more < 0 || !take_entry(link, &entry))
 			refuse_frame(link);

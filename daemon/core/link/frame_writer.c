@@ -45,7 +45,7 @@ static void put_link_entries(struct link *link, struct wire_writer *writer)
 	link->owe_farewell = false;
 }
 
-static void put_listing(struct link *link, struct wire_writer *writer)
+OUT_OF_LINE static void put_listing(struct link *link, struct wire_writer *writer)
 {
 	struct link_channel *channel;
 
@@ -157,7 +157,7 @@ static void put_data(struct link *link, struct frame_draft *draft, uint64_t most
 	struct scheduled_stream *stream;
 	uint64_t budget;
 
-	while ((stream = scheduler_next(link, most, &budget))) {
+	while (!list_empty(&link->shares) && (stream = scheduler_next(link, most, &budget))) {
 		uint64_t sent = send_stream(container_of(stream, struct link_channel, scheduled),
 					    draft, budget);
 
@@ -225,15 +225,25 @@ bool link_write_frame(struct link *link, bool with_data)
 	return true;
 }
 
+/* After a frame, which has taken all that the link itself owed. */
+static bool has_more_to_write(const struct link *link)
+{
+	return !list_empty(&link->shares) || !list_empty(&link->pending_channels) ||
+	       !list_empty(&link->posted_entries) || !link->listed;
+}
+
 bool link_write_frames(struct link *link)
 {
 	unsigned int frames = 0;
 
-	while (link_write_frame(link, true))
+	while (link_write_frame(link, true)) {
 		if (++frames == FRAMES_PER_TURN || core_turn_is_over(link->core)) {
 			link_kick(link);
 			break;
 		}
+		if (!has_more_to_write(link))
+			break;
+	}
 	if (!frames)
 		return false;
 	core_spend(link->core, 2 * COST_SYSTEM_CALL);

@@ -27,7 +27,7 @@ void receiver_reset(struct receiver *receiver)
 }
 
 /* Whether more may be put into its memory, by a sender or by the daemon. */
-static bool may_fill(const struct receiver *receiver)
+static inline bool may_fill(const struct receiver *receiver)
 {
 	const struct stream *stream = &receiver->stream;
 
@@ -36,12 +36,12 @@ static bool may_fill(const struct receiver *receiver)
 	return receiver->filled_by_daemon || (stream->flowing && !receiver->recalling);
 }
 
-static bool may_grant(const struct receiver *receiver)
+static inline bool may_grant(const struct receiver *receiver)
 {
 	return !receiver->filled_by_daemon && may_fill(receiver);
 }
 
-static uint64_t ungranted(const struct receiver *receiver)
+static inline uint64_t ungranted(const struct receiver *receiver)
 {
 	const struct stream *stream = &receiver->stream;
 
@@ -59,7 +59,7 @@ static bool worth_granting(const struct receiver *receiver)
 	return ungranted(receiver) >= window_size(&receiver->stream.window) / GRANTS_PER_RING;
 }
 
-static void grow(struct receiver *receiver)
+OUT_OF_LINE static void grow(struct receiver *receiver)
 {
 	struct stream *stream = &receiver->stream;
 	uint64_t size = window_size(&stream->window), wanted;
@@ -78,23 +78,27 @@ static void grow(struct receiver *receiver)
 		receiver->starved = false;
 }
 
+OUT_OF_LINE static void retire_old_rings(struct stream *stream)
+{
+	struct window fresh = stream->window;
+
+	if (window_retire(&fresh, stream->tail))
+		stream_set_window(stream, &fresh);
+}
+
 void receiver_review(struct receiver *receiver)
 {
 	struct stream *stream = &receiver->stream;
 
-	if (window_has_old_ring(&stream->window)) {
-		struct window fresh = stream->window;
-
-		if (window_retire(&fresh, stream->tail))
-			stream_set_window(stream, &fresh);
-	}
+	if (window_has_old_ring(&stream->window))
+		retire_old_rings(stream);
 	if (receiver->want_consumed && stream->tail >= receiver->want_consumed) {
 		receiver->want_consumed = 0;
 		stream->pending_entries |= PENDING_ACK;
 	}
 	if (receiver->starved && stream_has_rings(stream) && may_fill(receiver))
 		grow(receiver);
-	if (may_grant(receiver) && worth_granting(receiver) && !stream_is_parked(stream))
+	if (worth_granting(receiver) && may_grant(receiver) && !stream_is_parked(stream))
 		stream->pending_entries |= PENDING_TOKENS;
 }
 

@@ -29,28 +29,13 @@ uint64_t sender_ceiling(const struct sender *sender)
 	return max_u64(window_size(&sender->stream.window), sender->capped ? 0 : most);
 }
 
-static bool may_send(const struct sender *sender)
-{
-	const struct stream *stream = &sender->stream;
-
-	return stream->flowing && stream_has_memory(stream) && !stream->reader_gone;
-}
-
-uint64_t sender_sendable(const struct sender *sender)
-{
-	if (!sender->token_count || !may_send(sender))
-		return 0;
-	return min_u64(sender->stream.head, sender->tokens[sender->token_count - 1].end) -
-	       sender->sent;
-}
-
 bool sender_is_starved(const struct sender *sender)
 {
 	return !sender->token_count && sender->stream.head > sender->sent;
 }
 
 /* An ACK rides on other entries, unless somebody would be left waiting for it. */
-static bool needs_ack(const struct sender *sender)
+static inline bool needs_ack(const struct sender *sender)
 {
 	const struct stream *stream = &sender->stream;
 
@@ -68,7 +53,8 @@ static bool needs_want(const struct sender *sender)
 {
 	uint64_t backlog = sender->stream.head - sender->sent;
 
-	if (sender->want_consumed > max_u64(sender->told_consumed, sender->consumed))
+	if (sender->want_consumed > sender->told_consumed &&
+	    sender->want_consumed > sender->consumed)
 		return true;
 	if (sender_sendable(sender))
 		return false;
@@ -79,7 +65,7 @@ static bool needs_want(const struct sender *sender)
 	return needs_ack(sender);
 }
 
-static void grow(struct sender *sender)
+OUT_OF_LINE static void grow(struct sender *sender)
 {
 	struct stream *stream = &sender->stream;
 	uint64_t wanted = 2 * sender->reader_ring_bytes;
@@ -108,7 +94,7 @@ void sender_review(struct sender *sender)
 		if (stream->tail == stream->head)
 			sender_shrink(sender);
 	}
-	if (may_send(sender) && needs_want(sender))
+	if (needs_want(sender) && sender_may_send(sender))
 		stream->pending_entries |= PENDING_WANT;
 }
 

@@ -57,8 +57,23 @@ void sender_reset(struct sender *sender);
 
 /* The largest ring that the writer can hope for. */
 uint64_t sender_ceiling(const struct sender *sender);
+
+static inline bool sender_may_send(const struct sender *sender)
+{
+	const struct stream *stream = &sender->stream;
+
+	return stream->flowing && stream_has_memory(stream) && !stream->reader_gone;
+}
+
 /* Bytes for which there are both data and tokens. */
-uint64_t sender_sendable(const struct sender *sender);
+static inline uint64_t sender_sendable(const struct sender *sender)
+{
+	if (sender->sent == sender->stream.head || !sender->token_count || !sender_may_send(sender))
+		return 0;
+	return min_u64(sender->stream.head, sender->tokens[sender->token_count - 1].end) -
+	       sender->sent;
+}
+
 /* Whether data waits, and there is no token for it. */
 bool sender_is_starved(const struct sender *sender);
 

@@ -15,9 +15,11 @@
 
 static inline const struct rp_ring *window_last(const struct window *window)
 {
-	unsigned int count = rp_window_count(&window->live);
+	const struct rp_ring *last = window->live.rings, *end = last + RP_WINDOW_RINGS;
 
-	return &window->live.rings[count ? count - 1 : 0];
+	while (last + 1 < end && last[1].chunk_id)
+		last++;
+	return last;
 }
 
 /* The size of the newest ring. */
