@@ -10,6 +10,7 @@
 #include "engine/locals.h"
 #include "engine/loop.h"
 #include "engine/regions.h"
+#include "main/heap.h"
 #include "main/invocation.h"
 #include "shm/state_file.h"
 
@@ -57,7 +58,7 @@ struct daemon {
 	struct regions regions;
 	struct locals locals;
 	struct core *core;
-	size_t objects_at_sort; /* how many the core had when the allocator last caught up */
+	struct heap heap;
 	struct control *control;
 	struct dialler *dialler;
 	struct admin *admin;

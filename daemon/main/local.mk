@@ -26,3 +26,4 @@ ringpostd_LDADD = $(DAEMON_LIBS) $(libringpost_la_OBJECTS) libring.la
 dist_man8_MANS = docs/man/ringpostd.8
 libdaemon_a_SOURCES += daemon/main/cgroup.c daemon/main/cgroup.h daemon/main/host_check.c \
 	daemon/main/host_check.h daemon/main/socket_keeper.c daemon/main/socket_keeper.h
+libdaemon_a_SOURCES += daemon/main/heap.c daemon/main/heap.h

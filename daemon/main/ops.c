@@ -1,7 +1,5 @@
 #include "main/ops.h"
 
-#include <stdlib.h>
-
 #include "control/app.h"
 #include "control/node_name.h"
 #include "engine/bell.h"
@@ -9,9 +7,6 @@
 #include "main/recovery.h"
 #include "shm/local.h"
 #include "shm/pages.h"
-
-#define FREED_OBJECTS_MAX 32
-#define LARGE_BLOCK_BYTES 8192
 
 static struct daemon *daemon_of(void *context)
 {
@@ -238,28 +233,14 @@ static uint64_t op_deadline_ns(void *context)
 	return core_deadline_ns(daemon_of(context)->core);
 }
 
-/*
- * glibc files freed blocks away only in the next large malloc(), thousands at once, which takes
- * milliseconds. While many objects go and none come, this has it keep up.
- */
-static void sort_freed_blocks(struct daemon *daemon)
-{
-	size_t objects = daemon->core->handles_by_id.count + daemon->core->ports_by_id.count;
-
-	if (objects + FREED_OBJECTS_MAX <= daemon->objects_at_sort) {
-		void *volatile block = malloc(LARGE_BLOCK_BYTES);
-
-		free(block);
-	} else if (objects < daemon->objects_at_sort) {
-		return;
-	}
-	daemon->objects_at_sort = objects;
-}
-
 static void op_worked(void *context, uint64_t took_ns)
 {
-	work_rounds_adapt(&daemon_of(context)->core->work, took_ns);
-	sort_freed_blocks(context);
+	struct daemon *daemon = context;
+	struct core *core = daemon->core;
+
+	work_rounds_adapt(&core->work, took_ns);
+	heap_note_objects(&daemon->heap, core->handles_by_id.count + core->ports_by_id.count +
+						 core->clients_by_id.count + core->slab_count);
 }
 
 const struct loop_ops daemon_loop_ops = {

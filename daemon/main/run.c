@@ -1,7 +1,6 @@
 #include "main/run.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <sodium.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -131,11 +130,8 @@ static int daemon_start(struct daemon *daemon, struct cause *cause)
 {
 	int err = loop_init(&daemon->loop, daemon->log, &daemon_loop_ops, daemon, cause);
 
-#ifdef M_MMAP_THRESHOLD
-	/* glibc would raise it, and then fill all the pages of a large new hash table in one turn.
-	 */
-	mallopt(M_MMAP_THRESHOLD, 128 << 10);
-#endif
+	if (!err)
+		heap_init(&daemon->heap, &daemon->loop.host);
 	daemon->loop.busy_poll = daemon->settings.core.busy_poll;
 	if (!err && daemon->settings.cpu >= 0)
 		err = loop_pin(&daemon->loop, daemon->settings.cpu, cause);
@@ -202,6 +198,7 @@ static void daemon_free_parts(struct daemon *daemon)
 	descriptor_close(daemon->client_listener);
 	descriptor_close(daemon->peer_listener);
 	lifecycle_fini(&daemon->lifecycle);
+	heap_fini(&daemon->heap);
 	loop_fini(&daemon->loop);
 }
 

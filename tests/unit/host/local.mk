@@ -27,3 +27,7 @@ check_PROGRAMS += tests/unit/host/cgroup_test tests/unit/host/holes_test
 TESTS += tests/unit/host/cgroup_test tests/unit/host/holes_test
 tests_unit_host_cgroup_test_LDADD = $(UNIT_LIBS)
 tests_unit_host_holes_test_LDADD = $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/host/heap_test
+TESTS += tests/unit/host/heap_test
+tests_unit_host_heap_test_LDADD = $(UNIT_LIBS)
