@@ -7,6 +7,7 @@
 #include <string.h>
 
 #define AT_ONCE_MAX_BYTES (256 * KIB)
+#define EVICTIONS_PER_TURN 32
 #define RETRY_AFTER_NS (5 * NS_PER_S)
 
 enum pin_state {
@@ -334,6 +335,8 @@ static void domain_free(struct domain *domain)
 
 void domains_reap(struct device *device)
 {
+	unsigned int evictions = 0;
+
 	list_for_each(node, &device->domains) {
 		struct domain *domain = container_of(node, struct domain, node);
 
@@ -341,8 +344,13 @@ void domains_reap(struct device *device)
 			break;
 		if (domain->scope == DOMAIN_DEVICE && !device->lost)
 			continue;
-		list_for_each(pin, &domain->pins)
+		list_for_each(pin, &domain->pins) {
+			if (evictions++ == EVICTIONS_PER_TURN) {
+				node_reap_next_turn(device->rdma);
+				return;
+			}
 			pin_evict(container_of(pin, struct pin, node));
+		}
 		if (!domain->pin_count)
 			domain_free(domain);
 	}

@@ -44,6 +44,12 @@ void node_reap_soon(struct rdma *rdma)
 		event_active(rdma->reaper, 0, 0);
 }
 
+void node_reap_next_turn(struct rdma *rdma)
+{
+	if (rdma->reaper && event_add(rdma->reaper, &(struct timeval){ 0 }))
+		node_reap_soon(rdma);
+}
+
 void node_submit(struct rdma *rdma, enum job_lane lane, struct job *job)
 {
 	rdma->jobs++;

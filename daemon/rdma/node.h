@@ -66,6 +66,8 @@ void node_unwatch(struct event **event);
 
 /* Frees the queues, domains and devices that nothing uses, later and outside any poller. */
 void node_reap_soon(struct rdma *rdma);
+/* The same, but only after the rest of the loop has had a turn. */
+void node_reap_next_turn(struct rdma *rdma);
 
 /* The done() of each job ends with node_job_done(), which may free @rdma. */
 void node_submit(struct rdma *rdma, enum job_lane lane, struct job *job);

@@ -220,6 +220,47 @@ START_TEST(a_region_outlives_the_domains_of_its_peers_in_any_order)
 }
 END_TEST
 
+static unsigned int jobs_of_callback, most_jobs_of_callback;
+
+static void begin_callback(struct host *host, bool descriptor_ready)
+{
+	(void)host;
+	(void)descriptor_ready;
+	jobs_of_callback = 0;
+}
+
+static void count_job(struct host *host, enum job_lane lane, struct job *job)
+{
+	(void)lane;
+	list_append(&container_of(host, struct rig, host)->jobs, &job->node);
+	most_jobs_of_callback = max_u64(most_jobs_of_callback, ++jobs_of_callback);
+}
+
+START_TEST(a_lost_peers_registrations_go_a_few_at_a_time)
+{
+	static struct region regions[300];
+	struct rig rig;
+
+	rig_init(&rig);
+	fabric_start(&rig, ROCE);
+	rig_add_nodes(&rig, &(struct rdma_settings){ .device = "", .domain_per_peer = true });
+	rig_link(&rig, &rig.pair, "peer");
+	for (size_t i = 0; i < array_length(regions); i++) {
+		region_init(&regions[i], REGION_SOURCE, 4096);
+		rig_pin(&rig, &rig.pair.connector, &regions[i]);
+	}
+	rig.host.before_callback = begin_callback;
+	rig.host.submit = count_job;
+	pair_close(&rig.pair);
+	rig_until(&rig, !report_of(rig.dialling).domains);
+	ck_assert_uint_le(most_jobs_of_callback, 64);
+	ck_assert_uint_eq(report_of(rig.dialling).regions, 0);
+	for (size_t i = 0; i < array_length(regions); i++)
+		region_fini(&rig, rig.dialling, &regions[i]);
+	rig_stop(&rig);
+}
+END_TEST
+
 START_TEST(optional_regions_leave_a_quarter_of_the_limit)
 {
 	struct region buffer, more, floor;
@@ -261,6 +302,7 @@ END_TEST
 void add_memory_tests(TCase *tests)
 {
 	tcase_add_test(tests, small_regions_register_at_once_and_large_ones_in_a_job);
+	tcase_add_test(tests, a_lost_peers_registrations_go_a_few_at_a_time);
 	tcase_add_test(tests, a_region_may_go_before_its_registration_has_run);
 	tcase_add_loop_test(tests, a_failed_registration_is_remembered_for_a_while, 0, 2);
 	tcase_add_test(tests, regions_leave_room_for_links_under_the_default_limit);
