@@ -13,6 +13,8 @@
 #define FILL_ON_LOOP_MAX_BYTES (64 * KIB)
 /* What a job fills or punches in one turn. It is a huge page, so that none is split. */
 #define PIECE_BYTES (2 * MIB)
+/* Of the slabs of one buffer. */
+#define MAPPED_AT_ONCE_MAX 64
 
 struct region_job {
 	struct job job;
@@ -123,7 +125,8 @@ int region_map(struct regions *regions, struct arena *arena, struct region *regi
 	int err;
 
 	if (region->followers)
-		arena_prepare(arena, offset, region->followers + 1, &regions->placement);
+		arena_prepare(arena, offset, min_u64(region->followers + 1, MAPPED_AT_ONCE_MAX),
+			      &regions->placement);
 	err = arena_map(arena, offset, region->length, &regions->placement, &region->base);
 	return err || !fresh ? err : region_fill(regions, region);
 }

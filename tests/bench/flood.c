@@ -151,6 +151,17 @@ static void churn_buffers(struct flood *flood)
 	}
 }
 
+/* @count is in GiB. Each is freed before the daemon has given it many pages. */
+static void churn_huge_buffer(struct flood *flood)
+{
+	void *buffer;
+
+	while (goes_on(flood)) {
+		check(rp_alloc(flood->near, flood->count << 30, &buffer), "allocating");
+		rp_free(flood->near, buffer);
+	}
+}
+
 static struct rp_producer *produce_far(struct flood *flood)
 {
 	struct rp_producer *producer;
@@ -339,6 +350,7 @@ int main(int argc, char **argv)
 		{ "busy-channels", busy_channels },
 		{ "open-close", churn_channels },
 		{ "alloc-free", churn_buffers },
+		{ "huge-buffer", churn_huge_buffer },
 		{ "small-values", small_values },
 		{ "scope-closes", close_scopes },
 		{ "expiry", expire },

@@ -66,6 +66,7 @@ struct rig {
 	uint32_t request_count;
 	struct rp_queue_end submissions[RIG_CLIENTS], completions[RIG_CLIENTS]; /* the apps' ends */
 
+	bool fakes_large_regions; /* they are not refused, but only their start has memory */
 	bool socket_is_full;
 	unsigned int files_sent, futex_wakes, hang_ups[RIG_CLIENTS];
 	uint32_t file_number; /* of the latest that was sent */

@@ -122,13 +122,13 @@ static int map(void *context, struct pool *pool, struct region *region, uint64_t
 	(void)fresh;
 	expect(file_offset >= RP_SOURCE_AREA && file_offset < RP_ARENA_BYTES && region->length);
 	expect(region->length <= RP_CHUNK_MAX_BYTES - file_offset % RP_CHUNK_MAX_BYTES);
-	if (region->length > REGION_MOST_BYTES)
+	if (region->length > REGION_MOST_BYTES && !rig->fakes_large_regions)
 		return -ENOMEM;
 	mapped = calloc(1, sizeof(*mapped));
 	if (!mapped)
 		return -ENOMEM;
 	mapped->region = region;
-	mapped->memory = region->base = calloc(1, region->length);
+	mapped->memory = region->base = calloc(1, min_u64(region->length, REGION_MOST_BYTES));
 	if (!mapped->memory) {
 		free(mapped);
 		return -ENOMEM;

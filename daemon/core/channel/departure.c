@@ -8,6 +8,7 @@ void client_vacate(struct client *client)
 	atomic_store(&client->control->gone, 1);
 	client->polled = false;
 	refund_wait_cancel(&client->refund_wait);
+	pool_abandon_row(&client->pool);
 	charge_expect_refund(&client->charge);
 	client->next_orphan = client->handles.next;
 	client_lightened(client);

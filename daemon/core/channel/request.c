@@ -355,6 +355,9 @@ void request_run(struct client *client, const struct rp_submission *submission,
 {
 	begin(client, answer);
 	answer->result = dispatch(client, submission, answer);
+	/* A large buffer may have been refused half-way, for any of a request's reasons. */
+	if (answer->result != REQUEST_UNFINISHED)
+		pool_abandon_row(&client->pool);
 	client->request_count += answer->result != REQUEST_UNFINISHED;
 }
 

@@ -42,7 +42,7 @@ int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, s
 				 RP_AREA_BYTES);
 	request.bytes = chunk_bytes(length);
 	err = length > RP_CHUNK_MAX_BYTES
-		      ? pool_take_largest(pool, &request, chunk_count(length), &first, cause)
+		      ? pool_take_row(pool, &request, chunk_count(length), &first, cause)
 		      : pool_take(pool, &request, &first, cause);
 	if (err)
 		return err;
@@ -84,8 +84,8 @@ bool buffer_restore(struct buffer *buffer, struct pool *pool, uint64_t file_offs
 void buffer_release(struct buffer *buffer)
 {
 	assert(!buffer->loans);
-	for (uint64_t i = 0; buffer->pool && i < chunk_count(buffer->length); i++)
-		pool_give(buffer->pool, chunk_at(buffer, i));
+	if (buffer->pool)
+		pool_give_row(buffer->pool, chunk_at(buffer, 0), chunk_count(buffer->length));
 	buffer->pool = NULL;
 }
 

@@ -14,7 +14,7 @@ struct buffer {
 	void (*returned)(struct buffer *buffer); /* the last loan has ended */
 };
 
-/* Gives zeroed memory, at the expense of the pool's tenant. */
+/* Gives zeroed memory, at the expense of the pool's tenant. -EINPROGRESS as pool_take_row(). */
 int buffer_allocate(struct buffer *buffer, struct pool *pool, uint64_t length, struct cause *cause);
 /* -EINPROGRESS while its pages may still be refused, and -EDQUOT if they were. */
 int buffer_check_pages(const struct buffer *buffer, struct cause *cause);

@@ -57,15 +57,20 @@ static void slab_save(struct slab *slab)
 		   sizeof(slab->saved));
 }
 
-/* Adds its charge to the sums, or with a @sign of -1 takes it out. */
-static void slab_count(struct slab *slab, uint64_t sign)
+/* Adds @charge to the sums, or with a @sign of -1 takes it out. */
+static void count_charge(const struct charge *charge, enum purpose purpose, uint64_t sign)
 {
-	uint64_t bytes = sign * slab->charge.amount;
-	struct core *core = slab->pool->core;
+	uint64_t bytes = sign * charge->amount;
+	struct core *core = charge->tenant->core;
 
 	core->memory_used_bytes += bytes;
-	core->slab_bytes[slab->purpose] += bytes;
-	slab->charge.tenant->slab_bytes[slab->purpose] += bytes;
+	core->slab_bytes[purpose] += bytes;
+	charge->tenant->slab_bytes[purpose] += bytes;
+}
+
+static void slab_count(struct slab *slab, uint64_t sign)
+{
+	count_charge(&slab->charge, slab->purpose, sign);
 }
 
 static void slab_charge(struct slab *slab, struct tenant *payer, uint64_t bytes)
@@ -126,6 +131,7 @@ static struct slab *slab_new(struct pool *pool, uint32_t cell, const struct save
 	slab->region.uid = pool->worker_uid;
 	slab->region.optional = purpose != PURPOSE_FLOOR;
 	slab->purpose = purpose;
+	work_init(&slab->giving, NULL);
 	list_init(&slab->node);
 	list_append(&pool->slabs[use], &slab->node);
 	extents_add(&pool->areas[use], &slab->extent, saved->file_offset, slab->region.length);
@@ -142,6 +148,7 @@ static void slab_destroy(struct slab *slab)
 	struct pool *pool = slab->pool;
 
 	timer_stop(&slab->overdue);
+	work_cancel(&slab->giving);
 	slab_expect_refund(slab, 0);
 	slab_count(slab, -1);
 	charge_release(&slab->charge);
@@ -233,8 +240,31 @@ void pool_hide(struct pool *pool)
 	}
 }
 
+static void row_hold_rest(struct pool *pool)
+{
+	struct chunk_row *row = &pool->row;
+	uint64_t bytes = (row->count - row->taken) * RP_CHUNK_MAX_BYTES;
+
+	extents_add(&pool->areas[REGION_RECEIVE], &row->extent,
+		    row->first + row->taken * RP_CHUNK_MAX_BYTES, bytes);
+	charge_set(&row->charge, pool->tenant, RESOURCE_MEMORY, bytes);
+	count_charge(&row->charge, PURPOSE_BUFFER, 1);
+}
+
+static void row_let_go_of_rest(struct pool *pool)
+{
+	struct chunk_row *row = &pool->row;
+
+	if (!row->charge.tenant)
+		return;
+	extents_remove(&pool->areas[REGION_RECEIVE], &row->extent);
+	count_charge(&row->charge, PURPOSE_BUFFER, -1);
+	charge_release(&row->charge);
+}
+
 void pool_destroy(struct pool *pool)
 {
+	row_let_go_of_rest(pool);
 	for (size_t use = 0; use < array_length(pool->slabs); use++)
 		list_for_each(node, &pool->slabs[use])
 			slab_destroy(container_of(node, struct slab, node));
@@ -435,32 +465,55 @@ bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uin
 	return take(pool, request, PURPOSE_RING, chunk_id, NULL) == 0;
 }
 
-int pool_take_largest(struct pool *pool, const struct chunk_request *request, uint64_t count,
-		      uint64_t *chunk_id, struct cause *cause)
+int pool_take_row(struct pool *pool, const struct chunk_request *request, uint64_t count,
+		  uint64_t *chunk_id, struct cause *cause)
 {
-	uint64_t bytes = count * RP_CHUNK_MAX_BYTES, room, first;
-	int err =
-		budget_check(request->payer, request->path, bytes, request->purpose, &room, cause);
+	struct chunk_row *row = &pool->row;
+	uint64_t bytes = count * RP_CHUNK_MAX_BYTES, room;
+	int err;
 
-	if (err)
-		return err;
-	first = find_range(pool, request->use, bytes);
-	for (uint64_t i = 0; i < count; i++) {
+	assert(request->use == REGION_RECEIVE && request->purpose == PURPOSE_BUFFER &&
+	       request->payer == pool->tenant);
+	if (row->count != count) {
+		pool_abandon_row(pool);
+		err = budget_check(request->payer, request->path, bytes, request->purpose, &room,
+				   cause);
+		if (err)
+			return err;
+		row->first = find_range(pool, request->use, bytes);
+		if (!row->first)
+			return pool_refuse(request->payer, -ENOSPC, cause);
+		row->count = count;
+	}
+	row_let_go_of_rest(pool);
+	do {
 		struct slab *slab = NULL;
 
-		err = first ? add_slab(pool, request, 1, first + i * RP_CHUNK_MAX_BYTES,
-				       (uint32_t)(count - i - 1), &slab)
-			    : -ENOSPC;
+		err = add_slab(pool, request, 1, row->first + row->taken * RP_CHUNK_MAX_BYTES,
+			       (uint32_t)(count - row->taken - 1), &slab);
 		if (err) {
-			while (i-- > 0)
-				pool_give(pool, rp_chunk_id(first + i * RP_CHUNK_MAX_BYTES,
-							    RP_CHUNK_MAX_BYTES));
+			pool_abandon_row(pool);
 			return pool_refuse(request->payer, err, cause);
 		}
 		take_chunk(slab);
+	} while (++row->taken < count && !core_turn_is_over(pool->core));
+	if (row->taken < count) {
+		row_hold_rest(pool);
+		return cause_set(cause, -EINPROGRESS, "the buffer is still being made");
 	}
-	*chunk_id = rp_chunk_id(first, RP_CHUNK_MAX_BYTES);
+	*chunk_id = rp_chunk_id(row->first, RP_CHUNK_MAX_BYTES);
+	row->count = row->taken = 0;
 	return 0;
+}
+
+void pool_abandon_row(struct pool *pool)
+{
+	struct chunk_row *row = &pool->row;
+
+	row_let_go_of_rest(pool);
+	if (row->taken)
+		pool_give_row(pool, rp_chunk_id(row->first, RP_CHUNK_MAX_BYTES), row->taken);
+	row->count = row->taken = 0;
 }
 
 /* A slab is aligned to its size, so few offsets can be its start. */
@@ -497,6 +550,29 @@ void pool_give(struct pool *pool, uint64_t chunk_id)
 	pool->last_used[slab->region.use][slab->purpose] =
 		(uint8_t)__builtin_popcountll(slab->dirty);
 	slab_release(slab);
+}
+
+/* The slab has stood for the refund of all that is left of its row. */
+static void give_next_of_row(struct work *work)
+{
+	struct slab *slab = container_of(work, struct slab, giving);
+
+	pool_give_row(slab->pool, rp_chunk_id(slab->saved.file_offset, RP_CHUNK_MAX_BYTES),
+		      slab->releasing_bytes / RP_CHUNK_MAX_BYTES);
+}
+
+void pool_give_row(struct pool *pool, uint64_t chunk_id, uint64_t count)
+{
+	if (count > 1) {
+		struct slab *next = pool_slab_of(
+			pool, rp_chunk_id(rp_chunk_offset(chunk_id) + RP_CHUNK_MAX_BYTES,
+					  RP_CHUNK_MAX_BYTES));
+
+		slab_expect_refund(next, (count - 1) * RP_CHUNK_MAX_BYTES);
+		work_init(&next->giving, give_next_of_row);
+		work_queue_add(&pool->tenant->work, &next->giving);
+	}
+	pool_give(pool, chunk_id);
 }
 
 void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint64_t length)

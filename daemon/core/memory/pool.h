@@ -31,6 +31,15 @@ struct slab {
 	bool releasing, dying;	  /* a region_release() is outstanding; and that keeps nothing */
 	uint64_t releasing_bytes; /* what that will refund */
 	struct timer overdue;
+	struct work giving; /* it is the next of a row that is being given back */
+};
+
+/* Several of the largest chunks, each a slab, while they are being taken over several turns. */
+struct chunk_row {
+	uint64_t first, count, taken; /* a file offset, and numbers of chunks; 0 if there is none */
+	/* These hold the place and the memory of the rest. */
+	struct extent extent;
+	struct charge charge;
 };
 
 struct pool {
@@ -49,6 +58,7 @@ struct pool {
 
 	struct tree shared_slabs; /* of each kind, first those that have a chunk to give */
 	uint32_t slab_count;
+	struct chunk_row row;
 };
 
 struct chunk_request {
@@ -76,13 +86,20 @@ int pool_take(struct pool *pool, const struct chunk_request *request, uint64_t *
 	      struct cause *cause);
 /* The same for a chunk that is only nice to have: it keeps out of the reserves, and never waits. */
 bool pool_take_spare(struct pool *pool, const struct chunk_request *request, uint64_t *chunk_id);
-/* As pool_take(), for @count of the largest chunks in a row. @chunk_id is the first. */
-int pool_take_largest(struct pool *pool, const struct chunk_request *request, uint64_t count,
-		      uint64_t *chunk_id, struct cause *cause);
+/*
+ * As pool_take(), for @count of the largest chunks in a row. @chunk_id is the first. Gives
+ * -EINPROGRESS at the end of the turn: then ask again, or call pool_abandon_row().
+ */
+int pool_take_row(struct pool *pool, const struct chunk_request *request, uint64_t count,
+		  uint64_t *chunk_id, struct cause *cause);
+/* Harmless if no row is being taken. */
+void pool_abandon_row(struct pool *pool);
 /* The refusal for a slab that the host could not give, with @err. */
 int pool_refuse(const struct tenant *payer, int err, struct cause *cause);
 /* No saved record may name the chunk any more, and no path may touch it. */
 void pool_give(struct pool *pool, uint64_t chunk_id);
+/* The same for a row. It takes several turns, but the whole refund is expected at once. */
+void pool_give_row(struct pool *pool, uint64_t chunk_id, uint64_t count);
 /* Gives back what it can of a chunk that will only be read, and only within this file range. */
 void pool_trim(struct pool *pool, uint64_t chunk_id, uint64_t file_offset, uint64_t length);
 struct slab *pool_slab_of(struct pool *pool, uint64_t chunk_id);

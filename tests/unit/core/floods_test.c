@@ -18,6 +18,8 @@
 /* The rig counts two steps for each save. A turn that saves every object makes 4,000. */
 #define STEPS_PER_TURN_MAX 400
 #define CHANNELS_PER_TURN_MAX 200
+#define HUGE_SLABS 128
+#define SLABS_PER_TURN_MAX 32
 #define TURNS_MAX (50 * MANY)
 #define PORT_SLOT MANY
 #define SPARE_SLOT (MANY + 1)
@@ -460,6 +462,122 @@ START_TEST(a_large_value_within_the_node)
 }
 END_TEST
 
+static const struct rp_submission huge_buffer = { .type = RP_REQUEST_OPEN,
+						  .role = RP_ROLE_BUFFER,
+						  .length = HUGE_SLABS * RP_CHUNK_MAX_BYTES };
+
+/* The flooder's limit has room for that buffer and no second one. */
+static struct tenant *begin_huge_buffer(void)
+{
+	struct tenant *tenant = rig.clients[FLOODER]->tenant;
+
+	rig.fakes_large_regions = true;
+	rig.core->settings.memory_bytes = 64 * huge_buffer.length;
+	tenant->limits.most[RESOURCE_MEMORY] = huge_buffer.length + RP_CHUNK_MAX_BYTES;
+	rig_submit(&rig, FLOODER, huge_buffer);
+	TURN_UNTIL(rig.core->slab_count);
+	ck_assert_uint_le(rig.core->slab_count, SLABS_PER_TURN_MAX);
+	ck_assert_uint_ge(tenant->quotas[RESOURCE_MEMORY].used, huge_buffer.length);
+	return tenant;
+}
+
+static void turn_until_slabs(int to)
+{
+	for (int turns = 0; (int)rig.core->slab_count != to; turns++) {
+		int from = (int)rig.core->slab_count;
+
+		ck_assert_int_lt(turns, TURNS_MAX);
+		turn();
+		ck_assert_int_le(abs((int)rig.core->slab_count - from), SLABS_PER_TURN_MAX);
+	}
+}
+
+static int await_answer(void)
+{
+	struct rp_completion completion;
+
+	TURN_UNTIL(rig_take_completion(&rig, FLOODER, &completion));
+	return completion.result;
+}
+
+static void close_huge_buffer(void)
+{
+	rig.controls[FLOODER]->slots[huge_buffer.slot].app_flags = RP_APP_CLOSED;
+	rp_bitmap_mark(&rig.controls[FLOODER]->doorbells, huge_buffer.slot);
+	rig_ring(&rig, FLOODER);
+}
+
+START_TEST(a_huge_buffer_comes_and_goes_in_steps)
+{
+	begin_huge_buffer();
+	turn_until_slabs(HUGE_SLABS);
+	ck_assert_int_eq(await_answer(), 0);
+	close_huge_buffer();
+	turn_until_slabs(0);
+	ck_assert_uint_eq(rig.core->memory_used_bytes, 0);
+	ck_assert_uint_eq(rig.core->releasing_bytes, 0);
+}
+END_TEST
+
+START_TEST(a_huge_buffer_can_be_had_again_at_once)
+{
+	struct rp_submission again = huge_buffer;
+
+	begin_huge_buffer();
+	ck_assert_int_eq(await_answer(), 0);
+	close_huge_buffer();
+	again.slot++;
+	ck_assert_int_eq(ask(again), 0);
+	turn_until_slabs(HUGE_SLABS);
+}
+END_TEST
+
+START_TEST(nothing_takes_the_place_of_a_half_made_buffer)
+{
+	struct pool *pool = &rig.clients[FLOODER]->pool;
+	const struct chunk_request ring = { .use = REGION_RECEIVE,
+					    .bytes = RP_CHUNK_MAX_BYTES / 2,
+					    .payer = begin_huge_buffer() };
+	uint64_t chunk_id;
+
+	ck_assert_int_eq(pool_take(pool, &ring, &chunk_id, NULL), 0);
+	ck_assert_int_eq(await_answer(), 0);
+	ck_assert_uint_eq(rp_chunk_offset(chunk_id), RP_RECEIVE_AREA + huge_buffer.length);
+}
+END_TEST
+
+START_TEST(a_half_made_buffer_goes_with_its_request)
+{
+	struct tenant *tenant = begin_huge_buffer();
+
+	turn_until_slabs(HUGE_SLABS / 2);
+	if (_i) {
+		client_gone(rig.clients[FLOODER]);
+	} else {
+		tenant->limits.most[RESOURCE_CHANNELS] = 0;
+		TURN_UNTIL((rig.core->now_ns += REFUND_TICK_NS, rig.core->releasing_bytes));
+		ck_assert_int_eq(await_answer(), -EDQUOT);
+	}
+	turn_until_slabs(0);
+	ck_assert_uint_eq(rig.core->memory_used_bytes, 0);
+	ck_assert_uint_eq(rig.core->releasing_bytes, 0);
+}
+END_TEST
+
+START_TEST(a_successor_makes_a_half_made_buffer_anew)
+{
+	begin_huge_buffer();
+	turn_until_slabs(HUGE_SLABS / 2);
+	rig.memory_bytes = rig.core->settings.memory_bytes;
+	rig.limits = rig.clients[FLOODER]->tenant->limits;
+	rig_stop(&rig);
+	ck_assert(rig_start(&rig));
+	rig_finish_releases(&rig);
+	ck_assert_int_eq(await_answer(), 0);
+	ck_assert_uint_eq(rig.core->memory_used_bytes, huge_buffer.length);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -478,4 +596,9 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, needless_entries_strand_no_others_within_the_node);
 	tcase_add_test(tests, needless_entries_strand_no_others_on_a_link);
 	tcase_add_test(tests, a_large_value_within_the_node);
+	tcase_add_test(tests, a_huge_buffer_comes_and_goes_in_steps);
+	tcase_add_test(tests, a_huge_buffer_can_be_had_again_at_once);
+	tcase_add_test(tests, nothing_takes_the_place_of_a_half_made_buffer);
+	tcase_add_loop_test(tests, a_half_made_buffer_goes_with_its_request, 0, 2);
+	tcase_add_test(tests, a_successor_makes_a_half_made_buffer_anew);
 }
