@@ -24,8 +24,8 @@ static int keep_first(_Atomic int *kept, int err)
 }
 
 /* @clean_flags are those with which the other app ends this direction in good order. */
-static int direction_error(struct rp_channel *channel, _Atomic int *kept, _Atomic uint32_t *told,
-			   uint32_t clean_flags, int clean_error)
+static inline int direction_error(struct rp_channel *channel, _Atomic int *kept,
+				  _Atomic uint32_t *told, uint32_t clean_flags, int clean_error)
 {
 	int err = atomic_load(&channel->status), gone;
 	uint32_t error, flags;
@@ -39,6 +39,8 @@ static int direction_error(struct rp_channel *channel, _Atomic int *kept, _Atomi
 	gone = rp_client_status(channel->handle.client);
 	error = atomic_load(told);
 	flags = atomic_load(channel->peer_flags);
+	if (rp_likely(!(flags | error) && !gone))
+		return 0;
 	if (flags & ~APP_FLAGS || error > RP_MAX_ERRNO)
 		err = -EPROTO;
 	else if (flags & RP_APP_ABORTED)

@@ -2,12 +2,21 @@
 
 #define TURNS_PER_ROUND 2
 #define TURN_COST_MIN (COST_TURN / 5)
+/* Each turn ends in system calls, so a tenant that keeps no other waiting has longer ones. */
+#define TURN_COST_ALONE (4 * COST_TURN)
 #define ROUND_TARGET_NS (100 * NS_PER_US)
 /* A round that took this long has waited for a processor, which says nothing of its cost. */
 #define ROUND_PREEMPTED_NS NS_PER_MS
 
+/* Whether there are several queues besides the unowned one. */
+static bool is_shared(const struct work_rounds *rounds)
+{
+	return rounds->queue_count > 2;
+}
+
 void work_rounds_init(struct work_rounds *rounds)
 {
+	rounds->queue_count = 0;
 	list_init(&rounds->queues);
 	rounds->turn_cost = COST_TURN;
 	work_begin_shared_turn(rounds);
@@ -27,6 +36,9 @@ void work_queue_init(struct work_queue *queue, struct work_rounds *rounds)
 	list_init(&queue->node);
 	list_init(&queue->works);
 	list_init(&queue->polls);
+	rounds->queue_count++;
+	if (is_shared(rounds))
+		rounds->turn_cost = min_u64(rounds->turn_cost, COST_TURN);
 }
 
 void work_queue_fini(struct work_queue *queue)
@@ -41,6 +53,7 @@ void work_queue_fini(struct work_queue *queue)
 		work_queue_add(&rounds->unowned, work);
 	}
 	list_remove(&queue->node);
+	rounds->queue_count--;
 	if (rounds->running == queue)
 		rounds->running = NULL;
 }
@@ -112,7 +125,9 @@ void work_rounds_adapt(struct work_rounds *rounds, uint64_t took_ns)
 {
 	uint64_t cost = rounds->turn_cost;
 
-	if (took_ns <= ROUND_TARGET_NS)
+	if (!is_shared(rounds))
+		rounds->turn_cost = TURN_COST_ALONE;
+	else if (took_ns <= ROUND_TARGET_NS)
 		rounds->turn_cost = min_u64(cost + cost / 64, COST_TURN);
 	else if (took_ns < ROUND_PREEMPTED_NS)
 		rounds->turn_cost = max_u64(cost - cost / 4, TURN_COST_MIN);

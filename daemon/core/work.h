@@ -50,10 +50,11 @@ struct work_rounds {
 	struct list queues;
 	struct work_queue unowned;  /* for work that no tenant has caused */
 	struct work_queue *running; /* NULL between turns, and once that queue is gone */
+	uint64_t queue_count;	    /* of all that exist, with or without work */
 	uint64_t count;
 	uint64_t spent;	    /* by everybody, since the start */
 	uint64_t turn_end;  /* the value of @spent at which the present turn is over */
-	uint64_t turn_cost; /* COST_TURN at most */
+	uint64_t turn_cost; /* COST_TURN at most, while there are several tenants */
 	bool moved;	    /* something has happened in this round */
 };
 
@@ -65,7 +66,8 @@ bool work_run_round(struct work_rounds *rounds);
 
 /*
  * Costs are guesses, and machines differ. The owner says how long a round and the links have taken,
- * and turns are shortened for as long as that is too long.
+ * and turns are shortened for as long as that is too long. A lone tenant's are lengthened instead,
+ * until another has a queue.
  */
 void work_rounds_adapt(struct work_rounds *rounds, uint64_t took_ns);
 

@@ -92,14 +92,20 @@ struct rp_reply {
 	char node[RP_NODE_NAME_BYTES]; /* HELLO: this one; OPEN, ACCEPT: the other end's */
 };
 
+static inline bool rp_port_letter_valid(char c)
+{
+	return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+	       c == '.' || c == '_' || c == '-';
+}
+
 /* Reads RP_PORT_NAME_BYTES at most. */
 static inline bool rp_port_name_valid(const char *name)
 {
-	size_t length = strnlen(name, RP_PORT_NAME_BYTES);
+	size_t length = 0;
 
-	return length > 0 && length < RP_PORT_NAME_BYTES &&
-	       strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-") ==
-		       length;
+	while (length < RP_PORT_NAME_BYTES && rp_port_letter_valid(name[length]))
+		length++;
+	return length > 0 && length < RP_PORT_NAME_BYTES && !name[length];
 }
 
 #endif

@@ -7,8 +7,11 @@
 #define FRAMES_PER_TURN 16
 /* This many frames, each with a receipt, make up the cap on bytes in flight. */
 #define FRAMES_IN_FLIGHT 4
-/* What the loop itself copies for a link in one turn, unless there is only one tenant. */
-#define COPIED_BYTES_MAX (128 * KIB)
+/*
+ * What the loop itself copies for a link in one turn, unless there is only one tenant. With its
+ * frame, this fits in two of the kernel's largest packets, which hold a little under 64 KiB each.
+ */
+#define COPIED_BYTES_MAX (124 * KIB)
 /* However much a turn has cost, a frame has room for the entries of this many channels. */
 #define CHANNELS_MIN 4
 

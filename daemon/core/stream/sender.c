@@ -6,6 +6,8 @@
 
 /* A blocked writer gets this much whatever the reader does, as from a socket's buffer. */
 #define ALLOWANCE_BYTES (128 * KIB)
+/* A blocked writer hears of room at least this often. */
+#define UNASKED_BYTES_MAX MIB
 
 void sender_init(struct sender *sender, const struct stream_events *events, void *owner)
 {
@@ -99,12 +101,13 @@ void sender_review(struct sender *sender)
 }
 
 /* The fields that DATA and WANT have in common. The entry must be known to fit. */
-static void put_notice(struct sender *sender, struct wire_writer *writer, struct wire_entry *entry)
+static void put_notice(struct sender *sender, struct wire_writer *writer, struct wire_entry *entry,
+		       bool may_ask)
 {
 	entry->waiting = sender->told_waiting = sender->stream.head;
 	if (sender_is_starved(sender))
 		entry->flags |= WIRE_STARVED;
-	if (needs_ack(sender)) {
+	if (may_ask && needs_ack(sender)) {
 		entry->flags |= WIRE_ACK_NOW;
 		sender->asked = sender->sent;
 	}
@@ -120,7 +123,7 @@ bool sender_put_want(struct sender *sender, uint64_t name, struct wire_writer *w
 	if (writer->capacity - writer->length < wire_entry_bytes(WIRE_WANT))
 		return false;
 	sender->told_consumed = sender->want_consumed;
-	put_notice(sender, writer, &entry);
+	put_notice(sender, writer, &entry, true);
 	return true;
 }
 
@@ -178,6 +181,17 @@ static void carry_until(struct sender *sender, struct wire_entry *entry, uint64_
 	advance(sender, entry->tail_length);
 }
 
+/* A piece that the path has cut short is soon followed by the next, and one ACK serves several. */
+static bool ack_can_wait(const struct sender *sender, uint64_t piece_bytes)
+{
+	const struct stream *stream = &sender->stream;
+
+	return piece_bytes >= path_turn_bytes(stream->path) && sender_sendable(sender) &&
+	       sender->want_delivered <= sender->asked &&
+	       sender->sent - max_u64(sender->asked, stream->tail) <
+		       min_u64(window_size(&stream->window) / 4, UNASKED_BYTES_MAX);
+}
+
 struct sent_bytes sender_send(struct sender *sender, uint64_t name, struct frame_draft *draft,
 			      uint64_t budget)
 {
@@ -203,7 +217,7 @@ struct sent_bytes sender_send(struct sender *sender, uint64_t name, struct frame
 
 	entry.offset = sender->sent;
 	if (sender->sent > start)
-		put_notice(sender, &draft->writer, &entry);
+		put_notice(sender, &draft->writer, &entry, !ack_can_wait(sender, sent.written));
 	return sent;
 }
 

@@ -162,6 +162,21 @@ START_TEST(turns_shrink_on_a_slow_machine_and_recover)
 }
 END_TEST
 
+START_TEST(a_lone_tenant_has_long_turns_until_another_comes)
+{
+	work_queue_fini(&queues[1]);
+	work_rounds_adapt(&core->work, 300 * NS_PER_US);
+	add(&chores[0]);
+	run_rounds(1);
+	ck_assert_uint_gt(chores[0].steps, 2 * COST_TURN / COST_CHANGE);
+
+	chores[0].steps = 0;
+	work_queue_init(&queues[1], &core->work);
+	run_rounds(1);
+	ck_assert_uint_le(chores[0].steps, COST_TURN / COST_CHANGE + 1);
+}
+END_TEST
+
 static void on_expiry(struct timer *timer)
 {
 	struct chore *chore = container_of(timer, struct chore, timer);
@@ -221,6 +236,7 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, polling_runs_once_a_round_and_is_no_movement);
 	tcase_add_test(tests, work_outlives_a_queue_that_ends_in_its_own_turn);
 	tcase_add_test(tests, turns_shrink_on_a_slow_machine_and_recover);
+	tcase_add_test(tests, a_lone_tenant_has_long_turns_until_another_comes);
 	tcase_add_test(tests, timers_expire_in_order_and_cost_nothing_before);
 	tcase_add_test(tests, a_timer_does_not_wait_for_those_of_another_tenant);
 }
