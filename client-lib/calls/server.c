@@ -317,11 +317,16 @@ static int serve_peer(struct rp_server *server, struct rp_peer *peer)
 		return 0;
 	do {
 		err = rp_wire_get(channel, &message);
-		if (rp_unlikely(err == -ENOMEM) && make_room(server))
-			err = rp_recv(channel, &message, 0);
 		if (!err)
 			ran += run(server, peer, &message);
 	} while (!err && --left && !rp_peer_congested(peer) && rp_wire_turn_lasts(channel, &end));
+	if (rp_unlikely(err == -ENOMEM) && make_room(server)) {
+		struct rp_message retried;
+
+		err = rp_recv(channel, &retried, 0);
+		if (!err)
+			ran += run(server, peer, &retried);
+	}
 
 	if (!err || err == -EAGAIN) {
 		server->just_caught_up =
