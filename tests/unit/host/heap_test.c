@@ -20,6 +20,9 @@ static void set_up(void)
 {
 	host.events = event_base_new();
 	heap_init(&heap, &host);
+	/* The first timer makes libevent allocate, which must not lie behind the objects. */
+	event_add(&heap.sweep.event, &(struct timeval){ 0 });
+	event_del(&heap.sweep.event);
 	start = sbrk(0);
 }
 
