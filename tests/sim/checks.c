@@ -1,4 +1,5 @@
 /* The invariants of a daemon, and what it may hold when all is over. */
+#include "core/channel/slot.h"
 #include "core/services/allocation.h"
 #include "core/services/rendezvous/fetch.h"
 #include "core/services/rendezvous/offer.h"
@@ -328,6 +329,8 @@ void check_bells(struct node *node)
 	list_for_each(entry, &node->core->handles) {
 		const struct handle *handle = container_of(entry, struct handle, node);
 
+		require(node->world, !slot_is_unwatched(handle),
+			"%s sleeps on a ring whose bells it has not set", node->name);
 		if (!handle->armed || handle->type->kind != KIND_SUBSCRIPTION ||
 		    node->world->scribbled)
 			continue;

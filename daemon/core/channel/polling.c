@@ -44,11 +44,24 @@ static inline bool serve_handle(struct handle *handle)
 	return true;
 }
 
+/*
+ * For a handle that has just left its list. It may have got its slot while it waited there, and
+ * then it must be polled until its bells are set.
+ */
+static bool serve_unlisted(struct handle *handle)
+{
+	bool needs_polling = slot_is_unwatched(handle);
+
+	if (needs_polling)
+		handle_wake(handle);
+	return serve_handle(handle) || needs_polling;
+}
+
 static void serve_due(struct handle *handle)
 {
 	core_spend(handle->core, COST_STEP);
 	handle->core->work.moved = true;
-	serve_handle(handle);
+	serve_unlisted(handle);
 }
 
 /*
@@ -89,7 +102,7 @@ static bool look_once_more(struct client *client)
 		core->ops->barrier(core->context);
 	}
 	handle = take_first(&client->cycle.arming);
-	if (!serve_handle(handle))
+	if (!serve_unlisted(handle))
 		note_quiet(handle);
 	return true;
 }

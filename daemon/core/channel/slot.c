@@ -280,7 +280,7 @@ bool slot_arm(struct handle *handle)
 {
 	struct rp_slot *slot = handle->slot;
 
-	if (!slot || (!handle->app_writes && !handle->app_reads))
+	if (!slot_has_bells(handle))
 		return false;
 	if (handle->app_reads)
 		show(&slot->in.tail_wanted, receiver_tail_of_interest(handle->app_reads));

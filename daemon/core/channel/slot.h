@@ -41,6 +41,18 @@ void slot_refresh(struct handle *handle);
 /* Its client has gone. */
 void slot_orphan(struct handle *handle);
 
+static inline bool slot_has_bells(const struct handle *handle)
+{
+	return handle->slot && (handle->app_writes || handle->app_reads);
+}
+
+/* Whether its app could move a ring without the daemon ever noticing. */
+static inline bool slot_is_unwatched(const struct handle *handle)
+{
+	return handle->type->polled && slot_has_bells(handle) && !handle->armed &&
+	       !list_linked(&handle->turn_node);
+}
+
 /* Sets its bells; returns whether there were any. Sample it again after a barrier. */
 bool slot_arm(struct handle *handle);
 

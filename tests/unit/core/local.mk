@@ -47,3 +47,7 @@ tests_unit_core_floods_test_LDADD = libring.la $(UNIT_LIBS)
 
 CORE_TESTS += tests/unit/core/traffic_test
 tests_unit_core_traffic_test_LDADD = $(UNIT_LIBS)
+
+CORE_TESTS += tests/unit/core/polling_test
+tests_unit_core_polling_test_SOURCES = tests/unit/core/polling_test.c $(FUZZ_RIG)
+tests_unit_core_polling_test_LDADD = libring.la $(UNIT_LIBS)
