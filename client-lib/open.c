@@ -103,12 +103,12 @@ int rp_open_as(struct rp_client *client, enum rp_role role, const char *address,
 	/* With no time to wait for a listener, it only asks whether there is one. */
 	asking = !timeout_ms && !(flags & (RP_OPEN_ASYNC | RP_OPEN_NOWAIT | RP_OPEN_NONBLOCK));
 	submission.flags |= asking ? RP_REQUEST_NOWAIT : 0;
-	if (!(flags & RP_OPEN_NONBLOCK))
+	if (!(flags & RP_OPEN_NONBLOCK)) {
 		limit = rp_time_limit_with(progress, timeout_ms,
 					   flags & RP_OPEN_ASYNC ? RP_OPEN_ASYNC_GRACE_MS
 								 : GRACE_MS);
-	if (limit.progress)
-		rp_progress_recall(limit.progress, client, address);
+		rp_progress_recall(progress, client, address);
+	}
 	err = rp_backlog_await(client, limit);
 	if (!err)
 		err = rp_channel_open(client, &submission, &fresh);

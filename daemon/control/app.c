@@ -76,19 +76,21 @@ static void on_end(evutil_socket_t fd, short what, void *context)
 	ask_for_turn(context, WATCH_PROCESS);
 }
 
-static void empty_wake_socket(struct app *app)
+/* Returns false if the app has closed it. */
+static bool empty_wake_socket(struct app *app)
 {
 	char bytes[4096];
 	ssize_t length = socket_peek(app->wake, bytes, sizeof(bytes));
 
 	core_spend(app->client->core, COST_SYSTEM_CALL);
 	if (length == -EAGAIN)
-		return;
+		return true;
 	if (length <= 0 ||
 	    recv(app->wake, bytes, min_u64(length, sizeof(bytes)), MSG_DONTWAIT) <= 0)
-		app_drop(app);
-	else if ((size_t)length >= sizeof(bytes))
+		return false;
+	if ((size_t)length >= sizeof(bytes))
 		ask_for_turn(app, WATCH_WAKE);
+	return true;
 }
 
 /*
@@ -98,14 +100,12 @@ static void empty_wake_socket(struct app *app)
 static void take_turn(struct work *work)
 {
 	struct app *app = container_of(work, struct app, work);
+	bool woken = app->fired[WATCH_WAKE];
 
-	if (app->fired[WATCH_PROCESS]) {
+	app->fired[WATCH_WAKE] = false;
+	if (app->fired[WATCH_PROCESS] || (woken && !empty_wake_socket(app))) {
 		app_drop(app);
 		return;
-	}
-	if (app->fired[WATCH_WAKE]) {
-		app->fired[WATCH_WAKE] = false;
-		empty_wake_socket(app);
 	}
 	if (!app->fired[WATCH_REQUESTS])
 		return;

@@ -14,9 +14,9 @@
 static const struct timeval sweep_delay = { .tv_sec = 1 }, next_turn = { 0 };
 
 /* A piece is mapped by itself, and so lies elsewhere, if the heap has no room for it. */
-static bool is_in_heap(const void *piece)
+static bool is_in_heap(uintptr_t piece)
 {
-	return (uintptr_t)piece > (uintptr_t)&next_turn && (uintptr_t)piece < (uintptr_t)sbrk(0);
+	return piece > (uintptr_t)&next_turn && piece < (uintptr_t)sbrk(0);
 }
 
 static void discard_pages(char *start, size_t bytes)
@@ -31,7 +31,7 @@ static void discard_pages(char *start, size_t bytes)
 static bool sweep_piece(struct heap *heap)
 {
 	void **piece = malloc(HEAP_PIECE_BYTES), *spare = malloc(HEAP_PIECE_BYTES);
-	bool found = is_in_heap(piece) && is_in_heap(spare);
+	bool found = is_in_heap((uintptr_t)piece) && is_in_heap((uintptr_t)spare);
 
 	free(spare);
 	if (!found) {

@@ -410,6 +410,7 @@ static void group_step(struct work *work)
 		struct tee_output *output = list_first(&group->due, struct tee_output, node);
 		bool alone = group->count == 1;
 
+		assert(output->input);
 		core_spend(core, COST_STEP);
 		serve(output);
 		if (alone && !output->input)
