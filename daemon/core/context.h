@@ -147,6 +147,7 @@ struct core {
 	struct work_rounds work;
 	struct tree timer_sets; /* by their earliest timer, and the first is due at @timer_ns */
 	uint64_t timer_ns;
+	struct timer_set *unowned_timers; /* those that have outlived their tenant */
 	bool stopping;
 
 	/* memory/ */

@@ -24,9 +24,14 @@ int core_new(const struct core_settings *settings, const struct core_ops *ops, v
 	polling_init(fresh);
 	heartbeat_init(fresh);
 	fresh->traffic = traffic_records_new();
-	if (!fresh->traffic || services_init(fresh) || links_init(fresh)) {
+	fresh->unowned_timers = malloc(sizeof(*fresh->unowned_timers));
+	if (fresh->unowned_timers)
+		timer_set_init(fresh->unowned_timers, fresh, &fresh->work.unowned);
+	if (!fresh->traffic || !fresh->unowned_timers || services_init(fresh) ||
+	    links_init(fresh)) {
 		services_fini(fresh);
 		traffic_records_free(fresh->traffic);
+		free(fresh->unowned_timers);
 		free(fresh);
 		return -ENOMEM;
 	}
@@ -75,6 +80,8 @@ void core_free(struct core *core)
 	link_destroy(core->self);
 	services_fini(core);
 	traffic_records_free(core->traffic);
+	timer_set_fini(core->unowned_timers);
+	free(core->unowned_timers);
 	work_rounds_fini(&core->work);
 	free(core);
 }

@@ -45,7 +45,14 @@ void timer_set_init(struct timer_set *set, struct core *core, struct work_queue 
 
 void timer_set_fini(struct timer_set *set)
 {
-	assert(!set->timers.count);
+	struct timer_set *heir = set->core->unowned_timers;
+
+	assert(heir != set || !set->timers.count);
+	while (set->timers.count) {
+		struct timer *timer = container_of(tree_first(&set->timers), struct timer, by_due);
+
+		timer_start(timer, heir, timer->by_due.major, timer->expired);
+	}
 	work_cancel(&set->expiry);
 }
 

@@ -26,7 +26,7 @@ struct timer {
 };
 
 void timer_set_init(struct timer_set *set, struct core *core, struct work_queue *queue);
-/* None of its timers is running. */
+/* Timers that still run, such as those of a relay that has changed hands, become unowned. */
 void timer_set_fini(struct timer_set *set);
 
 /* Replaces any time that it had. */

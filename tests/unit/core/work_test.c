@@ -227,6 +227,22 @@ START_TEST(a_timer_does_not_wait_for_those_of_another_tenant)
 }
 END_TEST
 
+START_TEST(a_timer_outlives_its_tenant)
+{
+	struct timer_set leaving;
+
+	core->unowned_timers = &sets[1];
+	timer_set_init(&leaving, core, &queues[0]);
+	timer_start(&lone->timer, &leaving, 5, on_expiry);
+	timer_set_fini(&leaving);
+	ck_assert_uint_eq(core->timer_ns, 5);
+	advance_to(5);
+	run_rounds(1);
+	ck_assert_uint_eq(lone->steps, 1);
+	ck_assert_uint_eq(core->timer_ns, UINT64_MAX);
+}
+END_TEST
+
 void unit_add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, set_up, tear_down);
@@ -238,5 +254,6 @@ void unit_add_tests(TCase *tests)
 	tcase_add_test(tests, turns_shrink_on_a_slow_machine_and_recover);
 	tcase_add_test(tests, a_lone_tenant_has_long_turns_until_another_comes);
 	tcase_add_test(tests, timers_expire_in_order_and_cost_nothing_before);
+	tcase_add_test(tests, a_timer_outlives_its_tenant);
 	tcase_add_test(tests, a_timer_does_not_wait_for_those_of_another_tenant);
 }
