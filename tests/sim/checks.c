@@ -353,7 +353,9 @@ static void check_feeds_drained(struct node *node, const uint64_t *published)
 		if (!topic || topic->venue.owner->hostile || topic->venue.disrupted)
 			continue;
 		output = &feed_of(channel_of(handle))->output;
-		if (!output->input || !output->stream->flowing)
+		/* A link that has broken tells its streams only in its next turns. */
+		if (!output->input || !output->stream->flowing ||
+		    link_state(channel_link(channel_of(handle))) != LINK_UP)
 			continue;
 		require(node->world,
 			output->saved.cursor >= published[topic->index] &&
