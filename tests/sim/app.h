@@ -11,7 +11,8 @@
 /* The note for each of these lies APP_SLOTS further on. */
 #define APP_SLOTS 56
 #define CONVERSATIONS_MAX 10
-#define FILES_IN_FLIGHT 2
+/* As many as fit into a real control socket. */
+#define FILES_IN_FLIGHT 11
 #define FIRST_PID 100
 #define MESSAGE_MAX_BYTES (256 * KIB)
 #define NOISE_BYTES (2 * MESSAGE_MAX_BYTES)
@@ -48,6 +49,7 @@ struct packet {
 struct sent_file {
 	uint32_t number;
 	uint64_t local_id;
+	bool repeated; /* a daemon's successor has sent it again */
 };
 
 enum app_state {
@@ -96,7 +98,7 @@ struct app {
 	uint64_t client_id;
 	struct list socket;
 	struct sent_file files[FILES_IN_FLIGHT]; /* from the daemon, oldest first */
-	uint32_t file_count;
+	uint32_t file_count, newest_file;
 	bool wake_byte, hung_up, awaits_room;
 };
 

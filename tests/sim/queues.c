@@ -71,15 +71,31 @@ void queues_check(const struct app *app)
 			"a slot of %s is free, and its request has no answer", app->name);
 }
 
+/*
+ * So that files are often held back, a socket is full after those of one or two requests. Copies
+ * have the room of a real socket: an app takes no file until a completion tells it to.
+ */
+static bool socket_is_full(const struct app *app, bool repeated)
+{
+	uint32_t requests = 0;
+
+	for (uint32_t i = 0; i < app->file_count; i++)
+		requests += !app->files[i].repeated;
+	return app->file_count == FILES_IN_FLIGHT ||
+	       (!repeated && requests > (uint32_t)app->credentials.pid % 2);
+}
+
 bool queues_send_file(struct app *app, uint32_t number, uint64_t local_id)
 {
-	/* The sockets of some apps hold less. */
-	if (app->file_count > (uint32_t)app->credentials.pid % FILES_IN_FLIGHT) {
+	bool repeated = number == app->newest_file;
+
+	if (socket_is_full(app, repeated)) {
 		count(app->world, EVENT_FILE_HELD_BACK);
 		app->awaits_room = true;
 		return false;
 	}
-	app->files[app->file_count++] = (struct sent_file){ number, local_id };
+	app->files[app->file_count++] = (struct sent_file){ number, local_id, repeated };
+	app->newest_file = number;
 	return true;
 }
 
